@@ -16,6 +16,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
+// notReady has the reasons of a policy that is not Ready, the gravest first. PoolNotFound must hide no other: Argo CD's
+// health check takes it for healthy, since a later wave may bring the pool.
+var notReady = []string{"Invalid", "WebhookNotReady", "PoolNotFound"}
+
 // status returns what a policy's status should be.
 func (d *decisions) status(policy *v1alpha1.RolloutPolicy) v1alpha1.RolloutPolicyStatus {
 	status := v1alpha1.RolloutPolicyStatus{
@@ -26,7 +30,8 @@ func (d *decisions) status(policy *v1alpha1.RolloutPolicy) v1alpha1.RolloutPolic
 		ObservedGeneration: policy.Generation,
 	}
 	fail := func(reason, message string) {
-		if ready.Status == metav1.ConditionTrue {
+		graver := slices.Index(notReady, reason) < slices.Index(notReady, ready.Reason)
+		if ready.Status == metav1.ConditionTrue || graver {
 			ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, reason, message
 		}
 	}
