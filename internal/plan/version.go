@@ -36,14 +36,12 @@ func (c *change) chooseVersion() mco.Version {
 	return nearest
 }
 
-// baseVersion returns the modelled release that the base's ClusterVersion asks for, or zero.
+// baseVersion returns the release that the base's ClusterVersion asks for, or zero.
 func baseVersion(base []object.Manifest) mco.Version {
 	for _, obj := range base {
 		if cluster.ClusterVersions.Includes(obj.ID()) {
 			asked, _, _ := unstructured.NestedString(obj.Object, "spec", "desiredUpdate", "version")
-			// What is no version is not a modelled one either.
-			version, _ := mco.ParseVersion(asked)
-			if _, exact := version.Nearest(); exact {
+			if version, err := mco.ParseVersion(asked); err == nil {
 				return version
 			}
 		}

@@ -42,7 +42,8 @@ func (c *course) differences() {
 			c.outsideModel(to)
 		}
 	}
-	if c.Assumed && c.Upgrade.From == "" && !c.VersionGiven {
+	// Neither a guessed release nor one that is newer than the target is what the cluster runs now.
+	if c.Assumed && (c.Upgrade.From == "" && !c.VersionGiven || !d.to.AtLeast(d.from.Major, d.from.Minor)) {
 		d.from = d.to
 	}
 	d.old, d.next = c.Renderer, mco.NewRenderer(d.to)
