@@ -112,7 +112,7 @@ func (r *templateRun) open(path string) error {
 		return err
 	}
 	if r.mr = r.file.Resource; r.mr != nil && strings.TrimSpace(r.mr.Spec.Template) == "" {
-		return r.file.Blame(managedresource.ErrEmptyTemplate, nil)
+		return r.file.LocateError(managedresource.ErrEmptyTemplate, nil)
 	}
 	r.pool = jsonnet.NewPool(r.limits)
 	return nil
@@ -173,20 +173,20 @@ func (r *templateRun) each(
 		err := rendering.Err
 		if rendering.JSON != nil {
 			if err != nil {
-				r.note("Warning: " + r.file.Blame(fmt.Errorf("%s%w", view.Trigger.Describe(), err), libraries).Error() +
-					"\n")
+				located := r.file.LocateError(fmt.Errorf("%s%w", view.Trigger.Describe(), err), libraries)
+				r.note("Warning: " + located.Error() + "\n")
 			}
 			err = use(view, rendering.Result)
 		}
 		if err != nil {
-			return r.file.Blame(fmt.Errorf("%s%w", view.Trigger.Describe(), err), libraries)
+			return r.file.LocateError(fmt.Errorf("%s%w", view.Trigger.Describe(), err), libraries)
 		}
 		if name := view.Trigger.Name; r.triedDeletion != nil && !r.triedDeletion[name] && view.Trigger.Resource != nil {
 			r.triedDeletion[name] = true
 			secrets := view.Secrets(managedresource.Output{})
 			view.Trigger.Resource = nil
 			if err := secrets.MaskError(renderer.Render(ctx, r.mr, view).Err); err != nil {
-				first, _, _ := strings.Cut(r.file.Blame(err, libraries).Error(), "\n")
+				first, _, _ := strings.Cut(r.file.LocateError(err, libraries).Error(), "\n")
 				r.note(fmt.Sprintf("Warning: the resource will fail once an object of trigger %q goes, "+
 					"as triggerData().resource is then null: %s\n", name, first))
 			}

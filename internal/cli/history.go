@@ -35,7 +35,7 @@ operator installed, its record adds each node's times and who approved. It only 
 		if err != nil {
 			return err
 		}
-		history, err := explain.Retrace(in, ref.Name, *limit)
+		history, err := explain.RolloutHistory(in, ref.Name, *limit)
 		switch out := cmd.OutOrStdout(); {
 		case err != nil:
 			return err

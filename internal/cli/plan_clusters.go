@@ -187,7 +187,7 @@ func (p *planner) planEdit(in plan.Input, edit source.Edit) (plan.Plan, error) {
 	case in.State == nil && !in.HasBase:
 		for _, obj := range in.Objects {
 			in.Unseen = append(in.Unseen, object.Unseen{Name: obj.String(), Source: obj.Source(),
-				Holds: []object.ID{obj.ID()},
+				AffectedIDs: []object.ID{obj.ID()},
 				Reason: "it goes to another cluster than the one that was read; give a base, " +
 					"or name that destination and its snapshot in .daytwo.yaml"})
 		}

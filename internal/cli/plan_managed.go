@@ -232,8 +232,8 @@ func withNested(unseen []object.Unseen, writes []object.Manifest) []object.Unsee
 	isTemplate := func(id object.ID) bool { return isEspejote(id, managedResourceKind) || isEspejote(id, libraryKind) }
 	unseen = slices.Clone(unseen)
 	for i := range unseen {
-		if slices.ContainsFunc(unseen[i].Holds, isTemplate) {
-			unseen[i].Holds = nil
+		if slices.ContainsFunc(unseen[i].AffectedIDs, isTemplate) {
+			unseen[i].AffectedIDs = nil
 		}
 	}
 	for _, write := range writes {

@@ -76,7 +76,7 @@ func (t *managedTemplate) writes(ctx context.Context) ([]object.Manifest, error)
 
 // pruned returns the writes by which the resource removes what it no longer renders, or all if it is deleted.
 func (t *managedTemplate) pruned(ctx context.Context, deleted bool) (writes []object.Manifest, _ error) {
-	outlook, err := managedresource.Foresee(ctx, t.client, &t.mr, t.rendered, deleted)
+	outlook, err := managedresource.PreviewPrune(ctx, t.client, &t.mr, t.rendered, deleted)
 	for _, write := range outlook.Writes {
 		write.Object.SetUID("")
 		write.Object.SetResourceVersion("")
@@ -105,7 +105,7 @@ func (t *managedTemplate) render(
 			output, err = managedresource.Decode(rendering.JSON, &t.mr)
 		}
 		if err == nil {
-			err = output.Carry(t.client.RESTMapper(), t.mr.Namespace, func(write *managedresource.Write) error {
+			err = output.ForEachWrite(t.client.RESTMapper(), t.mr.Namespace, func(write *managedresource.Write) error {
 				if key := object.Digest(write); !seen[key] {
 					seen[key], writes = true, append(writes, write.Manifest(t.file))
 				}

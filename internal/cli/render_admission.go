@@ -48,12 +48,12 @@ func (r *renderCommand) tryAdmission(ctx context.Context) error {
 	for _, request := range requests {
 		id := object.ID{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name}
 		what := fmt.Sprintf("%s of %s", request.Operation, id)
-		if why := admission.PassedOver(a, request); why != "" {
+		if why := admission.SkipReason(a, request); why != "" {
 			r.note(fmt.Sprintf("Warning: the API server would not ask this admission about the %s: %s\n", what, why))
 		}
 		verdict, trace, err := admission.Try(ctx, r.pool, a.Spec, libraries, request)
 		if r.note(trace); err != nil {
-			return r.file.Blame(fmt.Errorf("%s: %w", what, err), libraries)
+			return r.file.LocateError(fmt.Errorf("%s: %w", what, err), libraries)
 		}
 		if all = append(all, tried{what, verdict}); r.out.format == "json" {
 			continue

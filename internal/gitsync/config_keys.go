@@ -53,18 +53,18 @@ func intendedKey(key string, data map[string]string) (meant string) {
 	if _, known := knownKeys[key]; known {
 		return ""
 	}
-	word, best := spelling.Letters(key), spelling.Unlike
+	word, best := spelling.NormalizeKey(key), spelling.Unlike
 	for _, known := range slices.Sorted(maps.Keys(knownKeys)) {
-		if word == spelling.Letters(known) {
+		if word == spelling.NormalizeKey(known) {
 			return known
 		}
 		// Beside the right key, one such as git_url2 is a note.
 		if _, set := data[known]; set {
 			continue
 		}
-		slips := spelling.Slips(key, known)
-		if slices.ContainsFunc(knownKeys[known], func(other string) bool { return word == spelling.Letters(other) }) ||
-			known == "max_disruption" && strings.Contains(word, "disrupt") {
+		slips := spelling.EditDistance(key, known)
+		same := func(other string) bool { return word == spelling.NormalizeKey(other) }
+		if slices.ContainsFunc(knownKeys[known], same) || known == "max_disruption" && strings.Contains(word, "disrupt") {
 			slips = 1
 		}
 		if slips < best && (slips == 1 || len(known) > len("suspend")) {

@@ -62,7 +62,7 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 	}
 	inherited := req.Gate.Approval.Version == 1 && !req.Repair
 	if inherited {
-		if c.Unspent, err = r.Store.hasNoRecordOf(ctx, req.Output); err != nil {
+		if c.NeverHeldOrApplied, err = r.Store.hasNoRecordOf(ctx, req.Output); err != nil {
 			return j, err
 		}
 	}
@@ -103,7 +103,7 @@ func (r *Runner) consumeApproval(ctx context.Context, hold *guard.Hold, made []c
 
 func writeOf(c converge.Change) guard.Write {
 	w := guard.Write{ID: c.ID(), Source: c.Source, Before: c.Before, After: c.After, Server: c.Server}
-	w.Lifts, w.NeedsConsent = weakensGate(c), c.NeedsConsent
+	w.WeakensGate, w.NeedsConsent = weakensGate(c), c.NeedsConsent
 	if c.Before != nil && c.After != nil && converge.IsPending(c.Before) {
 		// An interrupted run has sent its policy ahead. The MachineConfig itself is still to be made.
 		w.Before = nil
@@ -146,4 +146,4 @@ func writesOf(changes []converge.Change) []guard.Write {
 }
 
 // CanAffectNodes says whether a change is among those that the gate judges.
-func CanAffectNodes(c converge.Change) bool { return writeOf(c).Matters() }
+func CanAffectNodes(c converge.Change) bool { return writeOf(c).MayAffectNodes() }

@@ -97,7 +97,7 @@ func (k *keeper) othersSetReplicas(set *unstructured.Unstructured) bool {
 			Namespace: set.GetNamespace(), Name: set.GetName(), Annotations: set.GetAnnotations(),
 		},
 	}
-	return k.scalers.Holder(typed) != nil
+	return k.scalers.OtherScaler(typed) != nil
 }
 
 // machineAutoscalers returns the cluster's and the output's. If the list is refused, a set's annotations still tell.

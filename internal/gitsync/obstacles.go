@@ -97,8 +97,8 @@ func (o *Obstacles) nextPermissions() []access.Permission {
 		return nil
 	}
 	first, others := o.Lacking[:1], o.Lacking[1:]
-	count, namespaces := 0, sets.New(first[0].AskedIn())
-	for count < len(others) && namespaces.Insert(others[count].AskedIn()).Len() <= maxNamespaces {
+	count, namespaces := 0, sets.New(first[0].ReviewNamespace())
+	for count < len(others) && namespaces.Insert(others[count].ReviewNamespace()).Len() <= maxNamespaces {
 		count++
 	}
 	few := rotate(&others, count)

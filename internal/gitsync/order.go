@@ -38,8 +38,8 @@ var (
 	machineSetKind = schema.GroupKind{Group: "machine.openshift.io", Kind: "MachineSet"}
 )
 
-// turns places the kinds that a model answers for, and stages the others.
-var turns = map[cluster.Turn]stage{
+// stageByApplyOrder places the kinds that a model answers for, and stages the others.
+var stageByApplyOrder = map[cluster.ApplyOrder]stage{
 	cluster.First: stageSupport, cluster.BeforeRollout: stagePools, cluster.WithRollout: stageNodeConfig,
 }
 
@@ -70,7 +70,7 @@ var stages = map[string]stage{
 func kindOf(o *unstructured.Unstructured) schema.GroupKind { return o.GroupVersionKind().GroupKind() }
 
 func stageOf(o *unstructured.Unstructured) stage {
-	if s, ok := turns[plan.TurnOf(o)]; ok {
+	if s, ok := stageByApplyOrder[plan.ApplyOrderOf(o)]; ok {
 		return s
 	}
 	if s, ok := stages[kindOf(o).String()]; ok {

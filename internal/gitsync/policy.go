@@ -26,7 +26,7 @@ const (
 // sendPoliciesAhead applies the entries that the coming MachineConfigs carry in an annotation.
 func (p *pathRun) sendPoliciesAhead(ctx context.Context, coming []*item) error {
 	for _, it := range coming {
-		if ahead := converge.PolicyAhead(it.seen, it.desired); ahead != nil {
+		if ahead := converge.PolicyToApplyFirst(it.seen, it.desired); ahead != nil {
 			reply, err := p.applyAsJudged(ctx, p.applier(policyManager), it, ahead)
 			if err != nil {
 				return p.explain(it, err)

@@ -115,8 +115,8 @@ func (s Status) Data() (data map[string]string) {
 	return data
 }
 
-// SaysTheSame compares two statuses apart from when and where their runs took place.
-func (s Status) SaysTheSame(other Status) bool {
+// EqualIgnoringRun compares two statuses apart from when and where their runs took place.
+func (s Status) EqualIgnoringRun(other Status) bool {
 	if !sameRecord(s.ChangeRecord, other.ChangeRecord) || !sameRecord(s.PartialChanges, other.PartialChanges) {
 		return false
 	}

@@ -56,8 +56,8 @@ func NewStore(c client.Client, config *corev1.ConfigMap) *Store {
 	return &Store{client: c, owner: metav1.ObjectMeta{Namespace: config.Namespace, Name: config.Name, UID: config.UID}}
 }
 
-// Companion returns the metadata of the object that has a role beside a configuration, and goes when it does.
-func Companion(config metav1.Object, role string) metav1.ObjectMeta {
+// OwnedObjectMeta returns the metadata of the object that has a role beside a configuration, and goes when it does.
+func OwnedObjectMeta(config metav1.Object, role string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: config.GetNamespace(), Name: config.GetName() + "-" + role,
 		Labels: map[string]string{RoleLabel: role},
@@ -96,7 +96,7 @@ var errNotOurs = errors.New("exists and is not daytwo's; rename it, or the confi
 
 // read fills into, and says whether it is this configuration's own.
 func (s *Store) read(ctx context.Context, role string, into client.Object) (own bool, err error) {
-	name := Companion(&s.owner, role).Name
+	name := OwnedObjectMeta(&s.owner, role).Name
 	if err := s.client.Get(ctx, client.ObjectKey{Namespace: s.owner.Namespace, Name: name}, into); err != nil {
 		return false, keyError("reading "+name, client.IgnoreNotFound(err))
 	}
@@ -155,7 +155,7 @@ func (s *Store) otherInventories(ctx context.Context) (inventory, error) {
 	}
 	all := inventory{}
 	for i := range list.Items {
-		if list.Items[i].Name == Companion(&s.owner, RoleInventory).Name {
+		if list.Items[i].Name == OwnedObjectMeta(&s.owner, RoleInventory).Name {
 			continue
 		}
 		entries, err := decodeInventory(&list.Items[i])
@@ -180,7 +180,7 @@ func (s *Store) saveInventory(ctx context.Context, entries inventory) error {
 		return err
 	}
 	next := &corev1.ConfigMap{
-		ObjectMeta: Companion(&s.owner, RoleInventory), BinaryData: map[string][]byte{storeKey: data},
+		ObjectMeta: OwnedObjectMeta(&s.owner, RoleInventory), BinaryData: map[string][]byte{storeKey: data},
 	}
 	return s.write(ctx, RoleInventory, &corev1.ConfigMap{}, next)
 }
@@ -222,7 +222,7 @@ func (s *Store) replaceOutput(ctx context.Context, out *Output, exists bool) (wa
 	if err != nil {
 		return nil, err
 	}
-	next := &corev1.Secret{ObjectMeta: Companion(&s.owner, RoleApplied), Data: map[string][]byte{storeKey: data}}
+	next := &corev1.Secret{ObjectMeta: OwnedObjectMeta(&s.owner, RoleApplied), Data: map[string][]byte{storeKey: data}}
 	if len(data) <= maxStored {
 		return nil, s.write(ctx, RoleApplied, &corev1.Secret{}, next)
 	}

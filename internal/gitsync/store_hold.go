@@ -68,7 +68,9 @@ func (s *Store) writeHold(ctx context.Context, hold *guard.Hold) error {
 	}
 	// After a failed write it is not known what is stored.
 	s.hold = nil
-	next := &corev1.ConfigMap{ObjectMeta: Companion(&s.owner, RoleHold), BinaryData: map[string][]byte{storeKey: data}}
+	next := &corev1.ConfigMap{
+		ObjectMeta: OwnedObjectMeta(&s.owner, RoleHold), BinaryData: map[string][]byte{storeKey: data},
+	}
 	if err := s.write(ctx, RoleHold, &corev1.ConfigMap{}, next); err != nil {
 		return err
 	}

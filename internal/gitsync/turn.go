@@ -139,7 +139,7 @@ func (t *gateTurn) await(ctx context.Context, config *metav1.ObjectMeta) error {
 		record := &corev1.ConfigMap{}
 		switch err := t.client.Get(ctx, client.ObjectKey{Namespace: config.Namespace, Name: TurnName}, record); {
 		case apierrors.IsNotFound(err):
-			record.ObjectMeta = Companion(config, roleTurn)
+			record.ObjectMeta = OwnedObjectMeta(config, roleTurn)
 			record.Name = TurnName
 		case err != nil:
 			return fmt.Errorf("ConfigMap %s/%s: %w", config.Namespace, TurnName, err)

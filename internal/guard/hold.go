@@ -109,7 +109,7 @@ func pass(wanted *Hold, c Case, approval Approval) (hold *Hold, released bool) {
 		wanted.Since = open.Since
 	}
 	switch {
-	case c.Unspent && approval.inherits(wanted):
+	case c.NeverHeldOrApplied && approval.inherits(wanted):
 		wanted.ID = inheritedID
 		return wanted, true
 	case open == nil || !open.covers(wanted):
@@ -127,7 +127,7 @@ func startsOf(writes []Write) []string {
 	var starts []string
 	for _, w := range writes {
 		switch {
-		case !w.Matters() && !w.NeedsConsent:
+		case !w.MayAffectNodes() && !w.NeedsConsent:
 		case w.Before == nil:
 			starts = append(starts, short(object.Digest(w.Server, w.ID)))
 		default:

@@ -35,20 +35,20 @@ type Write struct {
 	Before, After *unstructured.Unstructured
 	// Server is set if the object is in another cluster.
 	Server string
-	// Lifts says how the write weakens a gate, if it does. All that the gate holds could then go ahead.
-	Lifts string
+	// WeakensGate says how the write weakens a gate, if it does. All that the gate holds could then go ahead.
+	WeakensGate string
 	// NeedsConsent marks a deletion that waits for an approval under any limit.
 	NeedsConsent bool
 }
 
-// Matters says whether the write can bear on nodes.
-func (w Write) Matters() bool { return w.touchesNodes() || w.mayMatter() }
+// MayAffectNodes says whether the write can bear on nodes.
+func (w Write) MayAffectNodes() bool { return w.touchesNodes() || w.mayMatter() }
 
 // NeedsPrecondition says whether the write could matter, were it made over another state of the object than Before.
 func (w Write) NeedsPrecondition() bool { return w.touchesNodes() || w.isBudget() }
 
 func (w Write) touchesNodes() bool {
-	if w.Lifts != "" {
+	if w.WeakensGate != "" {
 		return true
 	}
 	if w.After == nil {
@@ -90,10 +90,10 @@ type Case struct {
 	State *cluster.State
 	// Open is the hold that an earlier judgement gave and that has not ended, or nil.
 	Open *Hold
-	// Unspent says that no hold has ever been kept, and that the output has not been applied. Only then does an
-	// approval of version 1 count, so it counts once.
-	Unspent bool
-	Now     time.Time
+	// NeverHeldOrApplied says that no hold has ever been kept, and that the output has not been applied. Only then does
+	// an approval of version 1 count, so it counts once.
+	NeverHeldOrApplied bool
+	Now                time.Time
 }
 
 // Judgement is the gate's answer. It holds for exactly the writes of the case.
@@ -116,7 +116,7 @@ func (g Gate) Judge(c Case) Judgement {
 	wanted := &Hold{Output: c.Output, Removals: removalsOf(c.Writes)}
 	if g.Plans(c.Writes) {
 		j.Plan = g.forecast(c)
-		wanted.Effects = g.Limit.Beyond(j.Plan.Effects())
+		wanted.Effects = g.Limit.NeedingApproval(j.Plan.Effects())
 	}
 	if len(wanted.Effects)+len(wanted.Removals) > 0 {
 		wanted.From = startsOf(c.Writes)
@@ -145,11 +145,11 @@ func (g Gate) forecast(c Case) *plan.Plan {
 	}
 	for _, w := range c.Writes {
 		switch {
-		case !w.Matters():
+		case !w.MayAffectNodes():
 		case w.Server != "":
 			p.AddUnknown(w.Source, w.ID.String()+" is in another cluster, which was not read")
-		case w.Lifts != "":
-			p.AddUnknown(w.Source, fmt.Sprintf("%s: %s, and what goes ahead then is not known", w.ID, w.Lifts))
+		case w.WeakensGate != "":
+			p.AddUnknown(w.Source, fmt.Sprintf("%s: %s, and what goes ahead then is not known", w.ID, w.WeakensGate))
 		default:
 			checkReleases(&p, c.State, w)
 		}
@@ -187,8 +187,8 @@ func lastWrites(writes []Write) map[object.ID]int {
 func intermediateWrites(writes []Write) (indexes []int) {
 	last := lastWrites(writes)
 	for i, w := range writes {
-		overwritten := writes[last[w.ID]].After != w.After && w.Matters()
-		if overwritten || w.editsPolicy() && slices.ContainsFunc(writes[i+1:], Write.Matters) {
+		overwritten := writes[last[w.ID]].After != w.After && w.MayAffectNodes()
+		if overwritten || w.editsPolicy() && slices.ContainsFunc(writes[i+1:], Write.MayAffectNodes) {
 			indexes = append(indexes, i)
 		}
 	}

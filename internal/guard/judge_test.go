@@ -62,7 +62,7 @@ func TestLimits(t *testing.T) {
 		guard.NoLimit: "[]", guard.None: "[reboot drain degrade delete unknown]",
 		guard.Drain: "[reboot degrade delete unknown]", guard.Reboot: "[degrade delete unknown]",
 	} {
-		if got := fmt.Sprint(plan.KindsOf(limit.Beyond(all))); got != want {
+		if got := fmt.Sprint(plan.KindsOf(limit.NeedingApproval(all))); got != want {
 			t.Errorf("%q holds %s, want %s", limit, got, want)
 		}
 	}
@@ -229,7 +229,7 @@ func TestAnApprovalCoversOneTransition(t *testing.T) {
 func TestAnApprovalOfVersion1(t *testing.T) {
 	c := guard.Case{
 		Output: "this", Writes: []guard.Write{write(t, "", workerArgs)}, State: plantest.Cluster{}.State(t),
-		Unspent: true,
+		NeverHeldOrApplied: true,
 	}
 	both := []plan.Disruption{plan.Reboot, plan.Drain}
 	for name, tc := range map[string]struct {
@@ -245,7 +245,7 @@ func TestAnApprovalOfVersion1(t *testing.T) {
 		gate := guard.Gate{Limit: guard.None, Approval: tc.approval}
 		first := gate.Judge(c)
 		resumed := c
-		resumed.Open, resumed.Unspent = first.Hold, false
+		resumed.Open, resumed.NeverHeldOrApplied = first.Hold, false
 		if again := gate.Judge(resumed); first.Passes() != tc.passes || again.Passes() != tc.passes {
 			t.Errorf("%s: passes %t, and after a kill %t", name, first.Passes(), again.Passes())
 		}

@@ -36,8 +36,8 @@ func (l Limit) Exceeds(other Limit) bool {
 	return other != NoLimit && (l == NoLimit || len(allowedBy[l]) > len(allowedBy[other]))
 }
 
-// Beyond returns the effects that need an approval.
-func (l Limit) Beyond(effects []plan.Effect) []plan.Effect {
+// NeedingApproval returns the effects that need an approval.
+func (l Limit) NeedingApproval(effects []plan.Effect) []plan.Effect {
 	return slices.DeleteFunc(slices.Clone(effects), func(e plan.Effect) bool {
 		return l == NoLimit || slices.Contains(allowedBy[l], e.Kind)
 	})

@@ -76,7 +76,7 @@ func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Seco
 
 // noteNeeds notes which of the effects are beyond the limit, and the approval if it is this rollout's.
 func (r *run) noteNeeds(effects []plan.Effect, approval *v1alpha1.RolloutApproval, digest string) {
-	r.Status.Needs = names(plan.KindsOf(Limit(r.rules.MaxDisruption).Beyond(effects)))
+	r.Status.Needs = names(plan.KindsOf(Limit(r.rules.MaxDisruption).NeedingApproval(effects)))
 	if r.Bound = bind(approval, r.Status, digest, r.now); r.Bound != nil {
 		approval = r.Bound
 	}
@@ -196,8 +196,8 @@ func (r *run) estimate() {
 	}
 }
 
-// Resting returns the verdict on a pool that has no rollout to decide on.
-func Resting(rules Rules, state v1alpha1.RolloutState, message string) Verdict {
+// IdleVerdict returns the verdict on a pool that has no rollout to decide on.
+func IdleVerdict(rules Rules, state v1alpha1.RolloutState, message string) Verdict {
 	status := v1alpha1.GuardedPool{Pool: string(rules.Ref), State: state, Message: message}
 	if rules.Fault != "" && state == v1alpha1.RolloutIdle {
 		status.State, status.Message, status.Remedy =

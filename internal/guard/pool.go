@@ -43,7 +43,7 @@ func DecidePool(c PoolCase) (Verdict, *mcfgv1.MachineConfigPool) {
 	if pool.Annotations[rollout.IDAnnotation] == "" && !rollout.Released(pool) {
 		begin(pool, c.Pool) // The target moved while there was no webhook.
 	}
-	idle := Resting(c.Rules, v1alpha1.RolloutIdle, "no rollout waits")
+	idle := IdleVerdict(c.Rules, v1alpha1.RolloutIdle, "no rollout waits")
 	if pool.Annotations[rollout.IDAnnotation] == "" {
 		// A node that joins takes the target as it would without the guard: it may be new, and of no use until it has.
 		return idle, pool
@@ -104,7 +104,7 @@ func (r *poolRun) decide() (goes bool, maxUnavailable int) {
 	case len(r.Status.Needs) == 0 && !failed:
 		r.say(v1alpha1.RolloutRolling, "%s, which passes at any time", r.Status.Plan)
 		return !r.pausedByOthers(), 0
-	case !r.approved() || r.soaking() || r.canaryAtWork():
+	case !r.approved() || r.soaking() || r.canariesInProgress():
 		return false, 0
 	}
 	if _, open := r.inWindow(); !open || r.pausedByOthers() {
@@ -131,9 +131,9 @@ func (r *poolRun) pausedByOthers() bool {
 	return true
 }
 
-// canaryAtWork reports whether the pool has to stay paused for canaries. maxUnavailable bounds the nodes at a time and
-// not their total, so each batch is let in while no node is under way, and the pool is paused behind it.
-func (r *poolRun) canaryAtWork() bool {
+// canariesInProgress reports whether the pool has to stay paused for canaries. maxUnavailable bounds the nodes at a
+// time and not their total, so each batch is let in while no node is under way, and the pool is paused behind it.
+func (r *poolRun) canariesInProgress() bool {
 	if !r.inCanary() {
 		return false
 	}

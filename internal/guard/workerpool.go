@@ -33,7 +33,7 @@ type WorkerPoolCase struct {
 func DecideWorkerPool(c WorkerPoolCase) Verdict {
 	r := &machineRun{WorkerPoolCase: c}
 	if !r.start() {
-		return Resting(c.Rules, v1alpha1.RolloutIdle, "no replacement waits")
+		return IdleVerdict(c.Rules, v1alpha1.RolloutIdle, "no replacement waits")
 	}
 	if c.Pool.Spec.Rollout.Paused {
 		r.say(v1alpha1.RolloutHeld, "the pool has rollout.paused set")

@@ -41,7 +41,7 @@ func EspejoteLeases(ctx context.Context, r client.Reader) ([]*coordinationv1.Lea
 	if err != nil {
 		return nil, err
 	}
-	return Entitled(ctx, r, EspejoteRight, leases)
+	return FilterAuthorized(ctx, r, EspejoteRight, leases)
 }
 
 // LeasesNamed returns those of every namespace, so anyone may have made them.

@@ -13,13 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ErrUnproven is in every error of Entitled.
+// ErrUnproven is in every error of FilterAuthorized.
 var ErrUnproven = errors.New("cannot read the ClusterRoleBindings and ClusterRoles that tell it from a tenant's copy")
 
-// Entitled returns the objects in whose namespace a ClusterRoleBinding gives a service account the right. Anyone can
-// make an object of an operator's name in their own namespace, but such a binding takes a cluster administrator.
-// It only reads, and only what administrators have bound.
-func Entitled[T client.Object](
+// FilterAuthorized returns the objects in whose namespace a ClusterRoleBinding gives a service account the right.
+// Anyone can make an object of an operator's name in their own namespace, but such a binding takes a cluster
+// administrator. It only reads, and only what administrators have bound.
+func FilterAuthorized[T client.Object](
 	ctx context.Context, r client.Reader, right rbacv1.PolicyRule, objects []T,
 ) ([]T, error) {
 	if len(objects) == 0 {

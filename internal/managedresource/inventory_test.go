@@ -106,7 +106,7 @@ func TestAQuotedLineSpellsOutNoSecret(t *testing.T) {
 	}
 }
 
-func FuzzBlame(f *testing.F) {
+func FuzzLocateError(f *testing.F) {
 	f.Add("spec:\n  template: |\n    a\n    b\n", 2)
 	f.Add("spec: {template: \"a\\nb\"}", 0)
 	f.Fuzz(func(t *testing.T, text string, line int) {
@@ -115,7 +115,7 @@ func FuzzBlame(f *testing.F) {
 			return
 		}
 		message := fmt.Sprintf("template:%d:1", line)
-		blamed := file.Blame(fmt.Errorf("%s %w", message, ErrEmptyTemplate), Files{})
+		blamed := file.LocateError(fmt.Errorf("%s %w", message, ErrEmptyTemplate), Files{})
 		if !strings.HasPrefix(blamed.Error(), "file") {
 			t.Errorf("got %v", blamed)
 		}

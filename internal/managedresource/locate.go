@@ -46,8 +46,8 @@ func QuoteLine(message, template string) string {
 	return message
 }
 
-// Blame restates a template's error by the lines of the file. Other errors stay as they are.
-func (f *File) Blame(err error, libraries jsonnet.Libraries) error {
+// LocateError restates a template's error by the lines of the file. Other errors stay as they are.
+func (f *File) LocateError(err error, libraries jsonnet.Libraries) error {
 	if !errors.As(err, new(*jsonnet.Error)) {
 		return err
 	}

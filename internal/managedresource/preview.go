@@ -67,7 +67,7 @@ func (p *Preview) Add(ctx context.Context, mr *v1alpha1.ManagedResource, view Vi
 	defer func() { p.rendered.Insert(output.Refs().UnsortedList()...) }()
 	secrets := sync.OnceValue(func() *mask.Secrets { return view.Secrets(output) })
 	known := len(p.Changes)
-	err = output.Carry(p.client.RESTMapper(), mr.Namespace, func(write *Write) error {
+	err = output.ForEachWrite(p.client.RESTMapper(), mr.Namespace, func(write *Write) error {
 		key, err := json.Marshal(write)
 		if err != nil {
 			return err
@@ -90,7 +90,7 @@ func (p *Preview) Add(ctx context.Context, mr *v1alpha1.ManagedResource, view Vi
 // Prune tries the removal of what no added render returns, if the resource prunes. It returns what would wait for
 // consent.
 func (p *Preview) Prune(ctx context.Context, mr *v1alpha1.ManagedResource) (held []string, err error) {
-	preview, err := Foresee(ctx, p.client, mr, p.rendered, false)
+	preview, err := PreviewPrune(ctx, p.client, mr, p.rendered, false)
 	for _, write := range preview.Writes {
 		id := object.IDOf(write.Object)
 		if _, _, failed := p.dryRun(ctx, write); failed != nil {

@@ -240,11 +240,11 @@ type PrunePreview struct {
 	Held []string
 }
 
-// Foresee tells what is pruned once the cluster's resource of this name renders only these objects. With deleted, it
-// is that resource that goes.
-func Foresee(ctx context.Context, c client.Client, mr *v1alpha1.ManagedResource, rendered sets.Set[Ref], deleted bool) (
-	PrunePreview, error,
-) {
+// PreviewPrune tells what is pruned once the cluster's resource of this name renders only these objects. With deleted,
+// it is that resource that goes.
+func PreviewPrune(
+	ctx context.Context, c client.Client, mr *v1alpha1.ManagedResource, rendered sets.Set[Ref], deleted bool,
+) (PrunePreview, error) {
 	var preview PrunePreview
 	var live v1alpha1.ManagedResource
 	if err := c.Get(ctx, client.ObjectKeyFromObject(mr), &live); err != nil {

@@ -89,8 +89,8 @@ func (o Output) Refs() sets.Set[Ref] {
 	return refs
 }
 
-// Carry resolves the output, then passes the writes to do, in order and under their groups' error policies.
-func (o Output) Carry(mapper Mapper, namespace string, do func(*Write) error) error {
+// ForEachWrite resolves the output, then passes the writes to do, in order and under their groups' error policies.
+func (o Output) ForEachWrite(mapper Mapper, namespace string, do func(*Write) error) error {
 	if err := o.Resolve(mapper, namespace); err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func (c *Change) FreedNodes() map[string]string {
 	if !c.EditsBudgets {
 		return nil
 	}
-	return capacity.Freed(c.Before, c.After.Budgets)
+	return capacity.UnblockedNodes(c.Before, c.After.Budgets)
 }
 
 // Sees reports whether the cluster's objects of a kind are known, and not only those of the base.

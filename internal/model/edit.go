@@ -42,8 +42,8 @@ func (e Edit) Annotation(key string) (was, is string) {
 	return was, is
 }
 
-// Gains reports whether the edit adds an annotation, whatever its value.
-func (e Edit) Gains(key string) bool {
+// AddsAnnotation reports whether the edit adds an annotation, whatever its value.
+func (e Edit) AddsAnnotation(key string) bool {
 	has := func(obj *unstructured.Unstructured) bool {
 		return obj != nil && object.Has(obj.Object, "metadata", "annotations", key)
 	}

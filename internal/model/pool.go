@@ -130,7 +130,7 @@ func (p Pool) Summary(assumed bool) string {
 	}
 	switch {
 	case assumed && len(p.Updates) > 0 && !p.OnlyNew:
-		parts = append(parts, "every node "+Doing(1, p.Actions, p.Drain))
+		parts = append(parts, "every node "+DescribeActions(1, p.Actions, p.Drain))
 	case assumed && !p.OnlyNew:
 		return "a new config"
 	case len(p.Nodes) == 0:
@@ -154,7 +154,7 @@ func (p Pool) nodeWork() []string {
 	var kinds []Update
 	for _, u := range p.Updates {
 		i := slices.IndexFunc(kinds, func(k Update) bool {
-			return Doing(1, k.Actions, k.Drain) == Doing(1, u.Actions, u.Drain)
+			return DescribeActions(1, k.Actions, k.Drain) == DescribeActions(1, u.Actions, u.Drain)
 		})
 		if i < 0 {
 			kinds = append(kinds, u)
@@ -164,7 +164,7 @@ func (p Pool) nodeWork() []string {
 	}
 	var work []string
 	for _, u := range kinds {
-		work = append(work, safetext.Count(len(u.Nodes), "node")+" "+Doing(len(u.Nodes), u.Actions, u.Drain))
+		work = append(work, safetext.Count(len(u.Nodes), "node")+" "+DescribeActions(len(u.Nodes), u.Actions, u.Drain))
 	}
 	return work
 }

@@ -13,8 +13,8 @@ import (
 // Listed is how many names a sentence spells out.
 const Listed = 5
 
-// Doing says what n nodes do for a list of actions, as in "restart chronyd.service".
-func Doing(n int, actions []string, drain bool) string {
+// DescribeActions says what n nodes do for a list of actions, as in "restart chronyd.service".
+func DescribeActions(n int, actions []string, drain bool) string {
 	s := safetext.Pick(n, "s", "")
 	if slices.Contains(actions, mco.Reboot) {
 		return "reboot" + s

@@ -17,8 +17,8 @@ type Unseen struct {
 	Reason string
 	// Digest covers the part and all its inputs, but not where they lie in the repository. It is never shown.
 	Digest string
-	// Holds lists all the objects that it can yield or alter, if that is known. A name or namespace may be empty.
-	Holds []ID
+	// AffectedIDs lists all the objects that it can yield or alter, if that is known. A name or namespace may be empty.
+	AffectedIDs []ID
 	// OnlyAlters is set if it yields no object of its own, as with a patch. So no object can have moved into it.
 	OnlyAlters bool
 	// Fault is set if the delivering tool cannot read it either.

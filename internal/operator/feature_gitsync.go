@@ -10,7 +10,7 @@ func gitSyncFeature() feature.Feature {
 	return feature.Feature{
 		Name:        "gitsync",
 		Flags:       settings.AddFlags,
-		Namespace:   settings.Followed,
+		Namespace:   settings.WatchedNamespace,
 		Serve:       feature.Role{Setup: settings.Serve},
 		Lead:        feature.Role{Setup: settings.Lead},
 		Predecessor: settings.Predecessor,

@@ -239,8 +239,8 @@ func (c fileReader) applyPolicies(e *edit) {
 	}
 }
 
-// checkRivals lists as unknown the policies that no one object can satisfy.
-func (c fileReader) checkRivals(e edit) {
+// checkConflictingPolicies lists as unknown the policies that no one object can satisfy.
+func (c fileReader) checkConflictingPolicies(e edit) {
 	if len(e.demands) < 2 || e.demands.equal(e.baseDemands) {
 		return
 	}

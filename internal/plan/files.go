@@ -160,7 +160,7 @@ func (c fileReader) applyFiles(files, base fileIndex) {
 			obj = base.objects[id]
 		}
 		e.Source = obj.Source()
-		c.checkRivals(e)
+		c.checkConflictingPolicies(e)
 		if e.kind == nil {
 			c.unmodelled(obj, e)
 			continue

@@ -50,7 +50,7 @@ func (d declaredKinds) name(obj *unstructured.Unstructured) bool {
 }
 
 func (d declaredKinds) harmless(obj *unstructured.Unstructured) bool {
-	return d.name(obj) || d.harmlessToApply(obj) && d.takesAlong(obj) == ""
+	return d.name(obj) || d.harmlessToApply(obj) && d.cascadingDeletes(obj) == ""
 }
 
 func (d declaredKinds) harmlessToApply(obj *unstructured.Unstructured) bool {
@@ -62,11 +62,11 @@ func (d declaredKinds) whyNotHarmless(obj *unstructured.Unstructured) string {
 	if !listedHarmless(obj.GroupVersionKind().GroupKind()) {
 		return ""
 	}
-	return cmp.Or(d.exception(obj), d.takesAlong(obj))
+	return cmp.Or(d.exception(obj), d.cascadingDeletes(obj))
 }
 
-// takesAlong says what would be deleted with the object and may affect nodes, or is "".
-func (d declaredKinds) takesAlong(obj *unstructured.Unstructured) string {
+// cascadingDeletes says what would be deleted with the object and may affect nodes, or is "".
+func (d declaredKinds) cascadingDeletes(obj *unstructured.Unstructured) string {
 	switch obj.GroupVersionKind().GroupKind().String() {
 	case "Namespace", "Project.project.openshift.io":
 		name := obj.GetName()

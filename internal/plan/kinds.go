@@ -60,13 +60,13 @@ func kindOf(id object.ID) *modelledKind {
 // Modelled reports whether the plan can tell what an object does to nodes.
 func Modelled(obj *unstructured.Unstructured) bool {
 	kind := kindOf(object.IDOf(obj))
-	return kind != nil && !kind.Everyday
+	return kind != nil && !kind.MostlyHarmless
 }
 
-// TurnOf says when an object is best written.
-func TurnOf(obj *unstructured.Unstructured) cluster.Turn {
+// ApplyOrderOf says when an object is best written.
+func ApplyOrderOf(obj *unstructured.Unstructured) cluster.ApplyOrder {
 	if kind := kindOf(object.IDOf(obj)); kind != nil {
-		return kind.Turn
+		return kind.ApplyOrder
 	}
 	return cluster.Anytime
 }

@@ -22,7 +22,7 @@ type Pending struct {
 // unseenParts lists what the change alters out of sight, unless all that it can hold is harmless.
 func (c *change) unseenParts() {
 	for _, part := range c.in.Unseen {
-		if part.Holds == nil || slices.ContainsFunc(part.Holds, func(id object.ID) bool {
+		if part.AffectedIDs == nil || slices.ContainsFunc(part.AffectedIDs, func(id object.ID) bool {
 			return !c.harmless(outline(widest(id)))
 		}) {
 			c.MarkUnknown(part.Source, "%s: %s", part.Name, part.Reason)

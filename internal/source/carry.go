@@ -104,6 +104,6 @@ func (d *delivery) checkNesting(at placed, obj object.Manifest) error {
 func (d *delivery) configuresArgoCD() bool {
 	return slices.ContainsFunc(d.Objects, func(obj object.Manifest) bool { return argocd.IsOwnSetting(obj.ID()) }) ||
 		slices.ContainsFunc(d.Unseen, func(part object.Unseen) bool {
-			return slices.ContainsFunc(part.Holds, argocd.IsOwnSetting)
+			return slices.ContainsFunc(part.AffectedIDs, argocd.IsOwnSetting)
 		})
 }

@@ -84,7 +84,8 @@ func (c *contents) settle(variants []delivered) []delivered {
 		all = append(all, v.Manifest)
 	}
 	c.unseen = append(c.unseen, object.Unseen{
-		Name: first.String(), Source: variants[rival].Source(), Digest: digestOf(all), Holds: []object.ID{first.ID()},
+		Name: first.String(), Source: variants[rival].Source(), Digest: digestOf(all),
+		AffectedIDs: []object.ID{first.ID()},
 		Reason: fmt.Sprintf("%s and %s both deliver it, with other contents, and will undo each other; keep one",
 			first.by.name(), variants[rival].by.name()),
 	})
@@ -151,7 +152,7 @@ func (c *comparison) edit(cluster string, base, head []*delivery, pending bool) 
 			}
 		}
 		if d.isPickedOtherwise(c.base.byID[d.id]) && (pending || d.Pending == "") {
-			edit.Unseen = append(edit.Unseen, d.pickedAnew())
+			edit.Unseen = append(edit.Unseen, d.unseenForNewPlacement())
 		}
 	}
 	edit.settleButane(base, head, before, after)
@@ -187,23 +188,24 @@ func (d *delivery) isPickedOtherwise(was *delivery) bool {
 	return was != nil && was.Picked != d.Picked && was.Picked != "" && d.Picked != ""
 }
 
-// pickedAnew returns the part for a delivery that may now reach other clusters.
-func (d *delivery) pickedAnew() object.Unseen {
+// unseenForNewPlacement returns the part for a delivery that may now reach other clusters.
+func (d *delivery) unseenForNewPlacement() object.Unseen {
 	picker := d
 	for picker.Picked != "" {
 		picker = picker.parent
 	}
-	part := object.Unseen{Name: "what " + picker.name() + " delivers", Source: picker.source(), Holds: []object.ID{},
+	part := object.Unseen{
+		Name: "what " + picker.name() + " delivers", Source: picker.source(), AffectedIDs: []object.ID{},
 		Reason: "the commit changes which clusters get it, and the files do not list them; " +
 			"compare the output of argocd appset generate"}
 	for _, obj := range d.Objects {
 		if carrierOf(obj) == nil {
-			part.Holds = append(part.Holds, obj.ID())
+			part.AffectedIDs = append(part.AffectedIDs, obj.ID())
 		}
 	}
 	for _, unseen := range d.Unseen {
-		if part.Holds = append(part.Holds, unseen.Holds...); unseen.Holds == nil {
-			part.Holds = nil
+		if part.AffectedIDs = append(part.AffectedIDs, unseen.AffectedIDs...); unseen.AffectedIDs == nil {
+			part.AffectedIDs = nil
 			break
 		}
 	}
@@ -279,8 +281,8 @@ func (c *comparison) hides(d, before *delivery, id object.ID) bool {
 		if part.OnlyAlters || c.oldParts[d.id.cluster][part.Digest] {
 			return false
 		}
-		if part.Holds != nil {
-			return slices.ContainsFunc(part.Holds, func(held object.ID) bool {
+		if part.AffectedIDs != nil {
+			return slices.ContainsFunc(part.AffectedIDs, func(held object.ID) bool {
 				return held.Kind == id.Kind && (held.Name == id.Name || held.Name == "")
 			})
 		}

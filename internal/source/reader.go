@@ -115,7 +115,7 @@ func (at root) atCommit(commit *checkout.Commit, label string) root {
 		return tree.New(commit.AsCheckedOut(), nil), nil
 	})
 	then := root{place: at.place, inside: at.inside, commit: commit, shown: at.shown}
-	then.tree = files.Showing(func(name string) string {
+	then.tree = files.WithDisplayNames(func(name string) string {
 		if files.IsDir(name) && at.work.IsDir(name) ||
 			!files.IsDir(name) && files.Digest(name) == at.work.Digest(name) {
 			return at.shown(name)
@@ -156,7 +156,7 @@ func (r *Reader) locate(name string) (root, error) {
 		}
 		return filepath.ToSlash(filepath.Join(name, rel))
 	}
-	at := root{place: p, tree: p.work.Showing(display), inside: filepath.ToSlash(inside), shown: display}
+	at := root{place: p, tree: p.work.WithDisplayNames(display), inside: filepath.ToSlash(inside), shown: display}
 	at.isDir = at.tree.IsDir(at.inside) || IsBuildFile(at.inside)
 	return at, err
 }

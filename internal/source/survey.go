@@ -37,7 +37,7 @@ func (r *Reader) Survey(ctx context.Context, ref string, paths ...string) (Surve
 		if err != nil {
 			return Survey{}, err
 		}
-		view, reads := at.tree.Showing(func(file string) string { return file }).Record()
+		view, reads := at.tree.WithDisplayNames(func(file string) string { return file }).Record()
 		at.tree = view
 		roots, logs = append(roots, at), append(logs, reads)
 	}

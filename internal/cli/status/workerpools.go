@@ -32,7 +32,7 @@ func workerPoolItems(ctx context.Context, source Source) ([]Item, error) {
 	var sets machinev1.MachineSetList
 	err := source.List(ctx, &sets, client.InNamespace(machineapi.Namespace), client.HasLabels{v1alpha1.PoolLabel})
 	state := &cluster.State{WorkerPools: pools.Items, MachineSets: sets.Items}
-	for _, name := range workerpool.LeftBehind(state) {
+	for _, name := range workerpool.PoolsWithOrphanedSets(state) {
 		items = append(items, leftBehindItem(name, workerpool.RemainsOf(state, name)))
 	}
 	return items, err
@@ -47,7 +47,7 @@ func leftBehindItem(name string, remains workerpool.Remains) Item {
 	}
 	item := Item{Kind: "WorkerPool", Namespace: machineapi.Namespace, Name: name}
 	left := safetext.Count(machines, "Machine") + " in " + safetext.Count(len(names), "MachineSet")
-	if remains.Condemned() {
+	if remains.DeletionStarted() {
 		item.Level, item.State, item.Message =
 			Working, "Deleting", "The pool was deleted with its nodes, and has "+left+" left."
 		return item

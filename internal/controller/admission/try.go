@@ -93,9 +93,9 @@ func RequestFor(obj, old *unstructured.Unstructured) (request admissionv1.Admiss
 	return request, err
 }
 
-// PassedOver says why the API server would not send a request to an admission, or is "". It knows nothing
+// SkipReason says why the API server would not send a request to an admission, or is "". It knows nothing
 // of match conditions, of the labels of namespaces, or of the versions that a kind is served in.
-func PassedOver(a *v1alpha1.ClusterAdmission, request admissionv1.AdmissionRequest) string {
+func SkipReason(a *v1alpha1.ClusterAdmission, request admissionv1.AdmissionRequest) string {
 	config := a.Spec.WebhookConfiguration
 	if a.Namespace != "" && request.Namespace != a.Namespace {
 		return "it is not in the namespace " + a.Namespace

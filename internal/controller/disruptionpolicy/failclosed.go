@@ -116,7 +116,7 @@ type composerCheck struct {
 // Handle implements admission.Handler. It denies as Forbidden, on which no applier deletes the object.
 func (h *composerCheck) Handle(ctx context.Context, request admission.Request) admission.Response {
 	state, err := h.read(ctx)
-	if err == nil && !disruptionpolicy.Unattended(state) {
+	if err == nil && !disruptionpolicy.ComposerMissing(state) {
 		return admission.Allowed("")
 	}
 	why := "no replica of daytwo is composing the node disruption policy"

@@ -42,7 +42,7 @@ func (p Predecessor) Find(ctx context.Context, r client.Reader, now time.Time) (
 	if err != nil {
 		return nil, err
 	}
-	signs, err := kube.Entitled(ctx, r, p.Right, candidates)
+	signs, err := kube.FilterAuthorized(ctx, r, p.Right, candidates)
 	if len(signs) == 0 {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (b *statusBoard) flush(ctx context.Context, config *corev1.ConfigMap) error
 	stored := gitsync.StatusOf(cm)
 	// The same writes made a second time are stored again; the same findings of a check are not.
 	sameWrites := b.status.ConfigState != gitsync.ConfigChanged || stored.ChangeRecord == b.status.ChangeRecord
-	if stored.SaysTheSame(b.status) && sameWrites {
+	if stored.EqualIgnoringRun(b.status) && sameWrites {
 		b.dirty = false
 		return nil
 	}

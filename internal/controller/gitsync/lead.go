@@ -57,8 +57,9 @@ type leader struct {
 // Lead sets up the runs.
 func (s *Settings) Lead(_ context.Context, mgr manager.Manager, env feature.Env) (err error) {
 	l := &leader{
-		namespace: s.Followed(env), server: mgr.GetConfig().Host, mapper: mgr.GetRESTMapper(), scheme: mgr.GetScheme(),
-		limits: git.Limits{Bytes: int64(s.MaxCheckoutMiB) << 20}, proxy: env.Proxy, log: mgr.GetLogger(),
+		namespace: s.WatchedNamespace(env), server: mgr.GetConfig().Host, mapper: mgr.GetRESTMapper(),
+		scheme: mgr.GetScheme(), log: mgr.GetLogger(),
+		limits: git.Limits{Bytes: int64(s.MaxCheckoutMiB) << 20}, proxy: env.Proxy,
 		syncers: map[string]*syncer{},
 	}
 	l.signer, l.clock = env.Signer, env.Clock

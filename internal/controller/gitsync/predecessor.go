@@ -20,9 +20,9 @@ const predecessorName = "openshift-provision-manager"
 // Only there does it read the same ones, and whoever can make a Deployment there can act as any of their accounts.
 func (s *Settings) Predecessor(ctx context.Context, r client.Reader, env feature.Env) (string, error) {
 	var deployments appsv1.DeploymentList
-	if err := r.List(ctx, &deployments, client.InNamespace(s.Followed(env))); err != nil {
+	if err := r.List(ctx, &deployments, client.InNamespace(s.WatchedNamespace(env))); err != nil {
 		return "", fmt.Errorf("looking for %s: %w; bind the role edit to the operator's account in namespace %s",
-			predecessorName, err, s.Followed(env))
+			predecessorName, err, s.WatchedNamespace(env))
 	}
 	for _, d := range deployments.Items {
 		running := ptr.Deref(d.Spec.Replicas, 1) > 0 || d.Status.Replicas > 0

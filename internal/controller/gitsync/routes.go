@@ -32,8 +32,10 @@ func (s *Settings) Serve(ctx context.Context, mgr manager.Manager, env feature.E
 	if err != nil {
 		return err
 	}
-	env.Webhook(approvalPath, signApprovals(env.Signer, env.Clock, s.Followed(env)))
-	r := &routes{client: c, namespace: s.Followed(env), log: mgr.GetLogger(), calls: make(chan struct{}, maxCalls)}
+	env.Webhook(approvalPath, signApprovals(env.Signer, env.Clock, s.WatchedNamespace(env)))
+	r := &routes{
+		client: c, namespace: s.WatchedNamespace(env), log: mgr.GetLogger(), calls: make(chan struct{}, maxCalls),
+	}
 	return errors.Join(
 		listen(ctx, mgr, "gitsync", s.Address, r.handler()),
 		listen(ctx, mgr, "gitsync-metrics", s.MetricsAddress, promhttp.HandlerFor(ownRegistry, promhttp.HandlerOpts{})),

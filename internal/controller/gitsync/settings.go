@@ -36,8 +36,10 @@ func (s *Settings) AddFlags(fs *pflag.FlagSet) {
 		"size cap of one commit's files, in MiB")
 }
 
-// Followed returns the namespace of the configurations.
-func (s *Settings) Followed(env feature.Env) string { return cmp.Or(s.Namespace, env.Namespace) }
+// WatchedNamespace returns the namespace of the configurations.
+func (s *Settings) WatchedNamespace(env feature.Env) string {
+	return cmp.Or(s.Namespace, env.Namespace)
+}
 
 // environment is what openshift-provision-manager's environment variables set.
 type environment struct {

@@ -42,7 +42,7 @@ func Refresh(
 	if check {
 		key = checkKey
 	}
-	name := gitsync.Companion(config, gitsync.RoleTrigger)
+	name := gitsync.OwnedObjectMeta(config, gitsync.RoleTrigger)
 	return func(ctx context.Context) (bool, error) {
 		var cm corev1.ConfigMap
 		err := c.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, &cm)
@@ -57,7 +57,7 @@ func recordTrigger(ctx context.Context, c client.Client, config *corev1.ConfigMa
 	}
 	return retry.OnError(wait.Backoff{Steps: 5}, raced, func() error {
 		wanted := &corev1.ConfigMap{
-			ObjectMeta: gitsync.Companion(config, gitsync.RoleTrigger), Data: map[string]string{key: rand.Text()},
+			ObjectMeta: gitsync.OwnedObjectMeta(config, gitsync.RoleTrigger), Data: map[string]string{key: rand.Text()},
 		}
 		var live corev1.ConfigMap
 		switch err := c.Get(ctx, client.ObjectKeyFromObject(wanted), &live); {

@@ -48,7 +48,7 @@ func (o *outputWriter) write(ctx context.Context, w work, job evaluation) error 
 			return err
 		}
 	}
-	err = output.Carry(o.kinds, o.mr.Namespace, func(write *managedresource.Write) error {
+	err = output.ForEachWrite(o.kinds, o.mr.Namespace, func(write *managedresource.Write) error {
 		if err := refused[object.IDOf(write.Object)]; err != nil {
 			return err
 		}

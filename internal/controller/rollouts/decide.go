@@ -77,7 +77,7 @@ func (d *decisions) decidePool(o guard.PoolObservation) {
 		}
 	case named:
 		p.wanted = guard.Adopt(o.Pool, o.Nodes, d.now)
-		d.verdicts[rules.Ref] = guard.Resting(rules, v1alpha1.RolloutUnguarded,
+		d.verdicts[rules.Ref] = guard.IdleVerdict(rules, v1alpha1.RolloutUnguarded,
 			"the guard takes the pool on once its webhook answers")
 	case guarded:
 		p.wanted = guard.Leave(o.Pool, o.Nodes, o.Assessment, rollout.Upgrading(d.ClusterVersion))

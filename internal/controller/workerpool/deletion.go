@@ -63,7 +63,7 @@ func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Reques
 	}
 	remains := workerpool.RemainsOf(state, key.Name)
 	known, found := r.deleted.Load(key)
-	if key.Namespace == workerpool.Namespace && remains.Condemned() &&
+	if key.Namespace == workerpool.Namespace && remains.DeletionStarted() &&
 		(!found || workerpool.DeletesNodes(known.(deletedPool).pool)) {
 		r.deleted.CompareAndDelete(key, known)
 		forgetMetrics(key.Name)
@@ -117,7 +117,7 @@ func (r *reconciler) settle(ctx context.Context, gone deletedPool, remains worke
 	case uninstalled:
 		return 0, r.carryOut(ctx, pool, remains.Keep("its pool went along with the CRD"))
 	}
-	return 0, r.carryOut(ctx, pool, remains.Condemn())
+	return 0, r.carryOut(ctx, pool, remains.StartDeletion())
 }
 
 func poolNamed(key client.ObjectKey) *v1alpha1.WorkerPool {
@@ -163,7 +163,7 @@ func (r *reconciler) uninstalled(ctx context.Context, pool *v1alpha1.WorkerPool)
 	if err := r.live.Get(ctx, client.ObjectKey{Name: crdName}, crd); err != nil {
 		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 	}
-	return workerpool.WentWithCRD(pool, crd), nil
+	return workerpool.MaybeDeletedWithCRD(pool, crd), nil
 }
 
 // replay asks the API server's history for the last state of a pool that was deleted while nobody watched.

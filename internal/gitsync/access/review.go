@@ -25,7 +25,7 @@ func Lacking(ctx context.Context, c client.Writer, needed []Permission) (lacking
 	held := map[string][]rbacv1.PolicyRule{}
 	for _, p := range needed {
 		has := false
-		for _, namespace := range []string{nowhere, p.AskedIn()} {
+		for _, namespace := range []string{nowhere, p.ReviewNamespace()} {
 			rules, known := held[namespace]
 			switch {
 			case has || namespace == "":
@@ -48,8 +48,8 @@ func Lacking(ctx context.Context, c client.Writer, needed []Permission) (lacking
 	return lacking, nil
 }
 
-// AskedIn is the namespace whose rules may grant p. A request for a namespace is made inside it.
-func (p Permission) AskedIn() string {
+// ReviewNamespace is the namespace whose rules may grant p. A request for a namespace is made inside it.
+func (p Permission) ReviewNamespace() string {
 	if p.Name != "" && (p.Resource == "namespaces" || p.Resource == "projects") {
 		return p.Name
 	}

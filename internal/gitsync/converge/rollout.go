@@ -50,8 +50,9 @@ func IsPending(o *unstructured.Unstructured) bool {
 	return isMachineConfig(o) && o.GetLabels()[mco.RoleLabel] == pendingRole
 }
 
-// PolicyAhead returns what of a MachineConfig has to be written before the rest, or nil. live is nil for a new one.
-func PolicyAhead(live, desired *unstructured.Unstructured) *unstructured.Unstructured {
+// PolicyToApplyFirst returns what of a MachineConfig has to be written before the rest, or nil. live is nil for a new
+// one.
+func PolicyToApplyFirst(live, desired *unstructured.Unstructured) *unstructured.Unstructured {
 	policy, has := desired.GetAnnotations()[disruptionpolicy.Annotation]
 	if !isMachineConfig(desired) || !has ||
 		live != nil && live.GetAnnotations()[disruptionpolicy.Annotation] == policy {

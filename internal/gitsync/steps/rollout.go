@@ -23,7 +23,7 @@ func (r *Run) startsRollout(c converge.Change) bool {
 	if c.Server != "" || r.opts.StartsRollout == nil || !r.opts.StartsRollout(cmp.Or(c.After, c.Before)) {
 		return false
 	}
-	return c.Before == nil || c.After == nil || converge.PolicyAhead(c.Before, c.After) == nil ||
+	return c.Before == nil || c.After == nil || converge.PolicyToApplyFirst(c.Before, c.After) == nil ||
 		!sameState(withPolicyOf(c.Before, c.After), c.After)
 }
 
@@ -65,7 +65,7 @@ func (p *pass) rollOut(ctx context.Context) error {
 }
 
 func (p *pass) sendPolicyAhead(ctx context.Context, s rolloutStep) error {
-	if s.change.After == nil || converge.PolicyAhead(s.change.Before, s.change.After) == nil {
+	if s.change.After == nil || converge.PolicyToApplyFirst(s.change.Before, s.change.After) == nil {
 		return nil
 	}
 	if err := p.begin(s.Step); err != nil {
@@ -75,7 +75,7 @@ func (p *pass) sendPolicyAhead(ctx context.Context, s rolloutStep) error {
 	if err != nil {
 		return err
 	}
-	q := request{live: live, object: converge.PolicyAhead(live, s.change.After)}
+	q := request{live: live, object: converge.PolicyToApplyFirst(live, s.change.After)}
 	switch {
 	case q.object == nil:
 		return nil

@@ -135,8 +135,8 @@ func edit(was, is *host) model.Effect {
 		return powerOff("its image or customDeploy is no longer what the host runs, which wipes the host")
 	case is.off() && (!was.off() || released):
 		return powerOff("online is false")
-	case is.keptOff() != "" && (was.keptOff() == "" || released):
-		return powerOff("the host stays off until the annotation " + is.keptOff() + " is removed")
+	case is.powerOffAnnotation() != "" && (was.powerOffAnnotation() == "" || released):
+		return powerOff("the host stays off until the annotation " + is.powerOffAnnotation() + " is removed")
 	case is.annotated(reboot) && (!was.annotated(reboot) || released):
 		return model.Effect{
 			Action: model.Reset,

@@ -65,8 +65,8 @@ func (h *host) spare() bool {
 	}, h.state())
 }
 
-// keptOff returns an annotation that holds the power off for as long as it is there, or "".
-func (h *host) keptOff() string {
+// powerOffAnnotation returns an annotation that holds the power off for as long as it is there, or "".
+func (h *host) powerOffAnnotation() string {
 	for _, key := range slices.Sorted(maps.Keys(h.Annotations)) {
 		if strings.HasPrefix(key, reboot+"/") {
 			return key

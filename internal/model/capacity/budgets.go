@@ -68,8 +68,9 @@ func unready(pod *corev1.Pod) bool {
 	})
 }
 
-// Freed returns, for each node with a pod that may be evicted only under other budgets, the budget that keeps it now.
-func Freed(state *cluster.State, budgets []policyv1.PodDisruptionBudget) map[string]string {
+// UnblockedNodes returns, for each node with a pod that may be evicted only under other budgets, the budget that keeps
+// it now.
+func UnblockedNodes(state *cluster.State, budgets []policyv1.PodDisruptionBudget) map[string]string {
 	relaxed := *state
 	relaxed.Budgets = budgets
 	was, is, freed := New(state), New(&relaxed), map[string]string{}

@@ -43,7 +43,7 @@ func obstacle(reason, format string, args ...any) *Obstacle {
 type Leaving map[string]bool
 
 // Check returns what stands in the way of draining and removing the Machine,
-// or nil. The caller also asks Updating, and Holder before changing a count.
+// or nil. The caller also asks Updating, and OtherScaler before changing a count.
 func (c *Cluster) Check(machine *machinev1.Machine, leaving Leaving) *Obstacle {
 	return c.Checker(leaving).Check(machine, true)
 }

@@ -61,14 +61,14 @@ func Marked(machine *machinev1.Machine) bool {
 	return machine.Annotations[DeleteAnnotation] != "" || machine.Annotations[oldDeleteAnnotation] != ""
 }
 
-// GoesFirst reports whether the Machine is in the group that a shrinking set
+// HasDeletePriority reports whether the Machine is in the group that a shrinking set
 // takes from first, in no defined order: marked Machines and those with an error.
-func GoesFirst(machine *machinev1.Machine) bool {
-	return GoesFirstDespite(machine, "")
+func HasDeletePriority(machine *machinev1.Machine) bool {
+	return HasDeletePriorityDespite(machine, "")
 }
 
-// GoesFirstDespite is GoesFirst as if a DeleteAnnotation of the given value were not there.
-func GoesFirstDespite(machine *machinev1.Machine, mark string) bool {
+// HasDeletePriorityDespite is HasDeletePriority as if a DeleteAnnotation of the given value were not there.
+func HasDeletePriorityDespite(machine *machinev1.Machine, mark string) bool {
 	value := machine.Annotations[DeleteAnnotation]
 	return value != "" && value != mark || machine.Annotations[oldDeleteAnnotation] != "" ||
 		machine.Status.ErrorReason != nil || machine.Status.ErrorMessage != nil
@@ -91,8 +91,8 @@ func (c *Cluster) ScaleIn(set *machinev1.MachineSet, n int) (machines []*machine
 
 func deleteOrder(set *machinev1.MachineSet) func(a, b *machinev1.Machine) int {
 	return func(a, b *machinev1.Machine) int {
-		if GoesFirst(a) || GoesFirst(b) {
-			return trueFirst(GoesFirst(a), GoesFirst(b))
+		if HasDeletePriority(a) || HasDeletePriority(b) {
+			return trueFirst(HasDeletePriority(a), HasDeletePriority(b))
 		}
 		switch machinev1.MachineSetDeletePolicy(set.Spec.DeletePolicy) {
 		case machinev1.OldestMachineSetDeletePolicy:
@@ -120,8 +120,8 @@ func (c *Cluster) Autoscaler(set *machinev1.MachineSet) string {
 	return set.Annotations[autoscalerAnnotation]
 }
 
-// Holder names the other controller that decides the set's count, or returns nil.
-func (c *Cluster) Holder(set *machinev1.MachineSet) *Obstacle {
+// OtherScaler names the other controller that decides the set's count, or returns nil.
+func (c *Cluster) OtherScaler(set *machinev1.MachineSet) *Obstacle {
 	if name := c.Autoscaler(set); name != "" {
 		return obstacle(ReasonAutoscaler,
 			"MachineAutoscaler %s holds MachineSet %s; delete it, or point it at another set", name, set.Name)

@@ -23,8 +23,8 @@ func Usable(node *corev1.Node) bool {
 	return nodeFault(node, nil) == ""
 }
 
-// Repels reports whether any of the taints keeps ordinary pods away.
-func Repels(taints []corev1.Taint) bool {
+// HasBlockingTaint reports whether any of the taints keeps ordinary pods away.
+func HasBlockingTaint(taints []corev1.Taint) bool {
 	return unexpectedTaint(taints, nil) != nil
 }
 

@@ -139,7 +139,7 @@ func (c *forecast) suites() {
 		if s.Is == nil {
 			continue
 		}
-		asks := func(name string) bool { return s.Gains(group + "/" + name) }
+		asks := func(name string) bool { return s.AddsAnnotation(group + "/" + name) }
 		var roles []string
 		for _, scan := range s.Is.Spec.Scans {
 			if role := scan.role(); role != "" {

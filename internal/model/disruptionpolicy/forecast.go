@@ -75,7 +75,7 @@ func forecast(v mco.Version, before, after *cluster.State, assumed bool) Forecas
 			before.OperatorAlive && runs(templatesFeature, before.OperatorConfig, after.OperatorConfig)
 	case assumed:
 		retained = retain(previous, present, removedBy(before, after))
-		problems = append(problems, takenOnTrust(present)...)
+		problems = append(problems, unverifiedProblems(present)...)
 	case !runs(Feature, before.OperatorConfig, after.OperatorConfig) ||
 		before.MachineConfiguration == nil || newer != nil:
 		return Forecast{
@@ -215,8 +215,8 @@ func Composing(state *cluster.State) bool {
 	return state.OperatorAlive && runs(Feature, state.OperatorConfig, state.OperatorConfig)
 }
 
-// Unattended reports whether the operator is meant to compose annotations, and is not known to.
-func Unattended(state *cluster.State) bool {
+// ComposerMissing reports whether the operator is meant to compose annotations, and is not known to.
+func ComposerMissing(state *cluster.State) bool {
 	return state.OperatorConfig != nil && managed(state.OperatorConfig) && !Composing(state)
 }
 
@@ -234,7 +234,7 @@ func notComposed(base []entry, sources []source, why string) []Problem {
 	return slices.Compact(problems)
 }
 
-func takenOnTrust(sources []source) []Problem {
+func unverifiedProblems(sources []source) []Problem {
 	var problems []Problem
 	for _, s := range sources {
 		problems = append(problems, Problem{Config: s.Config, Reason: AssumedComposed,

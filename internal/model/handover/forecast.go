@@ -74,7 +74,7 @@ func (h forecaster) forecastImmediate() Outlook {
 	var outlook Outlook
 	for _, s := range h.pending {
 		if obstacle := h.blocker(s); obstacle != nil {
-			outlook.Obstacle = moreTelling(outlook.Obstacle, obstacle)
+			outlook.Obstacle = preferredObstacle(outlook.Obstacle, obstacle)
 			continue
 		}
 		for _, machine := range s.members {
@@ -131,7 +131,7 @@ func (h forecaster) removeSome(blocked map[*machinev1.Machine]*capacity.Obstacle
 		h.removed = h.removed.Plus(cost)
 		c.set.members = slices.DeleteFunc(c.set.members, func(m *machinev1.Machine) bool { return m == c.machine })
 		c.set.Spec.Replicas = new(int32(c.set.replicas() - 1))
-		if capacity.GoesFirst(c.machine) {
+		if capacity.HasDeletePriority(c.machine) {
 			// The rest of its set was waiting behind it.
 			break
 		}

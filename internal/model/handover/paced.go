@@ -55,7 +55,7 @@ func (h decider) retireOne(candidates []candidate) verdict {
 			continue
 		}
 		step := Step{Action: Mark, Set: c.set.MachineSet, Machine: c.machine}
-		if capacity.GoesFirst(c.machine) {
+		if capacity.HasDeletePriority(c.machine) {
 			left := c.set.replicas() - 1
 			step.Action, step.Replicas, step.Record = Decrement, int32(left), h.recordAfter(c.set, left, c.machine)
 		}
@@ -114,7 +114,7 @@ func (h decider) saves() []Step {
 		if inForce(s.record) {
 			due = s.replicas() < int(s.record.LeftReplicas)
 		}
-		if due && h.cluster.Holder(s.MachineSet) == nil {
+		if due && h.cluster.OtherScaler(s.MachineSet) == nil {
 			steps = append(steps, Step{
 				Action: Save, Set: s.MachineSet, Replicas: int32(s.replicas()), Record: h.recordAfter(s, s.replicas()),
 			})
@@ -159,7 +159,7 @@ func (h decider) candidates() []candidate {
 
 // deletable returns the Machines that a decrement of the set can be aimed at.
 func (h decider) deletable(s *oldSet) []*machinev1.Machine {
-	if obstacle := cmp.Or(h.cluster.Holder(s.MachineSet), h.blocker(s)); obstacle != nil {
+	if obstacle := cmp.Or(h.cluster.OtherScaler(s.MachineSet), h.blocker(s)); obstacle != nil {
 		s.block(obstacle)
 		return nil
 	}
@@ -173,7 +173,7 @@ func (h decider) deletable(s *oldSet) []*machinev1.Machine {
 	}
 	// These go ahead of any Machine that the handover marks, or tie with it.
 	first := slices.DeleteFunc(slices.Clone(s.members), func(m *machinev1.Machine) bool {
-		return !capacity.GoesFirstDespite(m, MarkValue)
+		return !capacity.HasDeletePriorityDespite(m, MarkValue)
 	})
 	switch {
 	case len(first) == 0:
@@ -215,18 +215,18 @@ func (h decider) notEnoughCapacity() *capacity.Obstacle {
 // block keeps the set's first obstacle, except that any other says more than
 // the lack of capacity, which is the ordinary state of a handover.
 func (s *oldSet) block(obstacle *capacity.Obstacle) {
-	s.obstacle = moreTelling(s.obstacle, obstacle)
+	s.obstacle = preferredObstacle(s.obstacle, obstacle)
 }
 
 func (h decider) obstacle() *capacity.Obstacle {
 	var obstacle *capacity.Obstacle
 	for _, s := range h.pending {
-		obstacle = moreTelling(obstacle, s.obstacle)
+		obstacle = preferredObstacle(obstacle, s.obstacle)
 	}
 	return obstacle
 }
 
-func moreTelling(first, second *capacity.Obstacle) *capacity.Obstacle {
+func preferredObstacle(first, second *capacity.Obstacle) *capacity.Obstacle {
 	if first == nil || second != nil && first.Reason == ReasonNotEnoughCapacity {
 		return second
 	}

@@ -80,7 +80,7 @@ func (r *referee) judge(step handover.Step) {
 		r.t.Fatalf("%d Machines are leaving at once", leaving)
 	}
 	for _, machine := range view.Members(step.Set) {
-		if capacity.GoesFirst(machine) && machine != step.Machine &&
+		if capacity.HasDeletePriority(machine) && machine != step.Machine &&
 			(view.Node(machine) != nil || view.Node(step.Machine) != nil) {
 			r.t.Fatalf("%s ties with %s", machine.Name, step.Machine.Name)
 		}

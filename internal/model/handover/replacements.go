@@ -129,7 +129,7 @@ func (r *replacements) noteUnusable(machine *machinev1.Machine, why string) {
 
 func (r *replacements) notePlace(machine *machinev1.Machine, node *corev1.Node) {
 	switch {
-	case capacity.Failed(machine) || capacity.Repels(machine.Spec.Taints):
+	case capacity.Failed(machine) || capacity.HasBlockingTaint(machine.Spec.Taints):
 	case node == nil:
 		r.arriving = true
 	default:

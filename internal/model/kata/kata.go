@@ -24,7 +24,7 @@ const (
 var (
 	configs = cluster.Kind{
 		GVK: cluster.GVK("kataconfiguration.openshift.io/v1", "KataConfig"), Resource: "kataconfigs",
-		Turn: cluster.WithRollout,
+		ApplyOrder: cluster.WithRollout,
 	}
 	known = model.Named("kataConfigPoolSelector checkNodeEligibility logLevel enablePeerPods")
 )

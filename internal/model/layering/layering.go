@@ -33,7 +33,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		if m.Was != nil && (m.Is == nil || m.Was.Spec != m.Is.Spec) {
 			reimage(&c, &r, m.Edit, m.Was.Spec.Pool.Name, "the nodes go back to the release's own image")
 		}
-		if m.Is != nil && (m.Was == nil || m.Gains(rebuildAnnotation) || len(m.ChangedSettings()) > 0) {
+		if m.Is != nil && (m.Was == nil || m.AddsAnnotation(rebuildAnnotation) || len(m.ChangedSettings()) > 0) {
 			reimage(&c, &r, m.Edit, m.Is.Spec.Pool.Name, "the cluster builds a new image first")
 		}
 	}

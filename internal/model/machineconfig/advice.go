@@ -110,7 +110,7 @@ func (p *poolPlan) policyFirst(group cohort, next *mco.Config) {
 		p.Warn("PolicyArrivesWithChange", p.SourceOf(cluster.MachineConfigurations, cluster.Singleton),
 			"pool %s: the policy arrives together with the change that needs it, and has to be in force first. "+
 				"A node that starts before then %s; apply the policy on its own, ahead of the change",
-			p.Name, model.Doing(1, without.ActionNames(), without.Drain))
+			p.Name, model.DescribeActions(1, without.ActionNames(), without.Drain))
 	}
 }
 

@@ -143,7 +143,7 @@ func (m *poolsPlan) planPool(name string) model.Pool {
 		p.noteBacklog(nodes)
 	}
 	if p.freed() && p.Assumed {
-		p.notePiledUp(next != nil && p.Reboot)
+		p.noteBacklogChanges(next != nil && p.Reboot)
 	}
 	p.OnlyNew = len(p.Nodes) > 0 && (next == nil || !p.Assumed) &&
 		!slices.ContainsFunc(p.Nodes, func(node string) bool { return m.coming[node].BootsIn == "" })
@@ -151,8 +151,9 @@ func (m *poolsPlan) planPool(name string) model.Pool {
 	return p.Pool
 }
 
-// notePiledUp is for changes that only a cluster can show. They add nothing to a plan that reboots all nodes anyway.
-func (p *poolPlan) notePiledUp(allReboot bool) {
+// noteBacklogChanges is for changes that only a cluster can show. They add nothing to a plan that reboots all nodes
+// anyway.
+func (p *poolPlan) noteBacklogChanges(allReboot bool) {
 	if allReboot {
 		p.Warn("PiledUp", "", "pool %s renders again, so the reboot also brings all that has piled up for its nodes; "+
 			"give --snapshot to see that", p.Name)

@@ -88,7 +88,7 @@ func (f *future) grow() {
 		}
 		pattern := f.nodeFor(set)
 		for range missing {
-			machine, node := f.makeUp(set, pattern)
+			machine, node := f.simulateMachine(set, pattern)
 			machines, nodes = append(machines, machine), append(nodes, node)
 		}
 	}
@@ -96,7 +96,7 @@ func (f *future) grow() {
 	f.state.Machines, f.state.Nodes = append(f.state.Machines, machines...), append(f.state.Nodes, nodes...)
 }
 
-func (f *future) makeUp(set *machinev1.MachineSet, node corev1.Node) (machinev1.Machine, corev1.Node) {
+func (f *future) simulateMachine(set *machinev1.MachineSet, node corev1.Node) (machinev1.Machine, corev1.Node) {
 	f.madeUp++
 	// No object can have a name with a space.
 	node.Name = fmt.Sprintf("%s (new %d)", set.Name, f.madeUp)
@@ -140,7 +140,7 @@ func (f *future) nodeFor(set *machinev1.MachineSet) corev1.Node {
 	}
 	node.Status.Capacity, node.Status.Allocatable =
 		enlarged(like.Status.Capacity, more), enlarged(like.Status.Allocatable, more)
-	if !capacity.Repels(node.Spec.Taints) {
+	if !capacity.HasBlockingTaint(node.Spec.Taints) {
 		f.zones[capacity.Zone(&node)] = true
 	}
 	return node

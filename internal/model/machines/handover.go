@@ -146,7 +146,7 @@ func (s *setChanges) assumedHandover() {
 
 // offered counts the usable replacements that a set asks for. The set may be nil.
 func offered(set *machinev1.MachineSet) int {
-	if set == nil || !handover.Replaces(set, nil) || capacity.Repels(set.Spec.Template.Spec.Taints) {
+	if set == nil || !handover.Replaces(set, nil) || capacity.HasBlockingTaint(set.Spec.Template.Spec.Taints) {
 		return 0
 	}
 	return capacity.Replicas(set)

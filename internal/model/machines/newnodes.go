@@ -53,7 +53,7 @@ func (c *forecast) comingNodes() {
 		}
 		f.madeUp = 0
 		for i := range missing {
-			_, node := f.makeUp(set, pattern)
+			_, node := f.simulateMachine(set, pattern)
 			c.NewNodes = append(c.NewNodes, model.NewNode{
 				Node: node, BootsIn: bootsIn, Source: entry.Source, Awaited: i >= entry.Create,
 			})

@@ -59,7 +59,7 @@ func (c *forecast) releasedMachines(freed map[string]string) {
 				c.freedWorkerPool(pool.Name, freed, source)
 			}
 		}
-		for _, name := range workerpool.Departed(c.Before) {
+		for _, name := range workerpool.DeletingPools(c.Before) {
 			if wanted[name] == nil {
 				c.freedWorkerPool(name, freed, source)
 			}

@@ -32,7 +32,7 @@ func (Model) Settle(change model.Change) *cluster.State {
 		}
 		pattern := f.nodeFor(set)
 		for range min(-extra, maxFutureNodes-f.madeUp) {
-			machine, node := f.makeUp(set, pattern)
+			machine, node := f.simulateMachine(set, pattern)
 			machines, nodes = append(machines, machine), append(nodes, node)
 		}
 	}

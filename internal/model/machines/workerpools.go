@@ -67,7 +67,7 @@ func (c *forecast) applyWorkerPool(e model.Edit, live, pool *v1alpha1.WorkerPool
 	}
 	// A relaxed budget may be what lets those Machines go.
 	if live != nil && operatorActs(c.Before) && !c.EditsBudgets && len(workerpool.Validate(live)) == 0 {
-		if n := outlook.Discount(workerpool.Forecast(c.Before, live, c.newNodes())); n > 0 {
+		if n := outlook.Subtract(workerpool.Forecast(c.Before, live, c.newNodes())); n > 0 {
 			c.Warn("RolloutUnderWay", e.Source,
 				"%s has %s still to go from an earlier change, with or without this one",
 				e, safetext.Count(n, "Machine"))

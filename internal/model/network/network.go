@@ -19,11 +19,11 @@ type Model struct{}
 var (
 	configs = cluster.Kind{
 		GVK: cluster.GVK("config.openshift.io/v1", "Network"), Resource: "networks", Name: cluster.Singleton,
-		Turn: cluster.WithRollout,
+		ApplyOrder: cluster.WithRollout,
 	}
 	operators = cluster.Kind{
 		GVK: cluster.GVK("operator.openshift.io/v1", "Network"), Resource: "networks", Name: cluster.Singleton,
-		Turn: cluster.WithRollout,
+		ApplyOrder: cluster.WithRollout,
 	}
 )
 

@@ -22,7 +22,7 @@ const policyAnnotation = "config.node.openshift-kni.io/selinux-policy"
 var (
 	operators = cluster.Kind{
 		GVK: cluster.GVK("nodetopology.openshift.io/v1", "NUMAResourcesOperator"), Resource: "numaresourcesoperators",
-		Turn: cluster.WithRollout,
+		ApplyOrder: cluster.WithRollout,
 	}
 	known = model.Named("nodeGroups imageSpec logLevel podExcludes")
 )

@@ -28,7 +28,7 @@ const (
 var (
 	subscriptions = cluster.Kind{
 		GVK: cluster.GVK("operators.coreos.com/v1alpha1", "Subscription"), Resource: "subscriptions", Namespaced: true,
-		Status: []string{"state"}, Everyday: true,
+		Status: []string{"state"}, MostlyHarmless: true,
 	}
 	catalogs = cluster.Kind{GVK: cluster.GVK("operators.coreos.com/v1alpha1", "CatalogSource")}
 

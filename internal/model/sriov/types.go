@@ -18,11 +18,11 @@ var (
 	// The config and the pools set the pace at which policies are carried out.
 	configs = cluster.Kind{
 		GVK: cluster.GVK(apiVersion, "SriovOperatorConfig"), Resource: "sriovoperatorconfigs", Namespaced: true,
-		Name: "default", Turn: cluster.First,
+		Name: "default", ApplyOrder: cluster.First,
 	}
 	pools = cluster.Kind{
 		GVK: cluster.GVK(apiVersion, "SriovNetworkPoolConfig"), Resource: "sriovnetworkpoolconfigs", Namespaced: true,
-		Turn: cluster.First,
+		ApplyOrder: cluster.First,
 	}
 	nodeStates = cluster.Kind{
 		GVK: cluster.GVK(apiVersion, "SriovNetworkNodeState"), Resource: "sriovnetworknodestates", Namespaced: true,

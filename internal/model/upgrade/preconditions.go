@@ -40,7 +40,7 @@ func (c *forecast) accepts(request configv1.Update) bool {
 	if to.GreaterThan(from) && !sameMinor(from, to) {
 		c.checkUpgradeable(request)
 	}
-	if request.Image == "" && to.GreaterThan(from) && !c.asksElsewhere() {
+	if request.Image == "" && to.GreaterThan(from) && !c.changesUpdateSource() {
 		c.checkOffer()
 	}
 	if history := c.was.Status.History; len(history) > 0 && history[0].State == configv1.PartialUpdate {

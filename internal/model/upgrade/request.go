@@ -17,7 +17,7 @@ import (
 
 // request returns the update that the change asks for or sets free, or nil.
 func (c *forecast) request() *configv1.Update {
-	if asked := (configv1.Update{Version: c.AskedUpgrade}); c.leadsAway(asked) {
+	if asked := (configv1.Update{Version: c.AskedUpgrade}); c.requestsOtherRelease(asked) {
 		return &asked
 	} else if c.AskedUpgrade != "" {
 		c.Warn("SameRelease", "", "the cluster runs %s already, or is on its way there", c.AskedUpgrade)
@@ -29,7 +29,7 @@ func (c *forecast) request() *configv1.Update {
 	case !equality.Semantic.DeepEqual(request, c.was.Spec.DesiredUpdate):
 		if !c.valid(*request) {
 			return nil
-		} else if c.leadsAway(*request) {
+		} else if c.requestsOtherRelease(*request) {
 			return request
 		}
 		c.checkRestated(*request)
@@ -41,7 +41,7 @@ func (c *forecast) request() *configv1.Update {
 			c.nameOf(*request), how)
 		return request
 	}
-	if c.Assumed || !c.leadsAway(*request) {
+	if c.Assumed || !c.requestsOtherRelease(*request) {
 		return nil
 	}
 	if e := c.mayFix(); e != nil {
@@ -120,8 +120,9 @@ func (c *forecast) running() configv1.Release {
 	return c.was.Status.Desired
 }
 
-// leadsAway reports whether the request is for another release than the running one. An image counts before a version.
-func (c *forecast) leadsAway(request configv1.Update) bool {
+// requestsOtherRelease reports whether the request is for another release than the running one. An image counts before
+// a version.
+func (c *forecast) requestsOtherRelease(request configv1.Update) bool {
 	if request.Image != "" {
 		return request.Image != c.running().Image
 	}
@@ -155,8 +156,8 @@ func (c *forecast) versionOf(request configv1.Update) string {
 	return request.Version
 }
 
-// asksElsewhere reports whether the change has the cluster ask for updates anew.
-func (c *forecast) asksElsewhere() bool {
+// changesUpdateSource reports whether the change has the cluster ask for updates anew.
+func (c *forecast) changesUpdateSource() bool {
 	return c.was.Spec.Channel != c.is.Spec.Channel || c.was.Spec.Upstream != c.is.Spec.Upstream
 }
 
@@ -165,9 +166,9 @@ func (c *forecast) releasedBy(request configv1.Update) string {
 	switch {
 	case c.Assumed:
 		return c.releasedByChannel(request)
-	case !c.leadsAway(request):
+	case !c.requestsOtherRelease(request):
 		return ""
-	case request.Image == "" && c.is.Spec.Channel != "" && c.asksElsewhere():
+	case request.Image == "" && c.is.Spec.Channel != "" && c.changesUpdateSource():
 		return "the new channel or update service"
 	case !equality.Semantic.DeepEqual(c.was.Spec.SignatureStores, c.is.Spec.SignatureStores):
 		return "the new signature stores"
@@ -183,7 +184,7 @@ func (c *forecast) releasedBy(request configv1.Update) string {
 // have offered it.
 func (c *forecast) releasedByChannel(request configv1.Update) string {
 	wanted, err := mco.ParseVersion(request.Version)
-	if err != nil || request.Image != "" || c.is.Spec.Channel == "" || !c.asksElsewhere() {
+	if err != nil || request.Image != "" || c.is.Spec.Channel == "" || !c.changesUpdateSource() {
 		return ""
 	}
 	oldTier, oldMinor, _ := strings.Cut(c.was.Spec.Channel, "-")

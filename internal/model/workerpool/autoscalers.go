@@ -27,7 +27,7 @@ func (p *pool) otherScalerOf(z *zone) string {
 	if name := p.capacity.Autoscaler(z.set); name == z.setName || name == Namespace+"/"+z.setName {
 		return ""
 	}
-	if obstacle := p.capacity.Holder(z.set); obstacle != nil {
+	if obstacle := p.capacity.OtherScaler(z.set); obstacle != nil {
 		return obstacle.Message
 	}
 	return ""

@@ -125,7 +125,7 @@ func (p planner) move() {
 	shrink, replace := shrinker{remove}, replacer{remove}
 	// A released Machine has the first claim on the room that its replacement brings.
 	concerns := []func(){
-		replace.takeBack, replace.dropNodeless, replace.removeReleased,
+		replace.undoReplacement, replace.dropNodeless, replace.removeReleased,
 		shrink.shrink, shrink.rebalance, shrink.drainLeaving,
 		replace.release, replace.replaceDown,
 	}

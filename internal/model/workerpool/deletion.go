@@ -51,17 +51,17 @@ func RemainsOf(state *cluster.State, poolName string) Remains {
 	return remains
 }
 
-// Departed names the pools that are gone, and whose nodes are being removed or may be about to be.
-func Departed(state *cluster.State) []string {
-	return filter(LeftBehind(state), func(name string) bool {
+// DeletingPools names the pools that are gone, and whose nodes are being removed or may be about to be.
+func DeletingPools(state *cluster.State) []string {
+	return filter(PoolsWithOrphanedSets(state), func(name string) bool {
 		return slices.ContainsFunc(RemainsOf(state, name).records, func(r record) bool {
-			return r.Condemned || r.Confirmed != ""
+			return r.DeletionStarted || r.Confirmed != ""
 		})
 	})
 }
 
-// LeftBehind names the pools that are gone, and still have sets.
-func LeftBehind(state *cluster.State) []string {
+// PoolsWithOrphanedSets names the pools that are gone, and still have sets.
+func PoolsWithOrphanedSets(state *cluster.State) []string {
 	names := sets.New[string]()
 	for i := range state.MachineSets {
 		if _, own, _ := recordOf(&state.MachineSets[i]); own && state.MachineSets[i].DeletionTimestamp == nil {
@@ -79,20 +79,20 @@ func LeftBehind(state *cluster.State) []string {
 // Sets returns the MachineSets among the remains.
 func (r Remains) Sets() []*machinev1.MachineSet { return r.sets }
 
-// Condemned reports whether the removal of the nodes has been decided. That takes the word
+// DeletionStarted reports whether the removal of the nodes has been decided. That takes the word
 // of every set, so a set that a later pool of the name never got round to proves nothing.
-func (r Remains) Condemned() bool {
-	return len(r.sets) > 0 && !slices.ContainsFunc(r.records, func(of record) bool { return !of.Condemned })
+func (r Remains) DeletionStarted() bool {
+	return len(r.sets) > 0 && !slices.ContainsFunc(r.records, func(of record) bool { return !of.DeletionStarted })
 }
 
-// Condemn returns the steps that write the decision down. The removal may take
+// StartDeletion returns the steps that write the decision down. The removal may take
 // days, and the API server remembers the pool's last state for minutes.
-func (r Remains) Condemn() []Step {
+func (r Remains) StartDeletion() []Step {
 	var steps []Step
 	for i, set := range r.sets {
-		if next := r.records[i]; !next.Condemned {
+		if next := r.records[i]; !next.DeletionStarted {
 			after := set.DeepCopy()
-			next.Condemned = true
+			next.DeletionStarted = true
 			next.storeOn(after)
 			steps = append(steps, Step{Before: set, After: after})
 		}
@@ -104,7 +104,7 @@ func (r Remains) Condemn() []Step {
 // none unless they are condemned. It reads what Decide reads, and removes nodes as that does.
 func DecideDeletion(state *cluster.State, poolName string) Decision {
 	remains := RemainsOf(state, poolName)
-	if !remains.Condemned() {
+	if !remains.DeletionStarted() {
 		return Decision{}
 	}
 	return newPlanner(deletedPool(state, poolName)).empty(remains)
@@ -146,9 +146,9 @@ func (p planner) empty(remains Remains) Decision {
 func (r Remains) Keep(why string) []Step {
 	var steps []Step
 	for i, set := range r.sets {
-		if next := r.records[i]; next.Confirmed != "" || next.Condemned {
+		if next := r.records[i]; next.Confirmed != "" || next.DeletionStarted {
 			after := set.DeepCopy()
-			next.Confirmed, next.Condemned = "", false
+			next.Confirmed, next.DeletionStarted = "", false
 			next.storeOn(after)
 			steps = append(steps, Step{
 				Before: set, After: after,

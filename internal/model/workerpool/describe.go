@@ -100,7 +100,9 @@ func (d *describer) add(set *machinev1.MachineSet) {
 	d.groups[i].sets, d.groups[i].zones = append(d.groups[i].sets, set), append(d.groups[i].zones, zone)
 }
 
-func (d *describer) autoscaled(set *machinev1.MachineSet) bool { return d.capacity.Holder(set) != nil }
+func (d *describer) autoscaled(set *machinev1.MachineSet) bool {
+	return d.capacity.OtherScaler(set) != nil
+}
 
 var shortSuffix = regexp.MustCompile(`-([a-z]|[0-9]+)$`)
 
@@ -255,7 +257,7 @@ func (d *describer) bounds(name string, g *group) *v1alpha1.PoolAutoscaling {
 			return a.Namespace == Namespace && a.Spec.ScaleTargetRef.Name == set.Name
 		})
 		if i < 0 {
-			d.note("WorkerPool %s has no replicas: %s", name, d.capacity.Holder(set).Message)
+			d.note("WorkerPool %s has no replicas: %s", name, d.capacity.OtherScaler(set).Message)
 			return nil
 		}
 		a := d.state.MachineAutoscalers[i]

@@ -51,13 +51,13 @@ func Export(state *cluster.State, poolName string) (Exported, error) {
 		return e, fmt.Errorf("no MachineSet belongs to a WorkerPool named %q; see oc -n %s get workerpools",
 			poolName, Namespace)
 	}
-	if remains.Condemned() {
+	if remains.DeletionStarted() {
 		return e,
 			fmt.Errorf("WorkerPool %s was deleted with its nodes, which are being removed; to keep the rest, "+
 				"create it again", poolName)
 	}
 	for _, set := range slices.SortedFunc(slices.Values(remains.sets), byName) {
-		plain := plainSet(set, index.Holder(set) != nil)
+		plain := plainSet(set, index.OtherScaler(set) != nil)
 		unlabelled := set.DeepCopy()
 		delete(unlabelled.Labels, v1alpha1.PoolLabel)
 		if handover.IsInstallerSet(unlabelled, handover.InstallOf(state)) {

@@ -231,10 +231,10 @@ func (w *model) assumeUsable(p *pool) {
 	}
 }
 
-// Discount takes out of the outlook the Machines that come and go under an earlier one too, if they are the same and go
+// Subtract takes out of the outlook the Machines that come and go under an earlier one too, if they are the same and go
 // for the same provider specs, the pool ends no smaller anywhere, and no wait ends that kept them.
 // It returns how many of them go.
-func (o *Outlook) Discount(anyway Outlook) (deleted int) {
+func (o *Outlook) Subtract(anyway Outlook) (deleted int) {
 	if anyway.Wait.Reason != "" && o.Wait.Reason == "" {
 		return 0
 	}

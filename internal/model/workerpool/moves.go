@@ -59,7 +59,7 @@ func (r reporter) standIns() (names []string) {
 		var sure, likely []*machinev1.Machine
 		for _, z := range r.zones {
 			if surplus := z.count - z.target; surplus > 0 {
-				likely = append(likely, r.lineUp(z)[min(surplus, len(z.members)):]...)
+				likely = append(likely, r.deletionOrder(z)[min(surplus, len(z.members)):]...)
 			} else {
 				sure = append(sure, z.members...)
 			}

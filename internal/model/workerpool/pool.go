@@ -171,13 +171,14 @@ func (p *pool) unusable(m *machinev1.Machine) string {
 
 func (p *pool) usable(m *machinev1.Machine) bool { return p.unusable(m) == "" }
 
-// lineUp orders a set's members as they should go. Those that the Machine API
+// deletionOrder orders a set's members as they should go. Those that the Machine API
 // takes first lead, and as it takes them in any order, the costliest is assumed.
-func (p *pool) lineUp(z *zone) []*machinev1.Machine {
+func (p *pool) deletionOrder(z *zone) []*machinev1.Machine {
 	rank := make(map[*machinev1.Machine]int, len(z.members))
 	for _, m := range z.members {
 		rank[m] = slices.Index([]bool{
-			capacity.GoesFirst(m) && p.ready(m), capacity.GoesFirst(m), !hasNode(m), !p.ready(m), !p.usable(m),
+			capacity.HasDeletePriority(m) && p.ready(m), capacity.HasDeletePriority(m),
+			!hasNode(m), !p.ready(m), !p.usable(m),
 			z.outdated(m), true,
 		}, true)
 	}

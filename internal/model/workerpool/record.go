@@ -63,8 +63,8 @@ type record struct {
 	Handoff int `json:"handoff,omitempty"`
 	// Confirmed is a resource version at which the pool's deletion was confirmed.
 	Confirmed string `json:"confirmed,omitempty"`
-	// Condemned means that the pool was seen to be deleted with confirmation, and its nodes are being removed.
-	Condemned bool `json:"condemned,omitempty"`
+	// DeletionStarted means that the pool was seen to be deleted with confirmation, and its nodes are being removed.
+	DeletionStarted bool `json:"condemned,omitempty"`
 }
 
 // recordOf returns the set's record, and whether it has one of its own.

@@ -117,9 +117,9 @@ func (r remover) waitForReplacement(going *machinev1.Machine) {
 	r.wait(ReasonWaitingForReplacement, "Machine %s stays until its replacement is usable", going.Name)
 }
 
-// markToGo puts Machines first in line, and reports whether any was not yet.
-func (r remover) markToGo(machines []*machinev1.Machine) bool {
-	unmarked := filter(machines, not(capacity.GoesFirst))
+// markForDeletion puts Machines first in line, and reports whether any was not yet.
+func (r remover) markForDeletion(machines []*machinev1.Machine) bool {
+	unmarked := filter(machines, not(capacity.HasDeletePriority))
 	for _, m := range unmarked {
 		after := m.DeepCopy()
 		metav1.SetMetaDataAnnotation(&after.ObjectMeta, capacity.DeleteAnnotation, mark)

@@ -207,16 +207,16 @@ func (r replacer) replaceDown() {
 	}
 }
 
-// takeBack undoes a replacement that is no longer wanted, after a revert or, if it
+// undoReplacement undoes a replacement that is no longer wanted, after a revert or, if it
 // came to nothing, a switch to OnDelete. The released Machine returns to its set, which then has
 // one too many and deletes the replacement.
-func (r replacer) takeBack() {
+func (r replacer) undoReplacement() {
 	for _, z := range r.zones {
 		if len(z.members) != z.count {
 			continue
 		}
 		for _, m := range z.released {
-			unwanted := r.unwantedFor(z, m)
+			unwanted := r.displacedBy(z, m)
 			after := m.DeepCopy()
 			delete(after.Annotations, ReleasedAnnotation)
 			key := releaseKey(z.set)
@@ -236,7 +236,7 @@ func (r replacer) takeBack() {
 			if !r.allCleared(unwanted, m) {
 				continue
 			}
-			if !r.markToGo(unwanted[:1]) {
+			if !r.markForDeletion(unwanted[:1]) {
 				z.undone = drains
 				r.write(m, after, notef(ReasonMachineReturned, "returned Machine %s to MachineSet %s, in place of %s",
 					m.Name, z.setName, unwanted[0].Name))
@@ -259,24 +259,24 @@ func (r replacer) outdatedMembers() int {
 	return n
 }
 
-// unwantedFor returns the members of which the set would delete one if the
+// displacedBy returns the members of which the set would delete one if the
 // released Machine came back, provided that each is worth less than it.
-func (r replacer) unwantedFor(z *zone, released *machinev1.Machine) []*machinev1.Machine {
+func (r replacer) displacedBy(z *zone, released *machinev1.Machine) []*machinev1.Machine {
 	current := !z.outdated(released)
-	if !current && r.rolling() || capacity.GoesFirst(released) || capacity.Failed(released) {
+	if !current && r.rolling() || capacity.HasDeletePriority(released) || capacity.Failed(released) {
 		return nil
 	}
 	worse := func(m *machinev1.Machine) bool {
 		return capacity.Failed(m) || !r.rolling() && !hasNode(m) && m.Status.ErrorMessage != nil ||
 			current && z.outdated(m) && (r.usable(released) || !r.ready(m))
 	}
-	if first := filter(z.members, capacity.GoesFirst); len(first) > 0 {
+	if first := filter(z.members, capacity.HasDeletePriority); len(first) > 0 {
 		if count(first, worse) < len(first) {
 			return nil
 		}
 		return first
 	}
-	line := filter(r.lineUp(z), worse)
+	line := filter(r.deletionOrder(z), worse)
 	return line[:min(len(line), 1)]
 }
 

@@ -33,7 +33,7 @@ func (s shaper) shapeSets() {
 	for _, z := range s.leaving {
 		if z.set != nil && z.set.DeletionTimestamp == nil {
 			after := z.set.DeepCopy()
-			z.next.Confirmed, z.next.Condemned = s.confirmedAt(z), false
+			z.next.Confirmed, z.next.DeletionStarted = s.confirmedAt(z), false
 			if z.next.storeOn(after); !equality.Semantic.DeepEqual(z.set, after) {
 				s.write(z.set, after, Note{})
 			}

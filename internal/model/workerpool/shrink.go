@@ -41,7 +41,7 @@ func (s shrinker) cancelPending(z *zone) bool {
 func (s shrinker) rebalance() {
 	spare := s.total(s.usable) - s.wanted()
 	if unfilled(s.zones) > 0 &&
-		atStrength(filter(s.zones, func(z *zone) bool { return z.count <= z.target }), s.usable) {
+		zonesFullyAvailable(filter(s.zones, func(z *zone) bool { return z.count <= z.target }), s.usable) {
 		// Nodes that are of no use take up the room that the other zones need to grow.
 		spare = max(spare, 0)
 	}
@@ -55,7 +55,7 @@ func (s shrinker) rebalance() {
 // drainLeaving empties the zones that were taken out, as fast as those that stay take over.
 func (s shrinker) drainLeaving() {
 	spare := -1
-	if atStrength(s.zones, s.usable) {
+	if zonesFullyAvailable(s.zones, s.usable) {
 		spare = max(s.total(s.usable)-s.wanted(), 0)
 	}
 	affordable := func(m *machinev1.Machine) bool { return spare > 0 || spare == 0 && !s.usable(m) }
@@ -89,16 +89,16 @@ func (s shrinker) drainLeaving() {
 // drainSurplus lowers a set's count under the checks, and returns how many nodes
 // that count it costs. Spare is how many such the pool has beyond what it wants.
 func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machine) bool) int {
-	line, surplus := s.lineUp(z), z.count-z.target
+	line, surplus := s.deletionOrder(z), z.count-z.target
 	if s.rolling() && z.upToDate() <= z.target {
 		// A new node is the easiest to drain, but the rollout would only make it again.
 		line = filter(line, func(m *machinev1.Machine) bool {
-			return z.outdated(m) || capacity.GoesFirst(m) || len(z.released) == 0 && !s.usable(m)
+			return z.outdated(m) || capacity.HasDeletePriority(m) || len(z.released) == 0 && !s.usable(m)
 		})
 	}
 	affordable := func(m *machinev1.Machine) bool { return !hasNode(m) || spare > 0 || spare == 0 && !counts(m) }
 	var going []*machinev1.Machine
-	switch first := filter(line, capacity.GoesFirst); {
+	switch first := filter(line, capacity.HasDeletePriority); {
 	case len(first) > 0 && !slices.ContainsFunc(first, hasNode):
 		going = first[:min(len(first), surplus)]
 	case len(first) == 0 && !hasNode(line[0]):
@@ -129,7 +129,7 @@ func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machin
 // scaleIn marks the Machines that are to go. A later decision, which finds them
 // marked and checks them again, lowers the count by as many.
 func (s shrinker) scaleIn(z *zone, going []*machinev1.Machine) {
-	if !s.markToGo(going) || s.unpaced {
+	if !s.markForDeletion(going) || s.unpaced {
 		s.scale(z, z.count-len(going))
 		s.steps[len(s.steps)-1].ReliesOnMarks = true
 	}

@@ -182,7 +182,7 @@ func TestADeletedPoolIsEmptiedWhileItsPodsFit(t *testing.T) {
 
 	foreseen := ForecastDeletion(w.state(), "p")
 	equal(t, "the forecast", []any{capacity.ReasonDoesNotFit, 3}, []any{foreseen.Wait.Reason, len(foreseen.Sets)})
-	for _, step := range RemainsOf(w.state(), "p").Condemn() {
+	for _, step := range RemainsOf(w.state(), "p").StartDeletion() {
 		w.apply(step)
 	}
 	last := w.play(decide)
@@ -232,7 +232,7 @@ func TestAChangeThatEndsAWaitIsChargedWithTheMachines(t *testing.T) {
 	w.settles(capacity.ReasonDoesNotFit)
 	discount := func(anyway Outlook) int {
 		outlook := Forecast(w.state(), w.pool, sizedNode)
-		return outlook.Discount(anyway)
+		return outlook.Subtract(anyway)
 	}
 	waiting := Forecast(w.state(), w.pool, sizedNode)
 	equal(t, "the Machines that go anyway", 1, discount(waiting))

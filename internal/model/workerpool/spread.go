@@ -164,4 +164,6 @@ func (s sizer) raiseTo(total int) {
 	}
 }
 
-func (s sizer) worthKeeping(m *machinev1.Machine) bool { return s.usable(m) && !capacity.GoesFirst(m) }
+func (s sizer) worthKeeping(m *machinev1.Machine) bool {
+	return s.usable(m) && !capacity.HasDeletePriority(m)
+}

@@ -76,8 +76,8 @@ func unfilled(zones []*zone) int {
 	return n
 }
 
-// atStrength reports whether each zone has a usable node for all of its count that stays.
-func atStrength(zones []*zone, usable func(*machinev1.Machine) bool) bool {
+// zonesFullyAvailable reports whether each zone has a usable node for all of its count that stays.
+func zonesFullyAvailable(zones []*zone, usable func(*machinev1.Machine) bool) bool {
 	return !slices.ContainsFunc(zones, func(z *zone) bool {
 		return count(z.machines(), usable) < min(z.count, z.target)
 	})

@@ -4,10 +4,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// WentWithCRD reports whether a deleted pool may have gone along with its CRD,
+// MaybeDeletedWithCRD reports whether a deleted pool may have gone along with its CRD,
 // given the CRD that exists now. Times are whole seconds, so a CRD of the pool's
 // own second may have been installed again after it, and counts as such.
-func WentWithCRD(pool, crd metav1.Object) bool {
+func MaybeDeletedWithCRD(pool, crd metav1.Object) bool {
 	return crd.GetDeletionTimestamp() != nil ||
 		!crd.GetCreationTimestamp().Time.Before(pool.GetCreationTimestamp().Time)
 }

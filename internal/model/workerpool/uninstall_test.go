@@ -22,8 +22,8 @@ func TestWentWithCRD(t *testing.T) {
 		"perhaps again, in the pool's second": {metav1.ObjectMeta{CreationTimestamp: metav1.Unix(100, 0)}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := workerpool.WentWithCRD(pool, &tc.crd); got != tc.want {
-				t.Errorf("WentWithCRD = %t, want %t", got, tc.want)
+			if got := workerpool.MaybeDeletedWithCRD(pool, &tc.crd); got != tc.want {
+				t.Errorf("MaybeDeletedWithCRD = %t, want %t", got, tc.want)
 			}
 		})
 	}

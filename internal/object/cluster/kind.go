@@ -24,10 +24,10 @@ type Kind struct {
 	Status []string
 	// Context is set if a model only reads the kind, and does not answer for changes to it.
 	Context bool
-	// Everyday is set if most of its objects are harmless, and the model only says which of the rest are unknown. Users
-	// may declare such a kind harmless, and prune it without consent.
-	Everyday bool
-	Turn     Turn
+	// MostlyHarmless is set if most of its objects are harmless, and the model only says which of the rest are unknown.
+	// Users may declare such a kind harmless, and prune it without consent.
+	MostlyHarmless bool
+	ApplyOrder     ApplyOrder
 }
 
 // Place is where a State keeps the objects of a kind.
@@ -43,12 +43,12 @@ const (
 	Unlisted
 )
 
-// Turn is when an applier should write an object, among others.
-type Turn int
+// ApplyOrder is when an applier should write an object, among others.
+type ApplyOrder int
 
-// The values of Turn.
+// The values of ApplyOrder.
 const (
-	Anytime Turn = iota
+	Anytime ApplyOrder = iota
 	// First is for settings that say how later changes are carried out.
 	First
 	// BeforeRollout and WithRollout are written last and back to back, so that nodes take them as one change.

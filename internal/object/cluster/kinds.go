@@ -17,10 +17,11 @@ var (
 	}
 	OperatorConfigs = Kind{
 		GVK: GVK("daytwo.dev/v1alpha1", "OperatorConfig"), Resource: "operatorconfigs", Name: Singleton,
-		Place: InField, Turn: First,
+		Place: InField, ApplyOrder: First,
 	}
 	RolloutPolicies = Kind{
-		GVK: GVK("daytwo.dev/v1alpha1", "RolloutPolicy"), Resource: "rolloutpolicies", Place: InField, Turn: First,
+		GVK: GVK("daytwo.dev/v1alpha1", "RolloutPolicy"), Resource: "rolloutpolicies", Place: InField,
+		ApplyOrder: First,
 	}
 
 	WorkerPools        = ofMachineAPI("daytwo.dev/v1alpha1", "WorkerPool", "workerpools")
@@ -33,15 +34,18 @@ var (
 		Name: Singleton, Place: InField,
 	}
 	MachineConfigPools = Kind{
-		GVK: GVK(mcoVersion, "MachineConfigPool"), Resource: "machineconfigpools", Place: InField, Turn: BeforeRollout,
+		GVK: GVK(mcoVersion, "MachineConfigPool"), Resource: "machineconfigpools", Place: InField,
+		ApplyOrder: BeforeRollout,
 	}
 	MachineConfigs = Kind{
-		GVK: GVK(mcoVersion, "MachineConfig"), Resource: "machineconfigs", Place: InField, Turn: WithRollout,
+		GVK: GVK(mcoVersion, "MachineConfig"), Resource: "machineconfigs", Place: InField, ApplyOrder: WithRollout,
 	}
 	// MachineOSConfigs are kept in State.Objects, and their pools in LayeredPools.
-	MachineOSConfigs = Kind{GVK: GVK(mcoVersion, "MachineOSConfig"), Resource: "machineosconfigs", Turn: WithRollout}
+	MachineOSConfigs = Kind{
+		GVK: GVK(mcoVersion, "MachineOSConfig"), Resource: "machineosconfigs", ApplyOrder: WithRollout,
+	}
 
-	Nodes   = Kind{GVK: GVK("v1", "Node"), Resource: "nodes", Place: InField, Turn: WithRollout}
+	Nodes   = Kind{GVK: GVK("v1", "Node"), Resource: "nodes", Place: InField, ApplyOrder: WithRollout}
 	Pods    = Kind{GVK: GVK("v1", "Pod"), Resource: "pods", Namespaced: true, Place: InField}
 	Budgets = Kind{
 		GVK: GVK("policy/v1", "PodDisruptionBudget"), Resource: "poddisruptionbudgets", Namespaced: true,

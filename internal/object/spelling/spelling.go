@@ -9,8 +9,8 @@ import (
 // Unlike is the number of slips from which two words have nothing to do with each other.
 const Unlike = 3
 
-// Letters drops the case and the separators in which max_disruption, maxDisruption and MAX-DISRUPTION differ.
-func Letters(key string) string {
+// NormalizeKey drops the case and the separators in which max_disruption, maxDisruption and MAX-DISRUPTION differ.
+func NormalizeKey(key string) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune("-_.", r) {
 			return -1
@@ -19,9 +19,10 @@ func Letters(key string) string {
 	}, key)
 }
 
-// Slips counts the Letters that are added, dropped, changed, or swapped with their neighbour, up to Unlike.
-func Slips(written, known string) int {
-	a, b := Letters(written), Letters(known)
+// EditDistance counts the letters of normalized keys that are added, dropped, changed, or swapped with their neighbour,
+// up to Unlike.
+func EditDistance(written, known string) int {
+	a, b := NormalizeKey(written), NormalizeKey(known)
 	if max(len(a)-len(b), len(b)-len(a)) >= Unlike {
 		return Unlike
 	}

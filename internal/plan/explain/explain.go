@@ -115,16 +115,16 @@ func ParseRef(text string) (Ref, error) {
 			text)
 }
 
-// inquiry explains pools and sets of Machines, from the problems of their members and from their past.
-type inquiry struct {
+// explainer explains pools and sets of Machines, from the problems of their members and from their past.
+type explainer struct {
 	*index
 	diagnose *diagnoser
-	past     *retracer
+	past     *historyBuilder
 }
 
-func newInquiry(in Input) *inquiry {
+func newInquiry(in Input) *explainer {
 	x := newIndex(in)
-	return &inquiry{index: x, diagnose: &diagnoser{index: x}, past: &retracer{x}}
+	return &explainer{index: x, diagnose: &diagnoser{index: x}, past: &historyBuilder{x}}
 }
 
 // Explain explains one object, or whatever is not well. Its error is for an object that is not there.
@@ -142,7 +142,7 @@ func Explain(in Input, ref Ref) (Report, error) {
 	return report, nil
 }
 
-func (q *inquiry) explain(ref Ref) (Explanation, error) {
+func (q *explainer) explain(ref Ref) (Explanation, error) {
 	switch ref.Kind {
 	case KindPool:
 		return explainNamed(q, ref, "MachineConfigPool", q.pools, q.explainPool)
@@ -157,7 +157,7 @@ func (q *inquiry) explain(ref Ref) (Explanation, error) {
 }
 
 func explainNamed[T any](
-	q *inquiry, ref Ref, kind string, all map[string]*T, explain func(*T) Explanation,
+	q *explainer, ref Ref, kind string, all map[string]*T, explain func(*T) Explanation,
 ) (Explanation, error) {
 	obj, err := find(q.index, kind, ref.Name, all)
 	if err != nil {
@@ -167,7 +167,7 @@ func explainNamed[T any](
 }
 
 // unhealthy explains each thing once: a pool covers its nodes, a WorkerPool its sets, and a set its Machines.
-func (q *inquiry) unhealthy() []Explanation {
+func (q *explainer) unhealthy() []Explanation {
 	found := []Explanation{}
 	add := func(e Explanation) {
 		if e.Level != OK || len(e.Causes) > 0 {
@@ -200,7 +200,7 @@ func (q *inquiry) unhealthy() []Explanation {
 	return found
 }
 
-func (q *inquiry) verdict(found []Explanation) string {
+func (q *explainer) verdict(found []Explanation) string {
 	counts := map[Level]int{}
 	for _, e := range found {
 		counts[e.Level]++

@@ -101,9 +101,9 @@ type Change struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// Retrace lists the newest rollouts of a pool. Its error is for a pool that is not there.
-func Retrace(in Input, name string, limit int) (History, error) {
-	q := &retracer{newIndex(in)}
+// RolloutHistory lists the newest rollouts of a pool. Its error is for a pool that is not there.
+func RolloutHistory(in Input, name string, limit int) (History, error) {
+	q := &historyBuilder{newIndex(in)}
 	pool, err := find(q.index, "MachineConfigPool", name, q.pools)
 	if err != nil {
 		return History{}, err
@@ -134,7 +134,7 @@ func Retrace(in Input, name string, limit int) (History, error) {
 }
 
 // detailed fills in what changed, what the nodes did, and the summary.
-func (q *retracer) detailed(pool *mcfgv1.MachineConfigPool, r Rollout, title string) Rollout {
+func (q *historyBuilder) detailed(pool *mcfgv1.MachineConfigPool, r Rollout, title string) Rollout {
 	r.Title, r.Action, r.Changes = title, rollout.Unknown, []Change{}
 	recorded := map[string]v1alpha1.RolloutCause{}
 	if r.recorded != nil {
@@ -207,7 +207,7 @@ func (r *Rollout) preferObserved() {
 	}
 }
 
-func (q *retracer) addChanges(
+func (q *historyBuilder) addChanges(
 	pool *mcfgv1.MachineConfigPool, r *Rollout, outcome mco.Outcome, recorded map[string]v1alpha1.RolloutCause,
 ) {
 	t := q.newTracer(pool, *r)
@@ -243,7 +243,7 @@ func recordedChange(cause v1alpha1.RolloutCause) Change {
 	return change
 }
 
-func (q *retracer) lostConfig(r Rollout) string {
+func (q *historyBuilder) lostConfig(r Rollout) string {
 	name := r.To
 	if q.load(name) != nil {
 		name = r.From[0]
@@ -273,7 +273,7 @@ func (r *Rollout) summary() string {
 	}
 	doing := nodes + " update" + safetext.Pick(n, "s", "")
 	if r.Action != rollout.Unknown {
-		doing = nodes + " " + model.Doing(n, r.Actions, r.Action == rollout.Drain)
+		doing = nodes + " " + model.DescribeActions(n, r.Actions, r.Action == rollout.Drain)
 	}
 	parts := []string{doing}
 	switch {

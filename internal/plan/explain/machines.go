@@ -18,7 +18,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-func (q *inquiry) explainMachine(machine *machinev1.Machine) Explanation {
+func (q *explainer) explainMachine(machine *machinev1.Machine) Explanation {
 	causes := ranked(q.diagnose.machineCause(machine))
 	level, state := worst(OK, causes), "is not well"
 	switch level {
@@ -32,7 +32,7 @@ func (q *inquiry) explainMachine(machine *machinev1.Machine) Explanation {
 	return newExplanation(Ref{KindMachine, machine.Name}, level, state, causes)
 }
 
-func (q *inquiry) explainSet(set *machinev1.MachineSet) Explanation {
+func (q *explainer) explainSet(set *machinev1.MachineSet) Explanation {
 	causes, ready := ranked(q.setCauses(set)...), 0
 	for _, machine := range q.capacity.Members(set) {
 		if node := q.capacity.Node(machine); node != nil && capacity.Ready(node) {
@@ -69,7 +69,7 @@ func machineAPILog(container string) string {
 		cluster.MachineNamespace, container)
 }
 
-func (q *inquiry) setCauses(set *machinev1.MachineSet) []*Cause {
+func (q *explainer) setCauses(set *machinev1.MachineSet) []*Cause {
 	var causes []*Cause
 	if repair := machineapi.PlanRepair(set, q.State.Machines, q.State.Name()); repair.Action != machineapi.NoRepair {
 		cause := newCause(Problem, "UnreplacedToken", "MachineSet %s cannot work as it is: %s", set.Name, repair.Reason)

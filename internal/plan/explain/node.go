@@ -24,7 +24,7 @@ type diagnoser struct {
 // postConfigAction is Rebooting from the moment a node is told to reboot until its daemon runs again, from 4.15.
 const postConfigAction = "machineconfiguration.openshift.io/post-config-action"
 
-func (q *inquiry) explainNode(node *corev1.Node) Explanation {
+func (q *explainer) explainNode(node *corev1.Node) Explanation {
 	ref, s, pool := Ref{KindNode, node.Name}, mco.StateOf(node), q.pools[q.members.Pool[node.Name]]
 	causes, updating := ranked(q.diagnose.nodeCause(node)), s.Current != s.Desired
 	waits := pool != nil && !updating && s.Current != pool.Spec.Configuration.Name

@@ -15,7 +15,7 @@ import (
 )
 
 // pauseCause says whose pause it is. One that holds nothing back is worth a word, and no more.
-func (q *inquiry) pauseCause(pool *mcfgv1.MachineConfigPool, behind bool) *Cause {
+func (q *explainer) pauseCause(pool *mcfgv1.MachineConfigPool, behind bool) *Cause {
 	if !pool.Spec.Paused {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (q *inquiry) pauseCause(pool *mcfgv1.MachineConfigPool, behind bool) *Cause
 	return cause
 }
 
-func (q *inquiry) pauseOwner(pool *mcfgv1.MachineConfigPool) *Cause {
+func (q *explainer) pauseOwner(pool *mcfgv1.MachineConfigPool) *Cause {
 	const resume = "When its nodes may update, resume it"
 	resumeCommand := rollout.ResumeCommand(command("%s", pool.Name))
 	keys := slices.Sorted(maps.Keys(pool.Annotations))
@@ -69,7 +69,7 @@ func (q *inquiry) pauseOwner(pool *mcfgv1.MachineConfigPool) *Cause {
 }
 
 // guard returns the policy that governs a pool, and what its status says of that pool.
-func (q *inquiry) guard(ref rollout.Ref) (*v1alpha1.RolloutPolicy, *v1alpha1.GuardedPool) {
+func (q *explainer) guard(ref rollout.Ref) (*v1alpha1.RolloutPolicy, *v1alpha1.GuardedPool) {
 	for _, policy := range rollout.PoliciesOf(q.State.RolloutPolicies, ref) {
 		if status := rollout.StatusOf(policy, ref); status != nil {
 			return policy, status
@@ -79,7 +79,7 @@ func (q *inquiry) guard(ref rollout.Ref) (*v1alpha1.RolloutPolicy, *v1alpha1.Gua
 }
 
 // guardCause passes on what the rollout guard waits for, or returns nil if it holds nothing.
-func (q *inquiry) guardCause(ref rollout.Ref) *Cause {
+func (q *explainer) guardCause(ref rollout.Ref) *Cause {
 	policy, status := q.guard(ref)
 	if status == nil {
 		return nil

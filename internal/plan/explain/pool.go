@@ -17,7 +17,7 @@ import (
 )
 
 // explainPool also speaks of the nodes that the pool selects and does not get.
-func (q *inquiry) explainPool(pool *mcfgv1.MachineConfigPool) Explanation {
+func (q *explainer) explainPool(pool *mcfgv1.MachineConfigPool) Explanation {
 	var contested []*Cause
 	for _, node := range inOrder(q.nodes) {
 		if slices.Contains(q.members.Ambiguous[node.Name], pool.Name) {
@@ -27,7 +27,7 @@ func (q *inquiry) explainPool(pool *mcfgv1.MachineConfigPool) Explanation {
 	return q.poolWith(pool, contested)
 }
 
-func (q *inquiry) poolWith(pool *mcfgv1.MachineConfigPool, more []*Cause) Explanation {
+func (q *explainer) poolWith(pool *mcfgv1.MachineConfigPool, more []*Cause) Explanation {
 	ref, target, nodes := Ref{KindPool, pool.Name}, pool.Spec.Configuration.Name, q.members.Nodes[pool.Name]
 	counts := mco.Count(nodes, target)
 	behind := slices.ContainsFunc(nodes, func(node corev1.Node) bool {
@@ -69,7 +69,7 @@ func (q *inquiry) poolWith(pool *mcfgv1.MachineConfigPool, more []*Cause) Explan
 	return e
 }
 
-func (q *inquiry) poolCauses(pool *mcfgv1.MachineConfigPool, behind bool) []*Cause {
+func (q *explainer) poolCauses(pool *mcfgv1.MachineConfigPool, behind bool) []*Cause {
 	target, nodes := pool.Spec.Configuration.Name, q.members.Nodes[pool.Name]
 	if mco.Skipped(pool) {
 		return []*Cause{
@@ -100,7 +100,7 @@ func (q *inquiry) poolCauses(pool *mcfgv1.MachineConfigPool, behind bool) []*Cau
 }
 
 // stallCause is for nodes that are down for reasons of their own.
-func (q *inquiry) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Rollout, down int) *Cause {
+func (q *explainer) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Rollout, down int) *Cause {
 	target := pool.Spec.Configuration.Name
 	othersWait := slices.ContainsFunc(q.members.Nodes[pool.Name], func(node corev1.Node) bool {
 		s := mco.StateOf(&node)
@@ -128,7 +128,7 @@ func (q *inquiry) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Rollou
 }
 
 // advances reports whether some node of the pool gets on, or is about to start.
-func (q *inquiry) advances(pool *mcfgv1.MachineConfigPool) bool {
+func (q *explainer) advances(pool *mcfgv1.MachineConfigPool) bool {
 	schedule := mco.Schedule(pool, q.members.Nodes[pool.Name], pool.Spec.Configuration.Name, "")
 	return slices.ContainsFunc(schedule.InProgress, func(name string) bool {
 		return q.diagnose.nodeCause(q.nodes[name]).Level == Working
@@ -136,7 +136,7 @@ func (q *inquiry) advances(pool *mcfgv1.MachineConfigPool) bool {
 }
 
 // notStarted is for a node that could start and has not. For some seconds that is as it should be.
-func (q *inquiry) notStarted(pool *mcfgv1.MachineConfigPool, node string) *Cause {
+func (q *explainer) notStarted(pool *mcfgv1.MachineConfigPool, node string) *Cause {
 	cause := newCause(Waiting, "NotStarted", "node %s could start, and the Machine Config Operator has not started it",
 		node)
 	if slices.Contains(q.State.LayeredPools, pool.Name) {
@@ -164,7 +164,7 @@ func (q *inquiry) notStarted(pool *mcfgv1.MachineConfigPool, node string) *Cause
 }
 
 // otherConditions quotes faults that only the pool reports, such as a failed image build.
-func (q *inquiry) otherConditions(pool *mcfgv1.MachineConfigPool) []*Cause {
+func (q *explainer) otherConditions(pool *mcfgv1.MachineConfigPool) []*Cause {
 	known := []mcfgv1.MachineConfigPoolConditionType{
 		mcfgv1.MachineConfigPoolRenderDegraded, mcfgv1.MachineConfigPoolDegraded,
 	}
@@ -185,7 +185,7 @@ func (q *inquiry) otherConditions(pool *mcfgv1.MachineConfigPool) []*Cause {
 	return causes
 }
 
-func (q *inquiry) timeLeft(pool *mcfgv1.MachineConfigPool, left int) string {
+func (q *explainer) timeLeft(pool *mcfgv1.MachineConfigPool, left int) string {
 	nodeTime, measured := q.record.NodeTime(pool.Name, q.actionOf(pool))
 	work := rollout.Work{Nodes: left, AtOnce: mco.Limit(pool, len(q.members.Nodes[pool.Name])), NodeTime: nodeTime}
 	text := rollout.About(work.Estimate(rollout.Calendar{}, q.Now).Duration) + " left"
@@ -201,7 +201,7 @@ func (q *inquiry) timeLeft(pool *mcfgv1.MachineConfigPool, left int) string {
 }
 
 // actionOf returns the worst that the pool's present rollout does to a node.
-func (q *inquiry) actionOf(pool *mcfgv1.MachineConfigPool) rollout.Action {
+func (q *explainer) actionOf(pool *mcfgv1.MachineConfigPool) rollout.Action {
 	if recorded := q.record.Of(pool.Name); len(recorded) > 0 &&
 		recorded[len(recorded)-1].Target == pool.Spec.Configuration.Name {
 		return recorded[len(recorded)-1].Action

@@ -14,7 +14,9 @@ import (
 
 // lastReboot adds why a node last rebooted: by the operator's record or the MCO's events, and failing both, the last
 // change that reboots among those rendered in the node's life.
-func (q *retracer) lastReboot(e *Explanation, node *corev1.Node, pool *mcfgv1.MachineConfigPool, timeline []Rollout) {
+func (q *historyBuilder) lastReboot(
+	e *Explanation, node *corev1.Node, pool *mcfgv1.MachineConfigPool, timeline []Rollout,
+) {
 	at, behind := q.provenReboot(node, pool, timeline)
 	booted, done := q.lastEvent(node.Name, evidence.EventBooted).Time, q.lastEvent(node.Name, evidence.EventDone).Time
 	// A node that goes down quickly can lose its event, and one that has just joined reboots into its first config.
@@ -51,7 +53,7 @@ func (q *retracer) lastReboot(e *Explanation, node *corev1.Node, pool *mcfgv1.Ma
 	}
 }
 
-func (q *retracer) reboots(r Rollout) bool {
+func (q *historyBuilder) reboots(r Rollout) bool {
 	if r.recorded != nil {
 		return r.recorded.Action == rollout.Reboot
 	}
@@ -60,7 +62,7 @@ func (q *retracer) reboots(r Rollout) bool {
 }
 
 // provenReboot returns when the MCO is known to have last rebooted the node, and in which rollout.
-func (q *retracer) provenReboot(
+func (q *historyBuilder) provenReboot(
 	node *corev1.Node, pool *mcfgv1.MachineConfigPool, timeline []Rollout,
 ) (at time.Time, behind Rollout) {
 	for _, recorded := range q.record.Of(pool.Name) {

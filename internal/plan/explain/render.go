@@ -19,7 +19,7 @@ var (
 )
 
 // renderCause says why a pool gets no new target.
-func (q *inquiry) renderCause(pool *mcfgv1.MachineConfigPool) *Cause {
+func (q *explainer) renderCause(pool *mcfgv1.MachineConfigPool) *Cause {
 	if !isTrue(pool, mcfgv1.MachineConfigPoolRenderDegraded) {
 		if pool.Spec.Configuration.Name != "" {
 			return nil
@@ -36,7 +36,7 @@ func (q *inquiry) renderCause(pool *mcfgv1.MachineConfigPool) *Cause {
 }
 
 // renderFault asks daytwo's own model too, as the MCO seldom names the config at fault.
-func (q *inquiry) renderFault(pool *mcfgv1.MachineConfigPool, report string) *Cause {
+func (q *explainer) renderFault(pool *mcfgv1.MachineConfigPool, report string) *Cause {
 	if m := refusingWebhook.FindStringSubmatch(report); m != nil {
 		cause := newCause(Problem, "AdmissionRefused",
 			"the webhook %s refuses the Machine Config Operator's write, or does not answer", m[1])

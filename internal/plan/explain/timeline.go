@@ -13,8 +13,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
-// retracer tells a pool's past rollouts from the evidence that is left.
-type retracer struct{ *index }
+// historyBuilder tells a pool's past rollouts from the evidence that is left.
+type historyBuilder struct{ *index }
 
 // eventLife is how long OpenShift keeps an event.
 const eventLife = 3 * time.Hour
@@ -30,7 +30,7 @@ type sighting struct {
 }
 
 // timeline returns a pool's targets in order, without their differences. The last is the present one.
-func (q *retracer) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
+func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 	var all []Rollout
 	for _, s := range q.sightings(pool) {
 		n := len(all)
@@ -76,7 +76,7 @@ func (q *retracer) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 	return all
 }
 
-func (q *retracer) newRollout(config string, seen time.Time, earlier []Rollout) Rollout {
+func (q *historyBuilder) newRollout(config string, seen time.Time, earlier []Rollout) Rollout {
 	r := Rollout{To: config, From: []string{}, State: Unproven, Basis: FromConfigs, seen: seen}
 	r.Return = slices.ContainsFunc(earlier, func(e Rollout) bool { return e.To == config })
 	if stored := q.configs[config]; stored != nil {
@@ -86,7 +86,7 @@ func (q *retracer) newRollout(config string, seen time.Time, earlier []Rollout) 
 	return r
 }
 
-func (q *retracer) sightings(pool *mcfgv1.MachineConfigPool) []sighting {
+func (q *historyBuilder) sightings(pool *mcfgv1.MachineConfigPool) []sighting {
 	var configs []*mcfgv1.MachineConfig
 	for _, config := range q.configs {
 		// Behind the configs that were not read, one that is still in use would seem to come right before the rest.
@@ -133,7 +133,7 @@ func (r *Rollout) takeRecord(recorded *rollout.Rollout) {
 }
 
 // takeEvents reads what the MCO's events say of a target, from when it was first seen until the next one was.
-func (q *retracer) takeEvents(pool *mcfgv1.MachineConfigPool, r *Rollout, until time.Time) {
+func (q *historyBuilder) takeEvents(pool *mcfgv1.MachineConfigPool, r *Rollout, until time.Time) {
 	nodes := map[string]bool{}
 	for _, event := range q.Evidence.Events {
 		if event.Config != r.To || r.seen.IsZero() || event.Time.Before(r.seen) {
@@ -171,12 +171,12 @@ func (q *retracer) takeEvents(pool *mcfgv1.MachineConfigPool, r *Rollout, until 
 	}
 }
 
-func (q *retracer) inUse(pool *mcfgv1.MachineConfigPool, config string) bool {
+func (q *historyBuilder) inUse(pool *mcfgv1.MachineConfigPool, config string) bool {
 	return pool.Status.Configuration.Name == config || slices.Contains(q.startingConfigs(pool), config)
 }
 
 // takePresent reads from the nodes themselves how the present target stands.
-func (q *retracer) takePresent(pool *mcfgv1.MachineConfigPool, r *Rollout) {
+func (q *historyBuilder) takePresent(pool *mcfgv1.MachineConfigPool, r *Rollout) {
 	nodes, from := q.members.Nodes[pool.Name], q.startingConfigs(pool)
 	started := 0
 	for i := range nodes {

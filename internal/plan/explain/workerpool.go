@@ -20,7 +20,7 @@ func editWorkerPool(pool *v1alpha1.WorkerPool) string {
 	return command("oc edit workerpool -n %s %s", pool.Namespace, pool.Name)
 }
 
-func (q *inquiry) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
+func (q *explainer) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
 	var ofSets []*Cause
 	var machines []*machinev1.Machine
 	for _, set := range inOrder(byName(q.State.MachineSets)) {
@@ -51,7 +51,7 @@ func (q *inquiry) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
 }
 
 // workerPoolCause passes on what the operator says, unless the pool's Machines, which are at that level, say it better.
-func (q *inquiry) workerPoolCause(pool *v1alpha1.WorkerPool, machines []*machinev1.Machine, below Level) *Cause {
+func (q *explainer) workerPoolCause(pool *v1alpha1.WorkerPool, machines []*machinev1.Machine, below Level) *Cause {
 	ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.PoolReady)
 	if ready == nil || pool.Status.ObservedGeneration != pool.Generation {
 		written := q.lastWrite("WorkerPool", pool, evidence.Content).Time

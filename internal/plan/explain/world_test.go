@@ -193,7 +193,7 @@ func (w *world) explain(object string) Explanation {
 
 func (w *world) history() []Rollout {
 	w.t.Helper()
-	history, err := Retrace(w.input(), mco.Worker, 10)
+	history, err := RolloutHistory(w.input(), mco.Worker, 10)
 	if err != nil {
 		w.t.Fatal(err)
 	}

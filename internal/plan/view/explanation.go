@@ -215,7 +215,7 @@ func layOutRollout(r explain.Rollout, out outline, summary string) {
 		cause := model.Cause{Subject: change.Subject, Op: change.Op, Diff: change.Diff}
 		line := difference(cause)
 		if len(change.Actions) > 0 {
-			line += ": " + model.Doing(2, change.Actions, slices.Contains(change.Actions, mco.Drain))
+			line += ": " + model.DescribeActions(2, change.Actions, slices.Contains(change.Actions, mco.Drain))
 		}
 		out.link(0, line,
 			slices.Concat(mapped(change.Origins, func(o explain.Origin) string { return o.Text }), change.Details)...)

@@ -220,7 +220,7 @@ func layOutPool(p plan.Pool, out page, d detail, earlier []plan.Pool, assumed bo
 		if len(p.Updates) > 1 {
 			n := len(update.Nodes)
 			out.item(fmt.Sprintf("%s, now on %s, %s", safetext.List(update.Nodes, model.Listed), update.From,
-				model.Doing(n, update.Actions, update.Drain)))
+				model.DescribeActions(n, update.Actions, update.Drain)))
 		}
 		if update.DrainReason != "" && same < 0 {
 			out.item("it drains, as " + out.drainReason(update))
@@ -233,7 +233,7 @@ func layOutPool(p plan.Pool, out page, d detail, earlier []plan.Pool, assumed bo
 		return o.Suggestion != nil && o.Suggestion.Policy == p.Suggestion.Policy
 	}
 	if s := p.Suggestion; s != nil && !slices.ContainsFunc(earlier, sameSuggestion) {
-		out.paragraph("To spare the reboot, put this policy in force first. Nodes then only " + model.Doing(2,
+		out.paragraph("To spare the reboot, put this policy in force first. Nodes then only " + model.DescribeActions(2,
 			s.Actions, s.Drain) + ".")
 		out.code("yaml", s.Policy)
 		if s.Annotation != "" {
@@ -283,7 +283,7 @@ func causeLine(c plan.Cause) string {
 	if len(c.Actions) == 0 && c.Rule == "" {
 		return line
 	}
-	line += ": " + model.Doing(2, c.Actions, slices.Contains(c.Actions, mco.Drain))
+	line += ": " + model.DescribeActions(2, c.Actions, slices.Contains(c.Actions, mco.Drain))
 	switch {
 	case c.Rule == c.Name:
 		return line + ", by its policy"

@@ -169,11 +169,11 @@ func carryBinding(_ context.Context, env carrier.Env, obj object.Manifest) ([]ca
 		return nil, nil
 	}
 	names, err := placedOn(env, obj.GetNamespace(), bound.PlacementRef)
-	return steers(obj, absent, names, bound.SubFilter, bound.Overrides), err
+	return unseenDeliveries(obj, absent, names, bound.SubFilter, bound.Overrides), err
 }
 
 func carryPolicySet(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
-	return steers(obj, absentMembers(env, obj)), nil
+	return unseenDeliveries(obj, absentMembers(env, obj)), nil
 }
 
 func carryUpgrade(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
@@ -187,7 +187,7 @@ func carryUpgrade(_ context.Context, env carrier.Env, obj object.Manifest) ([]ca
 		absent = append(absent, "the rollout of "+name)
 	}
 	// Each upgrade runs once, so another name is another run.
-	return steers(obj, absent, names, obj.GetName()), nil
+	return unseenDeliveries(obj, absent, names, obj.GetName()), nil
 }
 
 func carryPlacement(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
@@ -199,7 +199,7 @@ func carryPlacement(_ context.Context, env carrier.Env, obj object.Manifest) ([]
 		return nil, nil
 	}
 	names, err := destinationsOf(env, obj)
-	return steers(obj, []string{"whatever is bound to it"}, names, obj.GetName()), err
+	return unseenDeliveries(obj, []string{"whatever is bound to it"}, names, obj.GetName()), err
 }
 
 func absentMembers(env carrier.Env, set object.Manifest) []string {
@@ -217,8 +217,8 @@ func absentPolicies(env carrier.Env, namespace string, names ...string) []string
 	return absent
 }
 
-// steers returns an unseen part for each thing outside the files that an object sends somewhere.
-func steers(obj object.Manifest, absent []string, inputs ...any) []carrier.Delivery {
+// unseenDeliveries returns an unseen part for each thing outside the files that an object sends somewhere.
+func unseenDeliveries(obj object.Manifest, absent []string, inputs ...any) []carrier.Delivery {
 	if len(absent) == 0 {
 		return nil
 	}

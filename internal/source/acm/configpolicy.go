@@ -93,7 +93,7 @@ func (r *policyReader) configPolicy(policy object.Manifest) (content, error) {
 	if templates := hub.Templates(policy.Object); err != nil && templates != nil {
 		// A template stands for one of its lists or maps.
 		r.hideTemplated(&held.Output, policy, templates)
-		held.Unseen[0].Holds = nil
+		held.Unseen[0].AffectedIDs = nil
 		return held, nil
 	} else if err != nil {
 		return held, err

@@ -74,7 +74,7 @@ func unpatched(name string, objects []object.Manifest, err error) object.Unseen 
 	}
 	part := object.Unseen{Name: name, Reason: "the generator's patches do not fit it: " + err.Error(), Fault: err}
 	for _, obj := range objects {
-		part.Digest, part.Holds = object.Digest(part.Digest, obj.Object), append(part.Holds, obj.ID())
+		part.Digest, part.AffectedIDs = object.Digest(part.Digest, obj.Object), append(part.AffectedIDs, obj.ID())
 	}
 	return part
 }

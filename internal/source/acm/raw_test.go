@@ -48,10 +48,10 @@ func TestARawTemplateHidesOnlyWhatItBearsOn(t *testing.T) {
 			seen = append(seen, obj.String())
 		}
 		for _, part := range out.Unseen {
-			if part.Holds == nil {
+			if part.AffectedIDs == nil {
 				hidden = append(hidden, "anything")
 			}
-			for _, id := range part.Holds {
+			for _, id := range part.AffectedIDs {
 				hidden = append(hidden, id.String())
 			}
 		}

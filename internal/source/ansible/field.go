@@ -105,7 +105,7 @@ func (f field) knows(keys string) {
 			continue
 		}
 		if i := slices.IndexFunc(known, func(key string) bool {
-			return spelling.Slips(entry.name, key) <= 1 && !f.key(key).given()
+			return spelling.EditDistance(entry.name, key) <= 1 && !f.key(key).given()
 		}); i >= 0 {
 			f.e.failf(entry.pos, "%s has no key %q; write %s, or choose a name that is less like it", f.name,
 				entry.name, known[i])

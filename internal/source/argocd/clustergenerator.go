@@ -37,7 +37,7 @@ func (g *clusterGenerator) produce(_ context.Context, x *expansion, inherited pa
 		if wanted.mayMatch(func(key string) (value string, found bool) { value, found = known.labels[key]; return }) {
 			sets = append(sets, params{values: x.inDialect(known.params())})
 			hasLocal = hasLocal || isLocal
-			namesLocal = namesLocal || isLocal && wanted.singlesOut(known)
+			namesLocal = namesLocal || isLocal && wanted.selectsLocalCluster(known)
 		}
 	}
 	if len(wanted.requirements()) == 0 && !hasLocal {
@@ -68,8 +68,9 @@ func (g *clusterGenerator) produce(_ context.Context, x *expansion, inherited pa
 	return []params{{values: map[string]any{"clusters": list}}}, nil
 }
 
-// singlesOut reports whether a selector asks for Argo CD's own cluster by its name, or by ACM's label for a hub.
-func (s selector) singlesOut(local cluster) bool {
+// selectsLocalCluster reports whether a selector asks for Argo CD's own cluster by its name, or by ACM's label for a
+// hub.
+func (s selector) selectsLocalCluster(local cluster) bool {
 	return slices.ContainsFunc(s.requirements(), func(r metav1.LabelSelectorRequirement) bool {
 		return r.Operator == metav1.LabelSelectorOpIn && len(r.Values) == 1 &&
 			(r.Values[0] == local.name || r.Key == "local-cluster" && r.Values[0] == "true")

@@ -8,10 +8,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// rootsApart splits a directory that has a root Application for each cluster, as bootstrap/prod.yaml beside
+// splitByRootApplication splits a directory that has a root Application for each cluster, as bootstrap/prod.yaml beside
 // bootstrap/lab.yaml. It tells them by what cannot be on one cluster: two Applications of one name, or two for
 // one destination with the directories of different clusters. objects are those of the part's files.
-func rootsApart(whole *part, objects []object.Manifest) []*part {
+func splitByRootApplication(whole *part, objects []object.Manifest) []*part {
 	if clusterOf(whole.dir) != nil {
 		return []*part{whole}
 	}

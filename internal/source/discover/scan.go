@@ -77,7 +77,7 @@ func (l *layout) scanDir(dir string, owned bool, depth int) error {
 		}
 	}
 	if len(plain.files) > 0 {
-		l.parts = append(l.parts, rootsApart(plain, l.pointers[earlier:])...)
+		l.parts = append(l.parts, splitByRootApplication(plain, l.pointers[earlier:])...)
 	}
 	for _, entry := range entries {
 		if entry.IsDir() && !isHidden(entry) {

@@ -123,7 +123,7 @@ func hidden(obj object.Manifest, inputs ...any) object.Unseen {
 		Name: id.String(), Source: obj.Source(), Reason: unknownReason, Digest: object.Digest(inputs...),
 	}
 	if known(id.Kind+id.Group) != "" {
-		part.Holds = []object.ID{id}
+		part.AffectedIDs = []object.ID{id}
 	}
 	return part
 }

@@ -53,7 +53,7 @@ type versions struct {
 	others [][]object.Manifest
 	reason string
 	// cluster is the part that depends on lookup. If failed is set, it is all of the template.
-	cluster unknowable
+	cluster clusterDependent
 	failed  bool
 }
 
@@ -81,13 +81,13 @@ func (r *rendering) versionsOf(name string, runs []*run) (v versions, err error)
 		"a value that another template makes anew each time")
 	switch {
 	case v.failed:
-		if v.cluster = r.unknowable(name, nil); len(lookups) > 0 {
+		if v.cluster = r.clusterDependent(name, nil); len(lookups) > 0 {
 			v.reason = lookupReason
 		} else {
 			v.cluster.shares = false
 		}
 	case len(lookups) > 0:
-		v.cluster = r.unknowable(name, lookups)
+		v.cluster = r.clusterDependent(name, lookups)
 	}
 	return v, nil
 }
@@ -155,7 +155,7 @@ func (v versions) unprinted() object.Unseen {
 	t := v.templates[v.name]
 	part := object.Unseen{
 		Name:   "the template " + path.Join(t.Name(), path.Base(v.name)),
-		Source: t.name, Reason: lookupReason, Digest: v.cluster.digest, Holds: v.cluster.kinds(),
+		Source: t.name, Reason: lookupReason, Digest: v.cluster.digest, AffectedIDs: v.cluster.kinds(),
 	}
 	if v.failed {
 		part.Reason = v.reason

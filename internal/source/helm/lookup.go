@@ -160,8 +160,8 @@ func (r *reach) read(command *parse.CommandNode, inFile bool) (called []string) 
 	return nil
 }
 
-// unknowable is the part of a template that depends on the cluster.
-type unknowable struct {
+// clusterDependent is the part of a template that depends on the cluster.
+type clusterDependent struct {
 	sites map[int]bool
 	// digest covers all that it can run and read.
 	digest string
@@ -170,8 +170,8 @@ type unknowable struct {
 	shares bool
 }
 
-// unknowable follows some sites of a template. With none, it is all of the template.
-func (r *rendering) unknowable(name string, from map[int]bool) unknowable {
+// clusterDependent follows some sites of a template. With none, it is all of the template.
+func (r *rendering) clusterDependent(name string, from map[int]bool) clusterDependent {
 	t := r.templates[name]
 	if from == nil {
 		from = map[int]bool{}
@@ -179,7 +179,7 @@ func (r *rendering) unknowable(name string, from map[int]bool) unknowable {
 			from[id] = true
 		}
 	}
-	found, all := unknowable{sites: r.spread(t.body, from)}, &reach{seen: map[int]bool{}}
+	found, all := clusterDependent{sites: r.spread(t.body, from)}, &reach{seen: map[int]bool{}}
 	for _, id := range slices.Sorted(maps.Keys(found.sites)) {
 		r.follow(all, id, true)
 	}
@@ -231,12 +231,12 @@ var (
 )
 
 // opensDocuments reports whether the part can print objects of its own.
-func (u unknowable) opensDocuments() bool {
+func (u clusterDependent) opensDocuments() bool {
 	return separator.MatchString(u.text) || typeLine.MatchString(u.text)
 }
 
 // kinds returns the kinds of the objects that the part can print, or nil if they are not all spelled out.
-func (u unknowable) kinds() []object.ID {
+func (u clusterDependent) kinds() []object.ID {
 	var all []object.ID
 	for _, document := range separator.Split(u.text, -1) {
 		written := map[string][]string{}

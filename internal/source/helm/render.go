@@ -36,8 +36,8 @@ type rendering struct {
 	tplTexts  map[string]string
 	// inputs covers all that the render depends on.
 	inputs func() string
-	// drawsReally turns off the stand-ins for random values, keys and the time.
-	drawsReally bool
+	// useRealRandom turns off the stand-ins for random values, keys and the time.
+	useRealRandom bool
 }
 
 type scopedTemplate struct {

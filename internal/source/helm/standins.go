@@ -32,7 +32,7 @@ type certificate struct{ Cert, Key string }
 
 func (r *run) standIns() template.FuncMap {
 	funcs := template.FuncMap{}
-	if !r.drawsReally {
+	if !r.useRealRandom {
 		maps.Copy(funcs, r.randomFuncs())
 		maps.Copy(funcs, r.keyFuncs())
 		maps.Copy(funcs, r.timeFuncs())

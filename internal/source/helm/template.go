@@ -68,7 +68,7 @@ func Template(ctx context.Context, checkout fs.FS, req TemplateRequest) (*Templa
 	}
 	applied := runs[0]
 	if len(runs) > 1 {
-		r.drawsReally = true
+		r.useRealRandom = true
 		if applied, err = r.runVariant(ctx, 0); err != nil {
 			return nil, err
 		}
@@ -116,7 +116,9 @@ func (r *rendering) templateResult(applied *run, others []*run) (*TemplateResult
 		}
 		result.Objects, result.LeftOut = append(result.Objects, objects...), append(result.LeftOut, leftOut...)
 	}
-	slices.SortStableFunc(result.Objects, func(a, b TemplatedObject) int { return cmp.Compare(a.turn(), b.turn()) })
+	slices.SortStableFunc(result.Objects, func(a, b TemplatedObject) int {
+		return cmp.Compare(a.installOrder(), b.installOrder())
+	})
 	return result, nil
 }
 
@@ -145,7 +147,7 @@ func sameIdentity(a, b TemplatedObject) bool {
 		[]any{a.Content["kind"], x["namespace"], x["name"]}, []any{b.Content["kind"], y["namespace"], y["name"]})
 }
 
-func (o TemplatedObject) turn() int {
+func (o TemplatedObject) installOrder() int {
 	kind, _ := o.Content["kind"].(string)
 	if i := slices.Index(releaseutil.InstallOrder, kind); i >= 0 {
 		return i

@@ -181,7 +181,7 @@ func TestGeneratorsTakePartInTheBuild(t *testing.T) {
 	out := build("one")
 	wantPlaces(t, out, "ConfigMap prod/p-a b/a.yaml:6")
 	wantField(t, out, 0, "data k", "yes")
-	if len(out.Notes) != 1 || len(out.Unseen) != 1 || fmt.Sprint(out.Unseen[0].Holds) != "[Secret prod/p-s]" {
+	if len(out.Notes) != 1 || len(out.Unseen) != 1 || fmt.Sprint(out.Unseen[0].AffectedIDs) != "[Secret prod/p-s]" {
 		t.Fatalf("%+v", out)
 	}
 	if out.Unseen[0].Digest == build("two").Unseen[0].Digest {

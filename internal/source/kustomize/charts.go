@@ -207,7 +207,7 @@ func (c *chartUse) asUnseen() object.Unseen {
 		inputs = append(inputs, c.t.Digest(c.dir))
 	}
 	part := c.unseen[0]
-	part.Digest, part.Holds = object.Digest(inputs...), nil
+	part.Digest, part.AffectedIDs = object.Digest(inputs...), nil
 	return part
 }
 

@@ -114,7 +114,7 @@ func (p plugin) ksops() error {
 			if strings.HasPrefix(scalarAt(doc.Node, "apiVersion"), sopsValue) {
 				part = encrypted(object.ID{}, part.Digest)
 			}
-			if part.Holds == nil {
+			if part.AffectedIDs == nil {
 				part.Name = "the encrypted file " + file.base
 			}
 			part.Source = fmt.Sprintf("%s:%d", file.name, doc.line)
@@ -134,7 +134,7 @@ func encrypted(id object.ID, digest string) object.Unseen {
 	id = manifest.Readable(id)
 	part := object.Unseen{Name: "the encrypted " + id.String(), Reason: sopsReason, Digest: digest}
 	if id.Kind != "" {
-		part.Holds = []object.ID{id}
+		part.AffectedIDs = []object.ID{id}
 	}
 	return part
 }

@@ -122,7 +122,7 @@ func (g *dataGenerator) stage(id object.ID, args types.SecretArgs, digest string
 		}
 	}
 	if unseen != nil {
-		unseen.Name, unseen.Digest, unseen.Holds = id.String()+", made from "+unseen.Name, digest, []object.ID{id}
+		unseen.Name, unseen.Digest, unseen.AffectedIDs = id.String()+", made from "+unseen.Name, digest, []object.ID{id}
 		for _, it := range earlier {
 			it.needs = append(it.needs, *unseen)
 		}

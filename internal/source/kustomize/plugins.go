@@ -41,7 +41,7 @@ func (k *layer) plugins(at place, entry string, use func(plugin) error) error {
 	}
 	for _, part := range out.Unseen {
 		// What it holds are configurations, and their plugins can make anything.
-		part.Holds, part.OnlyAlters = nil, false
+		part.AffectedIDs, part.OnlyAlters = nil, false
 		if k.scope.addUnseen(at, part, false); at.field == "transformers" {
 			k.noteLeftOut(at, part)
 		}

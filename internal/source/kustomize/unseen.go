@@ -119,10 +119,10 @@ func (s *scope) addUnseen(at place, unseen object.Unseen, fromChart bool) *part 
 		p.Source = at.String()
 	}
 	s.ledger.parts = append(s.ledger.parts, p)
-	for _, id := range p.Holds {
+	for _, id := range p.AffectedIDs {
 		p.items = append(p.items, &item{ids: []object.ID{id}, part: p, fromChart: fromChart})
 	}
-	if s.items = append(s.items, p.items...); p.Holds == nil && !p.OnlyAlters {
+	if s.items = append(s.items, p.items...); p.AffectedIDs == nil && !p.OnlyAlters {
 		s.opaque = append(s.opaque, p)
 	}
 	return p
@@ -130,7 +130,7 @@ func (s *scope) addUnseen(at place, unseen object.Unseen, fromChart bool) *part 
 
 // addUnseenEdit records a part that alters objects, such as a patch that cannot be read.
 func (s *scope) addUnseenEdit(at place, unseen object.Unseen, sel selector) {
-	unseen.OnlyAlters, unseen.Holds = true, sel.targets()
+	unseen.OnlyAlters, unseen.AffectedIDs = true, sel.targets()
 	s.addUnseen(at, unseen, false)
 	s.ledger.noteLeftOut(at, unseen)
 }
@@ -200,7 +200,7 @@ func editIn(opaque []*part, id object.ID) object.Unseen {
 		name += " or a part beside it"
 	}
 	return object.Unseen{
-		Name: name, Reason: opaque[0].Reason, Digest: object.Digest(id), Holds: []object.ID{id}, OnlyAlters: true,
+		Name: name, Reason: opaque[0].Reason, Digest: object.Digest(id), AffectedIDs: []object.ID{id}, OnlyAlters: true,
 	}
 }
 
@@ -246,14 +246,14 @@ func (l *ledger) unseenParts() []object.Unseen {
 		if uses[unseen.Digest]++; uses[unseen.Digest] > 1 {
 			unseen.Digest = object.Digest(unseen.Digest, uses[unseen.Digest])
 		}
-		unseen.Holds = p.objectIDs()
+		unseen.AffectedIDs = p.objectIDs()
 		all = append(all, unseen)
 	}
 	return all
 }
 
 func (p *part) objectIDs() []object.ID {
-	ids := p.Holds[:0:0]
+	ids := p.AffectedIDs[:0:0]
 	for _, it := range p.items {
 		id := it.id()
 		if id.Group == anyGroup {

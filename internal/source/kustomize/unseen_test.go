@@ -27,10 +27,10 @@ func touched(before, after manifest.Output) string {
 			if slices.ContainsFunc(sides[1], func(other object.Unseen) bool { return other.Digest == part.Digest }) {
 				continue
 			}
-			if part.Holds == nil {
+			if part.AffectedIDs == nil {
 				return anything
 			}
-			for _, id := range part.Holds {
+			for _, id := range part.AffectedIDs {
 				all = append(all, strings.TrimPrefix(id.Group+"/"+id.String(), "/"))
 			}
 		}

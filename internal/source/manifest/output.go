@@ -49,7 +49,7 @@ func (o *Output) Hide(why func(object.Manifest) string, inputs ...any) {
 		if id := Readable(obj.ID()); id.Kind == "" {
 			part.Name = "an encrypted object"
 		} else {
-			part.Holds = []object.ID{id}
+			part.AffectedIDs = []object.ID{id}
 		}
 		o.Unseen = append(o.Unseen, part)
 	}
@@ -91,12 +91,12 @@ func encrypted(fields map[string]any) bool {
 func (o *Output) DefaultNamespace(namespace string) {
 	for i, part := range o.Unseen {
 		// A build's other users share the list.
-		part.Holds = slices.Clone(part.Holds)
-		for j, id := range part.Holds {
+		part.AffectedIDs = slices.Clone(part.AffectedIDs)
+		for j, id := range part.AffectedIDs {
 			// One without a name may be in any namespace.
 			if id.Namespace == "" && id.Name != "" &&
 				!object.ClusterScoped(schema.GroupKind{Group: id.Group, Kind: id.Kind}) {
-				part.Holds[j].Namespace, part.Digest = namespace, object.Digest(part.Digest, namespace)
+				part.AffectedIDs[j].Namespace, part.Digest = namespace, object.Digest(part.Digest, namespace)
 			}
 		}
 		o.Unseen[i] = part

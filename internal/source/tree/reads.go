@@ -59,8 +59,8 @@ func (t *Tree) DigestOnly() *Tree {
 	return &view
 }
 
-// Showing returns a view that shows its names in another way.
-func (t *Tree) Showing(display func(string) string) *Tree {
+// WithDisplayNames returns a view that shows its names in another way.
+func (t *Tree) WithDisplayNames(display func(string) string) *Tree {
 	view := *t
 	view.display = display
 	return &view
@@ -150,7 +150,7 @@ func (t *Tree) appendDigests(parts []string, name, as string, entered map[string
 		// What is not read must not pass for the same in another revision.
 		return append(parts, as, fmt.Sprintf("%p", t.revision))
 	} else if err != nil {
-		return append(parts, as, errorPrint(err))
+		return append(parts, as, errorFingerprint(err))
 	}
 	for _, entry := range entries {
 		if entry.Name() != ".git" {
@@ -171,7 +171,7 @@ func (r *revision) fingerprint(of read) string {
 	}
 	answer, err := r.answer(of)
 	if err != nil {
-		answer = errorPrint(err)
+		answer = errorFingerprint(err)
 	}
 	r.prints.Store(of, answer)
 	return answer
@@ -201,7 +201,7 @@ func (r *revision) answer(of read) (string, error) {
 	return blobHash(data), err
 }
 
-func errorPrint(err error) string {
+func errorFingerprint(err error) string {
 	if unseen, ok := AsUnseen(err); ok {
 		return unseen.Digest
 	}

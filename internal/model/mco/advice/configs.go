@@ -86,7 +86,7 @@ func Configs(
 		if old := prev[name]; old != nil && mco.IsGenerated(old) && !mco.IsRendered(old) && !sameSpec(r, old, config) {
 			w.add(GeneratedEdited, name, "the Machine Config Operator owns MachineConfig %s and will undo this edit, "+
 				"which means two rollouts; use %s instead",
-				name, properWay(name))
+				name, sourceObjectFor(name))
 		}
 		if config == nil || mco.IsRendered(config) {
 			continue
@@ -115,8 +115,8 @@ func sameSpec(r *mco.Renderer, a, b *mcfgv1.MachineConfig) bool {
 	return mco.Equal(first, second)
 }
 
-// properWay names the object from which a generated config is made.
-func properWay(name string) string {
+// sourceObjectFor names the object from which a generated config is made.
+func sourceObjectFor(name string) string {
 	switch {
 	case strings.HasSuffix(name, "-registries"):
 		return "an ImageDigestMirrorSet, an ImageTagMirrorSet or the cluster's Image configuration"

@@ -60,7 +60,7 @@ var PullSecret = generator("v1", "Secret", cluster.Kind{
 })
 
 func generator(apiVersion, name string, kind cluster.Kind) cluster.Kind {
-	kind.GVK, kind.Place, kind.Turn =
+	kind.GVK, kind.Place, kind.ApplyOrder =
 		cluster.GVK(apiVersion, name), cmp.Or(kind.Place, cluster.InGenerators), cluster.WithRollout
 	return kind
 }

@@ -97,7 +97,7 @@ func (r *redactor) config(config mcfgv1.MachineConfig) mcfgv1.MachineConfig {
 }
 
 func (r *redactor) configValue(v value) string {
-	if staysClear(v) {
+	if needsNoRedaction(v) {
 		return v.text
 	}
 	return r.standIn(v.key, v.text, r.sealed[v.text])

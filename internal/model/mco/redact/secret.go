@@ -74,8 +74,8 @@ func IsPrivate(file *ign.File) bool {
 	return !mco.WorldReadable(file) || file.Path == mco.PullSecret || mask.IsSecretFile(file.Path)
 }
 
-// staysClear reports whether the model needs a value's text, and it holds no secret.
-func staysClear(v value) bool {
+// needsNoRedaction reports whether the model needs a value's text, and it holds no secret.
+func needsNoRedaction(v value) bool {
 	parsed := v.key == "source" && strings.HasPrefix(v.text, "data:") &&
 		path.Clean(textField(v.file, "path")) == mco.RegistriesConf
 	if parsed {

@@ -147,9 +147,9 @@ func Hide(out *manifest.Output, obj object.Manifest, reason string, inputs ...an
 			*field = ""
 		}
 	}
-	part.Name, part.Holds = id.String(), []object.ID{id}
+	part.Name, part.AffectedIDs = id.String(), []object.ID{id}
 	if id.Kind == "" || obj.GetAPIVersion() == "" || Templates(id.Kind+obj.GetAPIVersion()) != nil {
-		part.Name, part.Holds = "an object", nil
+		part.Name, part.AffectedIDs = "an object", nil
 	}
 	out.Unseen = append(out.Unseen, part)
 }
