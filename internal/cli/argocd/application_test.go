@@ -132,10 +132,6 @@ func TestMake(t *testing.T) {
 			file: strings.Replace(setFile(3, awsSpec, bootImage), "Prune=false", "Validate=true", 1),
 			note: "Prune=false,Delete=false",
 		},
-		"a forced sync": {
-			file: strings.Replace(setFile(3, awsSpec, bootImage), "Prune=false", `"Prune=false, Force=true"`, 1),
-			note: "remove the option",
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error
@@ -180,6 +176,7 @@ func TestMakeRefuses(t *testing.T) {
 		"token-name is empty": strings.Replace(file, "annotations: {",
 			`annotations: {gitops-friendly-machinesets.redhat-cop.io/token-name: "", `, 1),
 		"each sync would delete it": strings.Replace(file, "Prune=false", `"Replace=true, Force=true"`, 1),
+		"each sync would fail":      strings.Replace(file, "Prune=false", `"Prune=false, Force=true"`, 1),
 		"would scale it to 1": strings.NewReplacer("Prune=false", "Replace=true", "  replicas: 3\n", "").
 			Replace(file),
 		"will refuse its provider spec": setFile(3, "{ami: {id: a}, deviceIndex: first}", ""),

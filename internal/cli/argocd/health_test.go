@@ -89,7 +89,7 @@ func TestHealthChecks(t *testing.T) {
 		},
 		{
 			"RolloutPolicy", "{}", `{observedGeneration: 2, state: CanaryFailed, conditions: [{reason: Guarding}]}`,
-			"Degraded",
+			"Healthy",
 		},
 
 		{"MachineSet", "{replicas: 3}", "null", "Progressing"},

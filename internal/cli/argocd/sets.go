@@ -167,7 +167,8 @@ func (s *set) ignore(respected bool) (pointers []string, staysSynced bool) {
 	return slices.Compact(pointers), staysSynced
 }
 
-// hazards names the ways in which Argo CD could still delete nodes, and refuses those in which it is sure to.
+// hazards names the ways in which Argo CD could still delete nodes, and refuses the options that are sure to
+// do harm.
 func hazards(objects []object.Manifest) (notes []string, err error) {
 	prunable := 0
 	for _, obj := range objects {
@@ -186,8 +187,8 @@ func hazards(objects []object.Manifest) (notes []string, err error) {
 			return nil, fmt.Errorf("%s: %s lists no replicas, so under Replace=true each sync would scale it to 1; %s",
 				obj.Source(), obj, remedy)
 		case options.Force():
-			notes = append(notes, fmt.Sprintf("%s: %s has the sync option Force=true, under which a client-side apply "+
-				"deletes it if a change is invalid; %s", obj.Source(), obj, remedy))
+			return nil, fmt.Errorf("%s: %s has the sync option Force=true, which server-side apply refuses, "+
+				"so each sync would fail; %s", obj.Source(), obj, remedy)
 		}
 		if isSet(obj) && !slices.Contains(options, "Prune=false") && !slices.Contains(options, "Prune=confirm") {
 			prunable++

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daytwo-dev/daytwo/internal/cli/argocd"
@@ -27,7 +28,7 @@ var modes = map[string]mode{
 	"oldest":  {clientSide: true, localDiff: true},
 }
 
-// application has a repository of its own. The names of its objects start with its own and a hyphen.
+// application has a repository of its own. Its objects have its name, alone or before a hyphen.
 type application struct {
 	argoCD
 	t      *testing.T
@@ -75,7 +76,7 @@ func (a *application) object() *unstructured.Unstructured {
 
 // state is the part of a live Application that the tests read.
 type state struct {
-	Metadata  struct{ Annotations map[string]string }
+	Metadata  metav1.ObjectMeta
 	Operation *struct{}
 	Status    struct {
 		Sync           struct{ Status, Revision string }
@@ -117,7 +118,15 @@ func (a *application) await(what string, done func(state) bool) state {
 func (a *application) refresh() state {
 	a.t.Helper()
 	a.Patch(a.t, a.object(), "metadata: {annotations: {"+refreshAnnotation+": normal}}")
-	return a.await("to be refreshed", func(s state) bool { return s.Metadata.Annotations[refreshAnnotation] == "" })
+	return a.await("to be refreshed", func(s state) bool {
+		pending := s.Metadata.Annotations[refreshAnnotation] != ""
+		if pending {
+			// Argo CD writes the reply to its own last patch into its cache, even over a newer version. It then misses
+			// the request until the Application changes again.
+			a.Patch(a.t, a.object(), fmt.Sprintf("metadata: {labels: {seen: %q}}", s.Metadata.ResourceVersion))
+		}
+		return !pending
+	})
 }
 
 func (a *application) push(files gitserver.Files) {
@@ -141,10 +150,19 @@ func (a *application) awaitHealth(kind, name, health string) {
 	})
 }
 
+// awaitWave waits until the sync itself says that the next wave waits for that object.
+func (a *application) awaitWave(kind, name string) {
+	a.t.Helper()
+	a.await(fmt.Sprintf("to wait for %s %s", kind, name), func(s state) bool {
+		message := s.Status.OperationState.Message
+		return strings.HasPrefix(message, "waiting for healthy state of ") && strings.Contains(message, kind+"/"+name)
+	})
+}
+
 // writes returns what Argo CD has written to the Application's objects since a mark.
 func (a *application) writes(since harness.Mark) harness.Requests {
 	return a.Writes(a.t, since, a.user).Where(func(r harness.Request) bool {
-		return r.Namespace != namespace && strings.HasPrefix(r.Name, a.name+"-")
+		return r.Namespace != namespace && (r.Name == a.name || strings.HasPrefix(r.Name, a.name+"-"))
 	})
 }
 

@@ -101,6 +101,7 @@ func start(t *testing.T, platform string) argoCD {
 		Env: []string{
 			"HOME=" + home, "TMPDIR=" + home, "PATH=" + home + string(os.PathListSeparator) + os.Getenv("PATH"),
 			"ARGOCD_ASK_PASS_SOCK=" + filepath.Join(home, "askpass"), "ARGOCD_GPG_ENABLED=false",
+			"ARGOCD_SYNC_WAVE_DELAY=0", // Only health keeps a wave waiting.
 		},
 	}.Start(t)
 	return argoCD{c, controller.User, gitserver.ForTest(t, gitserver.Options{Program: true})}

@@ -54,8 +54,14 @@ func TestForceAndReplace(t *testing.T) {
 			a.letDelete(t, name+"-set")
 			app := a.deliverSet(t, name, m, set)
 			for _, options := range []string{"Force=true", "Replace=true"} {
-				message, deletes := app.syncSet(stage.OtherSelector(t, set), options, "Failed or Error")
-				if len(deletes) > 0 || !strings.Contains(message, "the selector of a stored set cannot change") {
+				phase := "Failed"
+				if !m.localDiff {
+					phase = "Failed or Error" // The sync's own diff meets the denial first, unless that is cached.
+				}
+				message, deletes := app.syncSet(stage.OtherSelector(t, set), options, phase)
+				denied := strings.Contains(message, "the selector of a stored set cannot change")
+				unsent := !m.clientSide && strings.Contains(message, "--force cannot be used with --server-side")
+				if len(deletes) > 0 || !denied && !unsent {
 					t.Errorf("%s: the sync said %q, and deleted:\n%s", options, message, deletes)
 				}
 			}
@@ -64,6 +70,14 @@ func TestForceAndReplace(t *testing.T) {
 	})
 
 	// The rest holds what docs/guides/gitops.md warns of, and shows that the options are at work above.
+	t.Run("Force fails any server-side apply", func(t *testing.T) {
+		set := stage.TokenSet(t, "aws", "forced-set")
+		message, _ := a.deliverSet(t, "forced", mode{}, set).syncSet(set, "Force=true", "Failed")
+		if !strings.Contains(message, "--force cannot be used with --server-side") {
+			t.Errorf("the sync said %q", message)
+		}
+	})
+
 	t.Run("Force deletes what a client-side apply finds invalid", func(t *testing.T) {
 		set := stage.TokenSet(t, "aws", "invalid-set")
 		a.letDelete(t, "invalid-set")

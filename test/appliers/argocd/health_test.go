@@ -1,9 +1,12 @@
 package argocd_test
 
 import (
+	"errors"
+	"strings"
 	"testing"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,6 +15,8 @@ import (
 	"github.com/daytwo-dev/daytwo/test/gitserver"
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
+
+const machineAnnotation = "machine.openshift.io/machine"
 
 func TestHealthChecks(t *testing.T) {
 	a := start(t, "aws")
@@ -29,8 +34,18 @@ func TestHealthChecks(t *testing.T) {
 			later := stage.Edit(t, stage.Config(t, tc.name),
 				"  labels:", "  annotations: {argocd.argoproj.io/sync-wave: \"1\"}\n  labels:")
 			app := a.deliver(t, tc.name, mode{}, gitserver.Files{"nodes.yaml": tc.file, "later.yaml": later})
-			app.awaitHealth(tc.kind, tc.name, "Progressing")
-			app.refresh()
+			harness.Eventually(t, "the Node that is not Ready", func() error {
+				for _, node := range harness.List(t, a.Sandbox, &corev1.NodeList{}).Items {
+					if strings.Contains(node.Annotations[machineAnnotation], "/"+tc.machines) {
+						return nil
+					}
+				}
+				return errors.New("none has joined")
+			})
+			if health := app.refresh().health(tc.kind, tc.name); health != "Progressing" {
+				t.Errorf("the %s is %s, want Progressing", tc.kind, health)
+			}
+			app.awaitWave(tc.kind, tc.name)
 			err := a.Client.Get(t.Context(), client.ObjectKey{Name: tc.name}, &mcfgv1.MachineConfig{})
 			if !apierrors.IsNotFound(err) {
 				t.Errorf("the wave after the %s did not wait: %v", tc.kind, err)
@@ -66,17 +81,23 @@ func TestHealthChecks(t *testing.T) {
 		app.awaitHealth("RolloutPolicy", "invalid", "Degraded")
 	})
 
-	t.Run("a first sync is guarded, and a failed canary is Degraded", func(t *testing.T) {
+	t.Run("a first sync is guarded, and a failed canary does not keep out its fix", func(t *testing.T) {
 		const pool = `{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: ` +
 			`{name: worker}}`
-		app := a.deliver(t, "first", mode{}, gitserver.Files{
+		files := gitserver.Files{
 			"policy.yaml": stage.Policy("worker"), "pool.yaml": pool, "config.yaml": stage.Config(t, "worker"),
-		})
+		}
+		app := a.deliver(t, "first", mode{}, files)
 		app.awaitSynced("Suspended")
 		a.AwaitPool(t, "worker", v1alpha1.RolloutAwaitingApproval, 0)
 		a.FailUpdates(t, a.WorkersInRolloutOrder(t)[0].Name, "units")
 		a.Run(t, "approve", "pool/worker").Expect(t, 0)
 		app.awaitHealth("MachineConfigPool", "worker", "Degraded")
-		app.awaitHealth("RolloutPolicy", "worker", "Degraded")
+		a.AwaitPool(t, "worker", v1alpha1.RolloutCanaryFailed, 1)
+
+		files["config.yaml"] = stage.Edit(t, files["config.yaml"], "\nspec:\n", "\nspec:\n  kernelArguments: [quiet]\n")
+		app.push(files)
+		app.awaitSynced("Degraded")
+		a.AwaitPool(t, "worker", v1alpha1.RolloutAwaitingApproval, 0)
 	})
 }
