@@ -250,15 +250,19 @@ func TestAnUpgradeOutsideTheModelledReleases(t *testing.T) {
 }
 
 // The stock configs that stand in for a cluster's are those of the assumed release, which an older one would refuse.
-func TestTheAssumedReleaseBlocksNoUpgrade(t *testing.T) {
-	for _, tc := range []struct{ release, from, to, rules string }{
+func TestAnUpgradeIsNotRefusedForTheAssumedConfigs(t *testing.T) {
+	for _, tc := range []struct{ release, from, to, rules, blocker string }{
 		{from: "4.12.30", to: "4.13.13", rules: "4.14"},
 		{from: "4.13.45", to: "4.14.30", rules: "4.14"},
 		{from: "4.15.20", to: "4.16.3", rules: "4.15"},
-		{release: "4.21", from: "4.15.20", to: "4.16.3", rules: "4.21"},
+		{release: "4.21", from: "4.15.20", to: "4.16.3", rules: "4.21", blocker: "Downgrade"},
 	} {
 		p := plan.Make(story{offline: true, release: tc.release, base: asksFor(tc.from), files: asksFor(tc.to)}.input(t))
-		if len(p.Upgrade.Blockers) > 0 || slices.Contains(p.Disruptions(), plan.Degrade) ||
+		var blockers string
+		for _, note := range p.Upgrade.Blockers {
+			blockers += note.Code
+		}
+		if blockers != tc.blocker || slices.Contains(p.Disruptions(), plan.Degrade) ||
 			!slices.Contains(p.Disruptions(), plan.Reboot) || p.Cluster.Version != tc.rules {
 			t.Errorf("%+v: got, under the rules of %s:\n%s", tc, p.Cluster.Version, textOf(t, p))
 		}

@@ -337,7 +337,7 @@ func TestValidatePolicy(t *testing.T) {
 
 func TestVersions(t *testing.T) {
 	for given, want := range map[string]string{
-		"4.12.3": "4.14 false", "4.14": "4.14 true", "4.21.0-rc.1": "4.21 true", "4.23": "4.22 false",
+		"4.12.3": "4.14 false", "4.14": "4.14 true", "4.21.0-rc.1": "4.21 true", "4.23": "5.0 false",
 		"5.0.2": "5.0 true", "5.3": "5.0 false",
 	} {
 		if got := fmt.Sprint(mt.Version(given).Nearest()); got != want {

@@ -50,15 +50,13 @@ func (v Version) AtLeast(major, minor int) bool {
 	return v.Major > major || v.Major == major && v.Minor >= minor
 }
 
-// Nearest returns the modelled release closest to v, and whether that is v itself.
+// Nearest returns the modelled release most like v, and whether that is v itself.
 func (v Version) Nearest() (nearest Version, exact bool) {
 	switch {
 	case !v.AtLeast(Oldest.Major, Oldest.Minor):
 		nearest = Oldest
-	case v.AtLeast(Newest.Major, Newest.Minor):
+	case v.AtLeast(lastOfFour.Major, lastOfFour.Minor+1): // 4.23 is built from the same source as 5.0.
 		nearest = Newest
-	case v.AtLeast(lastOfFour.Major, lastOfFour.Minor):
-		nearest = lastOfFour
 	default:
 		nearest = v
 	}

@@ -42,9 +42,16 @@ func (c *course) differences() {
 			c.outsideModel(to)
 		}
 	}
-	// Neither a guessed release nor one that is newer than the target is what the cluster runs now.
-	if c.Assumed && (c.Upgrade.From == "" && !c.VersionGiven || !d.to.AtLeast(d.from.Major, d.from.Minor)) {
+	if c.Assumed && c.Upgrade.From == "" && !c.VersionGiven {
 		d.from = d.to
+	}
+	// An older release would refuse even OpenShift's own configs.
+	if !d.to.AtLeast(d.from.Major, d.from.Minor) {
+		if !slices.ContainsFunc(c.Earlier.Warnings, func(n model.Note) bool { return n.Code == codeDowngrade }) {
+			c.WarnOfHarm(codeDowngrade, "", "a cluster on %s does not go back to %s, so the configs were not checked "+
+				"against that; if it runs an older release, give that with --openshift-version", d.from, d.to)
+		}
+		return
 	}
 	d.old, d.next = c.Renderer, mco.NewRenderer(d.to)
 	if d.from != c.Version {

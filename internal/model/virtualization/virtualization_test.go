@@ -30,6 +30,7 @@ func TestHyperConverged(t *testing.T) {
 		},
 		"the autopilot":             {Base: plain, Files: hco(on, ""), Want: reboots, Bare: allReboot},
 		"where that is the default": {Version: "5.0", Files: plain, Want: reboots, Bare: allReboot},
+		"as it is in 4.23":          {Version: "4.23", Files: plain, Want: reboots, Bare: allReboot},
 		"and is stated":             {Version: "5.0", Base: plain, Files: hco(on, ""), Want: changetest.Quiet},
 		"and is declined":           {Version: "5.0", Files: hco(off, ""), Want: changetest.Quiet},
 		"a feature of it": {
