@@ -40,10 +40,6 @@ const NoWorkers = -1
 // NoDelay is the value of [Options.RenderDelay] that has every change rendered at once.
 const NoDelay = time.Nanosecond
 
-// NoShutdownDelay is for [Options.OperatorArgs]: a replica that is told to stop ends at once. That saves three
-// seconds in each [Operator.Stop], and at the sandbox's end.
-const NoShutdownDelay = "--shutdown-delay=0s"
-
 // Options describes a sandbox. The zero value is AWS, installed at 4.14 and running 4.21, with
 // three workers and no operator.
 type Options struct {
@@ -103,6 +99,10 @@ func (o Options) args() ([]string, error) {
 	}
 	if !o.Operator {
 		return args, nil
+	}
+	if o.OperatorPath == "" && o.OperatorReplicas <= 1 {
+		// The delay lets requests move to another replica. With none, it only adds three seconds to every stop.
+		add("operator-arg", "--shutdown-delay=0s")
 	}
 	if o.OperatorPath == "" {
 		var err error

@@ -43,7 +43,6 @@ func start(t *testing.T, options harness.Options) cluster {
 	if options.OperatorArgs == nil {
 		options.OperatorArgs = []string{"--features=" + rollout.Feature}
 	}
-	options.OperatorArgs = append(options.OperatorArgs, harness.NoShutdownDelay)
 	return cluster{harness.Start(t, options), t, rollout.PoolRef(mco.Worker)}
 }
 

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 }
 
 func withOperator(options harness.Options) harness.Options {
-	options.Operator, options.OperatorArgs = true, []string{harness.NoShutdownDelay}
+	options.Operator = true
 	return options
 }
 
