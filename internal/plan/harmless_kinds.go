@@ -65,7 +65,7 @@ var harmlessKinds = map[string]string{
 
 	"k8s.ovn.org":               "ClusterUserDefinedNetwork EgressFirewall EgressQoS NetworkQoS UserDefinedNetwork",
 	"network.openshift.io":      "EgressNetworkPolicy",
-	"metallb.io":                "Community IPAddressPool L2Advertisement MetalLB",
+	"metallb.io":                "AddressPool Community IPAddressPool L2Advertisement MetalLB",
 	"sriovnetwork.openshift.io": "SriovIBNetwork SriovNetwork",
 	"nfd.openshift.io":          "NodeFeatureDiscovery NodeFeatureRule",
 	"kubevirt.io":               "VirtualMachine VirtualMachineInstance",
