@@ -32,12 +32,15 @@ sandbox: build ## Run a local cluster with the operator until Ctrl-C; its kubeco
 	rm -rf .sandbox
 	bin/daytwo-sandbox up --dir .sandbox --operator bin/daytwo $(SANDBOX_FLAGS)
 
-.PHONY: test test-unit test-e2e test-sandbox test-argocd test-live soak fuzz
+.PHONY: test test-unit test-race test-e2e test-sandbox test-argocd test-live soak fuzz
 test: test-unit test-sandbox ## Run every test; it never touches the cluster of KUBECONFIG
 
 test-unit: bin/promtool ## Run the tests that need no cluster
 	go test -vet=off $$(go list ./... | grep -v /test/e2e/)
 	cd sandbox && go test -vet=off ./...
+
+test-race: build ## Run the packages with concurrency, and the whole operator, under the race detector; needs a C compiler
+	hack/race.sh ./test/e2e/faults ./test/e2e/managedresource
 
 test-e2e: $(if $(KUBECONFIG),test-live,test-sandbox) ## Run the end-to-end tests on sandboxes or, given a KUBECONFIG, the safe ones there
 
