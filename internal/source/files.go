@@ -16,7 +16,8 @@ func BesideRoot(name, file string) string {
 	if err != nil || !inGit {
 		return ""
 	}
-	if here, err := realPath("."); err == nil {
+	// Behind a link, ".." has two meanings.
+	if here, err := realPath("."); err == nil && beforeLinks(here) == here {
 		if rel, err := filepath.Rel(here, root); err == nil {
 			root = rel
 		}

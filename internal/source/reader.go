@@ -74,24 +74,6 @@ type place struct {
 	pins memo[*checkout.Commit]
 }
 
-// workTreeOf is checkout.Enclosing, but takes a submodule as a part of the repository around it, whose
-// refs the user means, unless they work in the submodule.
-func workTreeOf(abs string) (root string, inGit bool) {
-	root, inGit = checkout.Enclosing(abs)
-	here, _ := realPath(".") // A directory that is gone lies in no submodule.
-	for inGit {
-		if rel, err := filepath.Rel(root, here); err == nil && filepath.IsLocal(rel) {
-			break
-		}
-		outer := checkout.Superproject(root)
-		if outer == "" {
-			break
-		}
-		root = outer
-	}
-	return root, inGit
-}
-
 func (r *Reader) placeOf(abs string) *place {
 	root, inGit := workTreeOf(abs)
 	p, _ := r.places.get(root, func() (*place, error) {
@@ -108,12 +90,17 @@ func (r *Reader) placeOf(abs string) *place {
 	return p
 }
 
+func (p *place) treeAt(commit *checkout.Commit) *tree.Tree {
+	files, _ := p.trees.get(commit.Hash(), func() (*tree.Tree, error) {
+		return tree.New(commit.AsCheckedOut(), nil), nil
+	})
+	return files
+}
+
 // atCommit returns the same path at a commit. A file that the work tree has unchanged keeps its name from there,
 // so a build that the base and the head share reads the same whichever ran it. Others have the label before them.
 func (at root) atCommit(commit *checkout.Commit, label string) root {
-	files, _ := at.trees.get(commit.Hash(), func() (*tree.Tree, error) {
-		return tree.New(commit.AsCheckedOut(), nil), nil
-	})
+	files := at.treeAt(commit)
 	then := root{place: at.place, inside: at.inside, commit: commit, shown: at.shown}
 	then.tree = files.WithDisplayNames(func(name string) string {
 		if files.IsDir(name) && at.work.IsDir(name) ||
@@ -159,28 +146,6 @@ func (r *Reader) locate(name string) (root, error) {
 	at := root{place: p, tree: p.work.WithDisplayNames(display), inside: filepath.ToSlash(inside), shown: display}
 	at.isDir = at.tree.IsDir(at.inside) || IsBuildFile(at.inside)
 	return at, err
-}
-
-// realPath follows the links to a directory. It leaves any other last element
-// as it is: that may have been deleted, or be a link that once led elsewhere.
-func realPath(name string) (string, error) {
-	abs, err := filepath.Abs(name)
-	if err != nil || filepath.Dir(abs) == abs {
-		return abs, err
-	}
-	if target, err := filepath.EvalSymlinks(abs); err == nil {
-		root, inGit := checkout.Enclosing(filepath.Dir(abs))
-		link, _ := os.Lstat(abs)
-		info, err := os.Stat(target)
-		if now, _ := checkout.Enclosing(target); err == nil && info.IsDir() && (link.IsDir() || !inGit || now != root) {
-			return target, nil
-		}
-	}
-	dir, err := realPath(filepath.Dir(abs))
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return filepath.Join(dir, filepath.Base(abs)), err
 }
 
 // open is locate for a path that has to exist.
