@@ -122,7 +122,7 @@ func (f *planFlags) run(cmd *cobra.Command) (plan.Fleet, error) {
 	if err != nil {
 		return plan.Fleet{}, err
 	}
-	p.warnOfUndelivered(settings, members)
+	p.warnOfUndelivered(cmd.Context(), settings, members)
 	return plan.NewFleet(members), nil
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -175,13 +176,13 @@ func (p *planner) targetsOfBase(s settings, c project.Cluster) []planTarget {
 
 // warnOfUndelivered names the changed files that would act on nodes and are in no cluster's paths, as after a
 // new cluster was added and not listed. The first plan carries the warning.
-func (p *planner) warnOfUndelivered(s settings, members []plan.Member) {
+func (p *planner) warnOfUndelivered(ctx context.Context, s settings, members []plan.Member) {
 	whole := len(p.paths)+len(p.clusters) == 0 && p.fleet == "" && p.baseRef != ""
 	if !whole || slices.ContainsFunc(members, func(m plan.Member) bool { return m.Plan == nil }) {
 		return
 	}
 	// The plans have read both commits, so this fails only before the first one.
-	files, _ := p.reader.Undelivered(p.baseRef, s.name, func(obj object.Manifest) bool {
+	files, _ := p.reader.Undelivered(ctx, p.baseRef, s.name, func(obj object.Manifest) bool {
 		return plan.Modelled(obj.Unstructured)
 	})
 	for _, file := range files {

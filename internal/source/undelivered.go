@@ -1,30 +1,39 @@
 package source
 
 import (
+	"context"
 	"slices"
 
 	"github.com/daytwo-dev/daytwo/internal/object"
+	"github.com/daytwo-dev/daytwo/internal/source/kustomize"
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// workFile is a file of a work tree.
+// workFile is a file of a work tree, as it is now or as it was committed.
 type workFile struct {
 	*place
-	name string
+	name      string
+	committed bool
 }
 
-// noteReads remembers the files that a delivery has read in the work tree, and where their links end.
+// noteReads remembers the files that a delivery has read, by where their links end.
 func (e *env) noteReads() {
+	files := e.root.work
+	if e.root.commit != nil {
+		files = e.root.treeAt(e.root.commit)
+	}
 	for _, name := range e.reads.Files() {
-		if target, _, err := e.root.work.Stat(name); err == nil && e.root.commit == nil {
-			e.delivered.Store(workFile{e.root.place, target}, true)
+		if target, _, err := files.Stat(name); err == nil {
+			e.delivered.Store(workFile{e.root.place, target, e.root.commit != nil}, true)
 		}
 	}
 }
 
-// Undelivered returns the files that HEAD has added or changed since a ref, that no call of Changes has read,
-// and that hold a carrier or an object that matters. name is any path in the repository.
-func (r *Reader) Undelivered(ref, name string, matters func(object.Manifest) bool) ([]string, error) {
+// Undelivered returns the files that HEAD has added, changed or deleted since a ref, that no call of Changes has read,
+// and that hold or build a carrier or an object that matters. name is any path in the repository.
+func (r *Reader) Undelivered(
+	ctx context.Context, ref, name string, matters func(object.Manifest) bool,
+) ([]string, error) {
 	now, err := r.locate(name)
 	if err != nil {
 		return nil, err
@@ -38,18 +47,38 @@ func (r *Reader) Undelivered(ref, name string, matters func(object.Manifest) boo
 		return nil, err
 	}
 	var files []string
-	for _, file := range head.commit.ChangedSince(base.commit) {
-		if _, read := r.delivered.Load(workFile{now.place, file}); read || !manifest.HasExtension(file) {
-			continue
+	check := func(at root, file string) {
+		if _, read := r.delivered.Load(workFile{at.place, file, at.commit != nil}); read {
+			return
 		}
-		view, _ := now.tree.Track()
-		// What is no manifest delivers nothing.
-		objects, _ := manifest.Read(view, file)
-		if slices.ContainsFunc(objects, func(obj object.Manifest) bool {
+		if slices.ContainsFunc(r.objectsOf(ctx, at, file), func(obj object.Manifest) bool {
 			return carrierOf(obj) != nil || matters(obj)
 		}) {
-			files = append(files, view.Display(file))
+			files = append(files, now.tree.Display(file))
+		}
+	}
+	for _, file := range head.commit.ChangedSince(base.commit) {
+		check(now, file)
+	}
+	for _, file := range base.commit.ChangedSince(head.commit) {
+		if !head.tree.Exists(file) {
+			check(base, file)
 		}
 	}
 	return files, nil
+}
+
+// objectsOf returns what a manifest holds or a kustomization builds. Any other file, or a broken one, has nothing.
+func (r *Reader) objectsOf(ctx context.Context, at root, file string) []object.Manifest {
+	if kustomize.IsFile(file) {
+		at.inside, at.isDir = file, true
+		out, _ := at.render(ctx, r.newEnv(&side{Reader: r}, at))
+		return out.Objects
+	}
+	if !manifest.HasExtension(file) {
+		return nil
+	}
+	view, _ := at.tree.Track()
+	objects, _ := manifest.Read(view, file)
+	return objects
 }

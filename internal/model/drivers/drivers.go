@@ -92,6 +92,10 @@ func (p upgradePolicy) pace(nodes model.Reach, maxUnavailable string) string {
 func (c *forecast) upgrade(e model.Edit, changed model.Fields, wasAuto, isAuto bool, effect model.Effect) {
 	switch {
 	case !isAuto:
+		if len(changed) > 0 {
+			c.Warn("DriverWaits", e.Source, "%s: %s. Without autoUpgrade, a node takes the new driver only when its "+
+				"driver pod is deleted or it reboots", e, changed.Change())
+		}
 		return
 	case len(changed) > 0:
 		effect.Reason = changed.Change() + ", and the driver is upgraded automatically"

@@ -39,8 +39,10 @@ func TestClusterPolicy(t *testing.T) {
 		"one that only seems new": {
 			NoBase: true, Files: driver("1", auto), Want: changetest.Quiet, Bare: changetest.Unknown,
 		},
-		"a driver that waits": {Base: driver("1", ""), Files: driver("2", ""), Want: changetest.Quiet},
-		"another pace":        {Base: driver("1", auto), Files: driver("1", fast), Want: changetest.Quiet},
+		"a driver that waits": {
+			Base: driver("1", ""), Files: driver("2", ""), Want: changetest.Quiet, Says: "DriverWaits",
+		},
+		"another pace": {Base: driver("1", auto), Files: driver("1", fast), Want: changetest.Quiet},
 		"a metrics setting": {
 			Base: policy("dcgmExporter: {enabled: true}"), Files: policy("dcgmExporter: {enabled: false}"),
 			Want: changetest.Quiet,
@@ -148,12 +150,14 @@ func TestNicClusterPolicy(t *testing.T) {
 		return tc
 	}
 	run(t, map[string]changetest.Case{
-		"a device plugin":     {Files: policy("rdmaSharedDevicePlugin: {version: v1}"), Want: changetest.Quiet},
-		"a first driver":      reloads(changetest.Case{Files: driver("1", auto)}),
-		"loaded safely":       drains(changetest.Case{Files: driver("1", auto+", safeLoad: true")}),
-		"a new driver":        drains(changetest.Case{Base: driver("1", auto), Files: driver("2", auto)}),
-		"a driver that waits": {Base: driver("1", ""), Files: driver("2", ""), Want: changetest.Quiet},
-		"its removal":         reloads(changetest.Case{Base: driver("1", ""), Files: policy("")}),
+		"a device plugin": {Files: policy("rdmaSharedDevicePlugin: {version: v1}"), Want: changetest.Quiet},
+		"a first driver":  reloads(changetest.Case{Files: driver("1", auto)}),
+		"loaded safely":   drains(changetest.Case{Files: driver("1", auto+", safeLoad: true")}),
+		"a new driver":    drains(changetest.Case{Base: driver("1", auto), Files: driver("2", auto)}),
+		"a driver that waits": {
+			Base: driver("1", ""), Files: driver("2", ""), Want: changetest.Quiet, Says: "DriverWaits",
+		},
+		"its removal": reloads(changetest.Case{Base: driver("1", ""), Files: policy("")}),
 	})
 }
 

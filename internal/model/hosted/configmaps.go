@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/daytwo-dev/daytwo/internal/model"
@@ -75,6 +76,31 @@ func (c *forecast) configMaps() {
 		if unseen && (existed || !c.HasBase) && len(users(model.Objects[nodePool](c.After, pools), id)) == 0 {
 			c.MarkUnknown(cause.Source, "%s holds a config for nodes, and no file has a NodePool that names it. "+
 				"If the cluster has one, it rolls; give --snapshot", cause)
+		}
+	}
+}
+
+// otherKeys covers the configs that a ConfigMap holds for something other than a NodePool.
+func (c *forecast) otherKeys() {
+	base := map[object.ID]map[string]any{}
+	for _, obj := range c.Base {
+		if model.IsConfigMap(obj.Unstructured) {
+			base[obj.ID()] = object.MapAt(obj.Object, "data")
+		}
+	}
+	for _, obj := range c.Files {
+		before, existed := base[obj.ID()]
+		if !existed {
+			continue
+		}
+		after := object.MapAt(obj.Object, "data")
+		for _, key := range sets.List(sets.KeySet(before).Union(sets.KeySet(after)).Delete("config", "tuning")) {
+			was, _ := before[key].(string)
+			is, _ := after[key].(string)
+			if was != is && nodeKinds.MatchString(was+"\n"+is) && !sameDocuments(was, is) {
+				c.Warn("ConfigInConfigMap", obj.Source(), "%s: the config for nodes in %s changes, and was not "+
+					"planned; if something applies it to a running cluster, plan that file itself", obj.ID(), key)
+			}
 		}
 	}
 }

@@ -66,6 +66,7 @@ func (Model) Forecast(change model.Change) model.Result {
 		}
 	}
 	c.configMaps()
+	c.otherKeys()
 	return c.Result
 }
 

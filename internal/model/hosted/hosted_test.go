@@ -1,6 +1,7 @@
 package hosted_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/daytwo-dev/daytwo/internal/plan/changetest"
@@ -92,6 +93,10 @@ func TestConfigMapsOfAPool(t *testing.T) {
 		"another namespace": {
 			Base: user + configMap("b", "a: 1"), Files: user + configMap("b", "a: 2"), Want: changetest.Quiet,
 			Bare: changetest.Unknown,
+		},
+		"under another key": {
+			Base: strings.Replace(was, "{config:", "{extra.yaml:", 1), Want: changetest.Quiet,
+			Files: strings.Replace(is, "{config:", "{extra.yaml:", 1), Says: "ConfigInConfigMap",
 		},
 		"deleted, but named": {Base: user + was, Files: user, Want: changetest.Quiet, Says: "ConfigMissing"},
 	})
