@@ -3,6 +3,7 @@ package helm
 import (
 	"errors"
 	"path"
+	"regexp"
 	"testing"
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
+
+// address is how a template prints a pointer, which differs between any two runs.
+var address = regexp.MustCompile(`0x[0-9a-f]{6,}`)
 
 // FuzzHooksChangeNoOutput compares a template with hooks to Helm's own run of it.
 func FuzzHooksChangeNoOutput(f *testing.F) {
@@ -33,6 +37,7 @@ func FuzzHooksChangeNoOutput(f *testing.F) {
 			`}}{{ .Files.Get "x" }}`,
 		`{{ regexReplaceAll "(e)" .Values.s "${1}$1" }}{{ seq 5 -2 1 }}{{ untilStep 0 5 2 }}{{ uniq .Values.l }}{{ ` +
 			`merge dict .Values.m }}`,
+		`{{ . }}`,
 	} {
 		f.Add(seed)
 	}
@@ -73,7 +78,8 @@ func FuzzHooksChangeNoOutput(f *testing.F) {
 		case err != nil:
 			t.Fatal(err)
 		}
-		if got := mark.ReplaceAllString(runs[0].texts[name], ""); got != want[name] {
+		got := mark.ReplaceAllString(runs[0].texts[name], "")
+		if address.ReplaceAllString(got, "") != address.ReplaceAllString(want[name], "") {
 			t.Errorf("got %q\nwant %q", got, want[name])
 		}
 	})
