@@ -167,6 +167,8 @@ func (c *comparison) pair(name string, now root, openErr error) (root, error) {
 	if err != nil {
 		return now, fmt.Errorf("the base: %w", err)
 	}
+	now.inside = now.pastLocalLinks(then)
+	then.inside = now.inside
 	_, _, err = then.tree.Stat(then.inside)
 	isNew := errors.Is(err, fs.ErrNotExist)
 	switch {

@@ -60,10 +60,17 @@ func (r *Reader) ReadFile(ref, name string) ([]byte, error) {
 // LeadsOutside reports whether a name that a file gives leaves that file's work tree, by itself or through a link.
 func (r *Reader) LeadsOutside(file, name string) bool {
 	at, err := r.locate(file)
-	if err == nil {
-		_, _, err = at.tree.Stat(path.Join(path.Dir(at.inside), filepath.ToSlash(name)))
+	if err != nil || filepath.IsAbs(name) {
+		return true
 	}
-	return filepath.IsAbs(name) || errors.Is(err, tree.ErrOutside)
+	inside := path.Join(path.Dir(at.inside), filepath.ToSlash(name))
+	if _, _, err := at.tree.Stat(inside); errors.Is(err, tree.ErrOutside) {
+		return true
+	}
+	// The system follows links that the tree does not: longer chains, and those that Git ignores.
+	target, err := filepath.EvalSymlinks(filepath.Join(at.root, filepath.FromSlash(inside)))
+	rel, relErr := filepath.Rel(at.root, target)
+	return err == nil && (relErr != nil || !filepath.IsLocal(rel))
 }
 
 // Exists reports whether the work tree has a path, be it on the disk or left off by a sparse checkout.

@@ -14,6 +14,9 @@ import (
 func movedFrom(here, other *tree.Tree, name string) string {
 	here, _ = here.Track()
 	other, _ = other.Track()
+	if linksDiffer(here, other, name) {
+		return name
+	}
 	own := map[string]string{"": name}
 	if here.IsDir(name) {
 		own = filesBelow(here, name, nil)
@@ -59,6 +62,39 @@ func movedFrom(here, other *tree.Tree, name string) string {
 		}
 	}
 	return best
+}
+
+// pastLocalLinks follows the links in the path that neither the base nor HEAD has. Such a link is only the user's name
+// for its target.
+func (at root) pastLocalLinks(base root) string {
+	head, err := at.atRef("HEAD", at.inside)
+	if err != nil {
+		return at.inside
+	}
+	done := "."
+	for element := range strings.SplitSeq(at.inside, "/") {
+		dir, _, _ := at.work.Stat(done)
+		done = path.Join(done, element)
+		target, _, err := at.work.Stat(done)
+		if isLink := err == nil && target != path.Join(dir, element); isLink &&
+			!base.tree.Exists(done) && !head.tree.Exists(done) {
+			done = target
+		}
+	}
+	return done
+}
+
+// linksDiffer reports whether the directories above a name lead to different places in two trees. The name has then
+// not moved: it stands for other files.
+func linksDiffer(a, b *tree.Tree, name string) bool {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		inA, _, errA := a.Stat(dir)
+		inB, _, errB := b.Stat(dir)
+		if errA == nil && errB == nil && inA != inB {
+			return true
+		}
+	}
+	return false
 }
 
 // filesBelow returns the files below a directory that keep accepts, by the rest of their names from the slash on.

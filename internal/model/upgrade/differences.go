@@ -48,8 +48,8 @@ func (c *course) differences() {
 	// An older release would refuse even OpenShift's own configs.
 	if !d.to.AtLeast(d.from.Major, d.from.Minor) {
 		if !slices.ContainsFunc(c.Earlier.Warnings, func(n model.Note) bool { return n.Code == codeDowngrade }) {
-			c.WarnOfHarm(codeDowngrade, "", "a cluster on %s does not go back to %s, so the configs were not checked "+
-				"against that; if it runs an older release, give that with --openshift-version", d.from, d.to)
+			c.WarnOfHarm(codeDowngrade, "", "the cluster is taken to be newer than %s. It does not go back, so the "+
+				"configs were not checked; if it runs an older release, give that with --openshift-version", d.to)
 		}
 		return
 	}
