@@ -68,9 +68,11 @@ func (r *Reader) LeadsOutside(file, name string) bool {
 		return true
 	}
 	// The system follows links that the tree does not: longer chains, and those that Git ignores.
-	target, err := filepath.EvalSymlinks(filepath.Join(at.root, filepath.FromSlash(inside)))
-	rel, relErr := filepath.Rel(at.root, target)
-	return err == nil && (relErr != nil || !filepath.IsLocal(rel))
+	abs, err := realPath(filepath.Join(at.root, filepath.FromSlash(inside)))
+	if target, err := filepath.EvalSymlinks(abs); err == nil {
+		abs = target
+	}
+	return err != nil || !holds(at.root, abs)
 }
 
 // Exists reports whether the work tree has a path, be it on the disk or left off by a sparse checkout.

@@ -64,15 +64,15 @@ func movedFrom(here, other *tree.Tree, name string) string {
 	return best
 }
 
-// pastLocalLinks follows the links in the path that neither the base nor HEAD has. Such a link is only the user's name
-// for its target.
+// pastLocalLinks follows the links above the path that neither the base nor HEAD has. Such a link is only the user's
+// name for its target. If the path itself is one, it may be a new cluster's.
 func (at root) pastLocalLinks(base root) string {
 	head, err := at.atRef("HEAD", at.inside)
 	if err != nil {
 		return at.inside
 	}
 	done := "."
-	for element := range strings.SplitSeq(at.inside, "/") {
+	for element := range strings.SplitSeq(path.Dir(at.inside), "/") {
 		dir, _, _ := at.work.Stat(done)
 		done = path.Join(done, element)
 		target, _, err := at.work.Stat(done)
@@ -81,7 +81,7 @@ func (at root) pastLocalLinks(base root) string {
 			done = target
 		}
 	}
-	return done
+	return path.Join(done, path.Base(at.inside))
 }
 
 // linksDiffer reports whether the directories above a name lead to different places in two trees. The name has then

@@ -28,14 +28,31 @@ func realPath(name string) (string, error) {
 
 // absolute is filepath.Abs, except that ".." leads where the system says, if a link led to the working directory.
 func absolute(name string) (string, error) {
-	if first, _, _ := strings.Cut(filepath.Clean(name), string(filepath.Separator)); first != ".." {
-		return filepath.Abs(name)
+	abs, err := filepath.Abs(name)
+	if first, _, _ := strings.Cut(filepath.Clean(name), string(filepath.Separator)); first != ".." || err != nil {
+		return abs, err
 	}
+	physical := filepath.Join(workingDirectory(), name)
+	target, _ := filepath.EvalSymlinks(physical)
+	if same, err := filepath.EvalSymlinks(abs); err == nil && same == target {
+		return abs, nil
+	}
+	return physical, nil
+}
+
+// workingDirectory has no links. It is "" if the directory is gone.
+func workingDirectory() string {
 	here, err := os.Getwd()
 	if err == nil {
-		here, err = filepath.EvalSymlinks(here)
+		here, _ = filepath.EvalSymlinks(here)
 	}
-	return filepath.Join(here, name), err
+	return here
+}
+
+// holds reports whether an absolute path is a directory or lies below it.
+func holds(dir, abs string) bool {
+	rel, err := filepath.Rel(dir, abs)
+	return err == nil && filepath.IsLocal(rel)
 }
 
 // staysInGit reports whether a path has links, and a commit of its repository could follow them to their target.
@@ -45,7 +62,7 @@ func staysInGit(abs, target string) bool {
 		return false
 	}
 	reached, _ := checkout.Enclosing(target)
-	for reached != root && reached != "" {
+	for reached != root && reached != "" && !holds(reached, workingDirectory()) {
 		reached = checkout.Superproject(reached)
 	}
 	inside, err := filepath.Rel(root, abs)
@@ -67,11 +84,7 @@ func beforeLinks(abs string) string {
 // it, whose refs the user means, unless they work in the submodule.
 func workTreeOf(abs string) (root string, inGit bool) {
 	root, inGit = checkout.Enclosing(beforeLinks(abs))
-	here, _ := realPath(".") // A directory that is gone lies in no submodule.
-	for inGit {
-		if rel, err := filepath.Rel(root, beforeLinks(here)); err == nil && filepath.IsLocal(rel) {
-			break
-		}
+	for inGit && !holds(root, workingDirectory()) {
 		outer := checkout.Superproject(root)
 		if outer == "" {
 			break
