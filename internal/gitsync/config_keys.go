@@ -64,7 +64,8 @@ func intendedKey(key string, data map[string]string) (meant string) {
 		}
 		slips := spelling.EditDistance(key, known)
 		same := func(other string) bool { return word == spelling.NormalizeKey(other) }
-		if slices.ContainsFunc(knownKeys[known], same) || known == "max_disruption" && strings.Contains(word, "disrupt") {
+		if slices.ContainsFunc(knownKeys[known], same) ||
+			known == "max_disruption" && strings.Contains(word, "disrupt") {
 			slips = 1
 		}
 		if slips < best && (slips == 1 || len(known) > len("suspend")) {

@@ -257,7 +257,8 @@ func TestAnUpgradeIsNotRefusedForTheAssumedConfigs(t *testing.T) {
 		{from: "4.15.20", to: "4.16.3", rules: "4.15"},
 		{release: "4.21", from: "4.15.20", to: "4.16.3", rules: "4.21", blocker: "Downgrade"},
 	} {
-		p := plan.Make(story{offline: true, release: tc.release, base: asksFor(tc.from), files: asksFor(tc.to)}.input(t))
+		s := story{offline: true, release: tc.release, base: asksFor(tc.from), files: asksFor(tc.to)}
+		p := plan.Make(s.input(t))
 		var blockers string
 		for _, note := range p.Upgrade.Blockers {
 			blockers += note.Code

@@ -22,9 +22,9 @@ func TestAMissingPoolHidesNoOtherReason(t *testing.T) {
 		others  []v1alpha1.RolloutPolicy
 		want    string
 	}{
-		"the other pool is guarded":   {worker: v1alpha1.RolloutIdle, webhook: registered, want: "PoolNotFound"},
-		"the other pool is unguarded": {worker: v1alpha1.RolloutUnguarded, webhook: registered, want: "WebhookNotReady"},
-		"the webhook is absent":       {worker: v1alpha1.RolloutIdle, want: "WebhookNotReady"},
+		"the other is guarded":   {worker: v1alpha1.RolloutIdle, webhook: registered, want: "PoolNotFound"},
+		"the other is unguarded": {worker: v1alpha1.RolloutUnguarded, webhook: registered, want: "WebhookNotReady"},
+		"the webhook is absent":  {worker: v1alpha1.RolloutIdle, want: "WebhookNotReady"},
 		"two policies name the other pool": {
 			worker: v1alpha1.RolloutIdle, webhook: registered, want: "Invalid",
 			others: []v1alpha1.RolloutPolicy{{Spec: v1alpha1.RolloutPolicySpec{Pools: []string{"worker"}}}},
