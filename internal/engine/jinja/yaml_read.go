@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/daytwo-dev/daytwo/internal/object"
+	"github.com/daytwo-dev/daytwo/internal/object/yamlerror"
 )
 
 // MaxAliased bounds the values that the aliases of one YAML text stand for.
@@ -88,7 +89,8 @@ func (r *reader) documents(text string) (documents []Value, failure *Error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, r.syntaxError(text, err)
+			line, message := yamlerror.Explain(text, err)
+			return nil, Errorf(r.at(line), "%s", message)
 		}
 		failure = r.attempt(func() { documents = append(documents, r.node(document.Content[0], r.templates)) })
 	}

@@ -43,9 +43,9 @@ func TestYAMLErrorsNameTheLine(t *testing.T) {
 		"a: 1\nb: 2\nc: [1, 2\n":                            "f.yml:3: invalid YAML",
 		"x: 0\na:\n  b: 1\n  c:\n    d: 1\n   e: 2\nf: 3\n": "f.yml:6: invalid YAML",
 		"a:\n\tb: 1\n": "f.yml:2: invalid YAML: found character that cannot " +
-			"start any token; indent with spaces",
+			"start any token (line 2 is indented with a tab",
 		"a:\u00a01\nb: 2\n": "f.yml:2: invalid YAML: mapping values are not allowed " +
-			"in this context; there is a no-break space",
+			"in this context (line 1 has a no-break space",
 		"a: 1\nb: *nothing\n":                  "f.yml:2: invalid YAML: an alias has no anchor",
 		"a: 1\nb: {{ c }}\n":                   "f.yml:2: a key is a mapping; quote",
 		"a: &a [*a]":                           "f.yml:1: an alias refers to a value that contains it",

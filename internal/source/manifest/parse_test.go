@@ -115,11 +115,12 @@ func TestScalarsMeanWhatTheyMeanToOc(t *testing.T) {
 func TestParseNamesTheFault(t *testing.T) {
 	first := configMap("a") + "---\n"
 	for name, tc := range map[string]struct{ text, want string }{
-		"bad indent":     {first + "a: 1\n b: 2\n", "f.json:7: invalid YAML"},
-		"tab":            {"a:\n\tb: 1\n", "line 2 is indented with a tab"},
-		"no-break space": {"a:\u00a01\nb: 2\n", "line 1 has a no-break space"},
-		"Markdown fence": {"```yaml\na: 1\n```\n", "line 1 is a Markdown fence"},
-		"merge conflict": {"a: 1\n<<<<<<< HEAD\nb: 2\n", "line 2 is left from a merge conflict"},
+		"bad indent":      {first + "a: 1\n b: 2\n", "f.json:7: invalid YAML"},
+		"tab":             {"a:\n\tb: 1\n", "line 2 is indented with a tab"},
+		"deep in a block": {"a:\n  b: 1\n  c:\n    d: 1\n   e: 2\nf: 3\n", "f.json:5: invalid YAML"},
+		"no-break space":  {"a:\u00a01\nb: 2\n", "line 1 has a no-break space"},
+		"Markdown fence":  {"```yaml\na: 1\n```\n", "line 1 is a Markdown fence"},
+		"merge conflict":  {"a: 1\n<<<<<<< HEAD\nb: 2\n", "line 2 is left from a merge conflict"},
 		"directive": {
 			first + "...\n%YAML 1.2\n---\n", "f.json:7: invalid YAML: oc and kustomize do not read a %YAML directive",
 		},

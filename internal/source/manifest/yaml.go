@@ -9,12 +9,12 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/daytwo-dev/daytwo/internal/object"
+	"github.com/daytwo-dev/daytwo/internal/object/yamlerror"
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
@@ -24,8 +24,6 @@ var (
 		MaxAliasBytes>>20)
 	errDepthLimit = fmt.Errorf("values nest deeper than the limit of %d levels, or an alias holds itself",
 		tree.MaxDepth)
-
-	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
 const byteOrderMark = "\ufeff"
@@ -92,58 +90,16 @@ func eachYAML(name string, text []byte, spent *budget, visit func(*yaml.Node) er
 	}
 }
 
-// unknownAnchor quotes what may be a password that starts with an asterisk.
-var unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-
 var directive = regexp.MustCompile(`(?m)^%YAML\s`)
 
-// syntaxFault takes the line and the wording from the text of the error, which has no type. It decides nothing else.
 func syntaxFault(name string, text []byte, err error) error {
-	if anchor := unknownAnchor.FindStringSubmatch(err.Error()); anchor != nil {
-		before, _, _ := strings.Cut(string(text), "*"+anchor[1])
-		return object.Faultf(name, strings.Count(before, "\n")+1,
-			"invalid YAML: an alias has no anchor; quote a value that starts with *")
-	}
-	match := yamlErrorLine.FindStringSubmatch(err.Error())
-	if match == nil {
-		return &object.Error{File: name, Err: err}
-	}
-	line, _ := strconv.Atoi(match[1])
+	line, message := yamlerror.Explain(string(text), err)
 	if at := directive.FindIndex(text); at != nil {
 		if own := bytes.Count(text[:at[0]], []byte("\n")) + 1; own >= line-1 && own <= line+1 {
-			return object.Faultf(name, own,
-				"invalid YAML: oc and kustomize do not read a %%YAML directive; remove the line")
+			line, message = own, "invalid YAML: oc and kustomize do not read a %YAML directive; remove the line"
 		}
 	}
-	return object.Faultf(name, line, "invalid YAML: %s%s", err.Error()[len(match[0]):], likelyCause(text, line))
-}
-
-// strayText is what gets into YAML from editors, web pages and merges, and is hard to see.
-var strayText = []struct {
-	pattern *regexp.Regexp
-	cause   string
-}{
-	{regexp.MustCompile(`^ *\t`), "is indented with a tab; use spaces"},
-	{regexp.MustCompile("\u00a0"), "has a no-break space; use a plain one"},
-	{regexp.MustCompile("^" + byteOrderMark), "starts with a byte order mark; remove it"},
-	{regexp.MustCompile("^```"), "is a Markdown fence; remove it"},
-	{regexp.MustCompile(`^(<{7}|={7}|>{7})`), "is left from a merge conflict"},
-}
-
-// likelyCause looks around the line of an error, which the parser can place one line off.
-func likelyCause(text []byte, near int) string {
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; number > near+1 {
-			break
-		}
-		for i := 0; number >= near-1 && i < len(strayText); i++ {
-			if strayText[i].pattern.Match(line) {
-				return fmt.Sprintf(" (line %d %s)", number, strayText[i].cause)
-			}
-		}
-	}
-	return ""
+	return object.Faultf(name, line, "%s", message)
 }
 
 // budget is what parsing has cost so far.
