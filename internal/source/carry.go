@@ -32,7 +32,7 @@ func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Man
 		e := s.newEnv(s, parent.root)
 		e.host = at.cluster
 		found, err := deliver(ctx, e, obj)
-		e.noteReads()
+		e.noteRead(e.reads.Files()...)
 		if err != nil && stopsPlan(ctx, err) {
 			return nil, err
 		}

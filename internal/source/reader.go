@@ -195,9 +195,7 @@ func parseStream(name string, r io.Reader) ([]object.Manifest, error) {
 
 func (at root) render(ctx context.Context, e *env) (manifest.Output, error) {
 	if at.commit == nil && !at.isDir {
-		if target, _, err := at.work.Stat(at.inside); err == nil {
-			e.delivered.Store(workFile{at.place, target, false}, true)
-		}
+		e.noteRead(at.inside)
 		return manifest.Output{Objects: at.piped}.Clone(), nil
 	}
 	if _, _, err := e.Local().Stat(at.inside); at.commit != nil && errors.Is(err, fs.ErrNotExist) {

@@ -67,17 +67,16 @@ func movedFrom(here, other *tree.Tree, name string) string {
 // pastLocalLinks follows the links above the path that neither the base nor HEAD has. Such a link is only the user's
 // name for its target. If the path itself is one, it may be a new cluster's.
 func (at root) pastLocalLinks(base root) string {
-	head, err := at.atRef("HEAD", at.inside)
-	if err != nil {
-		return at.inside
+	committed := func(name string) bool {
+		head, err := at.atRef("HEAD", name)
+		return err != nil || base.tree.Exists(name) || head.tree.Exists(name)
 	}
 	done := "."
 	for element := range strings.SplitSeq(path.Dir(at.inside), "/") {
 		dir, _, _ := at.work.Stat(done)
 		done = path.Join(done, element)
 		target, _, err := at.work.Stat(done)
-		if isLink := err == nil && target != path.Join(dir, element); isLink &&
-			!base.tree.Exists(done) && !head.tree.Exists(done) {
+		if isLink := err == nil && target != path.Join(dir, element); isLink && !committed(done) {
 			done = target
 		}
 	}

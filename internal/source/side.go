@@ -183,7 +183,7 @@ func (s *side) render(ctx context.Context, d *delivery, at root) (err error) {
 	for i := range d.Unseen {
 		d.Unseen[i].Source = cmp.Or(d.Unseen[i].Source, d.source())
 	}
-	e.noteReads()
+	e.noteRead(e.reads.Files()...)
 	d.butane = butaneBeside(e.local, e.reads.Files())
 	return nil
 }

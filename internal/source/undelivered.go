@@ -16,13 +16,13 @@ type workFile struct {
 	committed bool
 }
 
-// noteReads remembers the files that a delivery has read, by where their links end.
-func (e *env) noteReads() {
+// noteRead remembers files that a delivery has read, by where their links end.
+func (e *env) noteRead(names ...string) {
 	files := e.root.work
 	if e.root.commit != nil {
 		files = e.root.treeAt(e.root.commit)
 	}
-	for _, name := range e.reads.Files() {
+	for _, name := range names {
 		if target, _, err := files.Stat(name); err == nil {
 			e.delivered.Store(workFile{e.root.place, target, e.root.commit != nil}, true)
 		}

@@ -57,8 +57,12 @@ func holds(dir, abs string) bool {
 
 // staysInGit reports whether a path has links, and a commit of its repository could follow them to their target.
 func staysInGit(abs, target string) bool {
-	root, inGit := checkout.Enclosing(beforeLinks(abs))
-	if beforeLinks(abs) == abs || !inGit {
+	before := beforeLinks(abs)
+	if before == abs {
+		return false
+	}
+	root, inGit := checkout.Enclosing(before)
+	if !inGit {
 		return false
 	}
 	reached, _ := checkout.Enclosing(target)
