@@ -34,7 +34,7 @@ func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result,
 	refused = slices.DeleteFunc(refused, func(p access.Permission) bool { return p.Resource == "rolloutapprovals" })
 	stopped := access.IsRefusal(runErr) || result.Hold != nil && len(refused) > 0
 	// A read that the gate may not make shows as an unknown.
-	blind := runErr == nil && result.Hold != nil && strings.Contains(result.Hold.Reasons(), string(plan.Unknown))
+	blind := runErr == nil && result.Hold != nil && slices.Contains(result.Hold.Needs(), plan.Unknown)
 	var needed []access.Permission
 	if stopped || blind {
 		needs, _ := NeedsOf(ctx, r.Client, req.Output, r.Namespace, req.Gate)

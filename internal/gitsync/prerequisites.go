@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/daytwo-dev/daytwo/internal/gitsync/access"
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
@@ -46,14 +47,15 @@ func (e *prerequisites) whyNotYet(it *item) string {
 	if !apierrors.IsNotFound(it.refusal) && !apierrors.IsForbidden(it.refusal) {
 		return ""
 	}
-	message := it.refusal.Error()
 	switch {
 	case e.namespaces[it.ref.Namespace]:
 		return "its namespace comes with this run"
-	case e.grants && (strings.Contains(message, " cannot ") || strings.Contains(message, "RBAC")):
+	case e.grants && access.IsRefusal(it.refusal):
 		return "the account may get its permission from this run"
 	}
-	// Past the first colon, the message no longer speaks of the object itself.
+	// Admission plug-ins name what is missing only in words, after the first colon. A wrong guess only moves the
+	// refusal from the dry run to the write.
+	message := it.refusal.Error()
 	_, cause, cut := strings.Cut(message, ": ")
 	if !cut {
 		cause = message

@@ -181,7 +181,8 @@ func (p *pass) whyNoDryRun(ref converge.Ref) string {
 }
 
 // toleratesDryRunError reports whether the real write may fare better, or may not be wanted at all:
-// an account that can only read is enough for check mode.
+// an account that can only read is enough for check mode. A webhook or policy chooses its own status code, so only
+// the API server's wording tells that the refusal is theirs, which an earlier step may take away.
 func (p *pass) toleratesDryRunError(err error) bool {
 	text, afterChanges := err.Error(), p.previewing && len(p.outcome.Changes) > 0
 	byAdmission := strings.Contains(text, "admission webhook") || strings.Contains(text, "ValidatingAdmissionPolicy")
