@@ -63,7 +63,7 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               at:
-                description: At is the time. Admission sets it too.
+                description: At is the time of the approval. Admission sets it.
                 format: date-time
                 type: string
               by:
@@ -72,8 +72,9 @@ spec:
                   approval.
                 type: string
               expect:
-                description: Expect stands for all three while a commit that was approved
-                  at Git sync's gate has yet to be rendered.
+                description: |-
+                  Expect stands in for rollout, target and allows while a commit that was approved at Git sync's gate has yet to be
+                  rendered.
                 properties:
                   allows:
                     description: Allows lists the kinds of disruption that were approved.
@@ -83,8 +84,8 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                   digest:
-                    description: Digest is that of the objects that it comes from,
-                      and of the files and settings that it changes.
+                    description: Digest is that of the objects that the rollout comes
+                      from, and of the files and settings that it changes.
                     maxLength: 64
                     type: string
                   replaces:
@@ -114,7 +115,7 @@ spec:
                 maxLength: 64
                 type: string
               target:
-                description: Target is that rollout's.
+                description: Target is the target of the approved rollout.
                 maxLength: 300
                 type: string
               via:

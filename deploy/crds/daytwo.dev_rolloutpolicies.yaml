@@ -247,7 +247,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               message:
-                description: Message is that pool's too.
+                description: Message is that of the pool that most needs attention.
                 type: string
               observedGeneration:
                 description: ObservedGeneration is the generation that the status
@@ -263,7 +263,8 @@ spec:
                       description: Approval is set once the rollout has one.
                       properties:
                         at:
-                          description: At is the time. Admission sets it too.
+                          description: At is the time of the approval. Admission sets
+                            it.
                           format: date-time
                           type: string
                         by:
@@ -389,8 +390,8 @@ spec:
                           in it are masked, and long values are cut.
                         properties:
                           field:
-                            description: 'Field is its path, as "instanceType" or
-                              "kubelet.conf: maxPods".'
+                            description: 'Field is the setting''s path, as "instanceType"
+                              or "kubelet.conf: maxPods".'
                             type: string
                           new:
                             description: New is empty if it is set no more.

@@ -272,8 +272,8 @@ spec:
                     it are masked, and long values are cut.
                   properties:
                     field:
-                      description: 'Field is its path, as "instanceType" or "kubelet.conf:
-                        maxPods".'
+                      description: 'Field is the setting''s path, as "instanceType"
+                        or "kubelet.conf: maxPods".'
                       type: string
                     new:
                       description: New is empty if it is set no more.
@@ -366,8 +366,8 @@ spec:
                 type: integer
               guardedTarget:
                 description: |-
-                  GuardedTarget is that revision, or "handover", if a RolloutPolicy has held it. Deleting the policy then starts
-                  nothing.
+                  GuardedTarget is the revision to roll out, or "handover", if a RolloutPolicy has held it. Deleting the policy
+                  then starts nothing.
                 type: string
               inherited:
                 description: |-

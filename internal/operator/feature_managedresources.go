@@ -88,11 +88,13 @@ func (m *managedResources) addFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&m.webhookName, "dynamic-admission-webhook-name", m.webhookName,
 		"name of the two webhook configurations for admissions")
 	fs.StringVar(&m.service.Namespace, "controller-namespace", m.service.Namespace,
-		"namespace of the Service that they call; empty means the operator's own")
-	fs.StringVar(&m.service.Name, "dynamic-admission-webhook-service-name", m.service.Name, "name of that Service")
-	fs.Int32Var(&m.service.Port, "dynamic-admission-webhook-port", m.service.Port, "port of that Service")
+		"namespace of the Service for admissions; empty means the operator's own")
+	fs.StringVar(&m.service.Name, "dynamic-admission-webhook-service-name", m.service.Name,
+		"name of the Service for admissions")
+	fs.Int32Var(&m.service.Port, "dynamic-admission-webhook-port", m.service.Port,
+		"port of the Service for admissions")
 	fs.BoolVar(&m.service.SignedByServiceCA, "dynamic-admission-webhook-service-ca", false,
-		"annotate the two configurations so that OpenShift's service CA fills in their caBundle")
+		"have OpenShift's service CA fill in the caBundle of the webhooks for admissions")
 }
 
 func (m *managedResources) serve(ctx context.Context, mgr manager.Manager, env feature.Env) error {

@@ -24,7 +24,7 @@ type RolloutApprovalSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	Rollout string `json:"rollout,omitempty"`
-	// Target is that rollout's.
+	// Target is the target of the approved rollout.
 	// +kubebuilder:validation:MaxLength=300
 	// +optional
 	Target string `json:"target,omitempty"`
@@ -35,7 +35,8 @@ type RolloutApprovalSpec struct {
 	// +optional
 	Allows []string `json:"allows,omitempty"`
 
-	// Expect stands for all three while a commit that was approved at Git sync's gate has yet to be rendered.
+	// Expect stands in for rollout, target and allows while a commit that was approved at Git sync's gate has yet to be
+	// rendered.
 	// +optional
 	Expect *ExpectedRollout `json:"expect,omitempty"`
 
@@ -53,7 +54,7 @@ type RolloutConsent struct {
 	// approval.
 	// +optional
 	By string `json:"by,omitempty"`
-	// At is the time. Admission sets it too.
+	// At is the time of the approval. Admission sets it.
 	// +optional
 	At metav1.Time `json:"at,omitzero"`
 	// Now overrides windows and freezes.
@@ -71,7 +72,7 @@ type RolloutConsent struct {
 
 // ExpectedRollout describes a rollout that has no target yet.
 type ExpectedRollout struct {
-	// Digest is that of the objects that it comes from, and of the files and settings that it changes.
+	// Digest is that of the objects that the rollout comes from, and of the files and settings that it changes.
 	// +kubebuilder:validation:MaxLength=64
 	Digest string `json:"digest"`
 	// Allows lists the kinds of disruption that were approved.

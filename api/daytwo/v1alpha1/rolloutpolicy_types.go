@@ -171,7 +171,7 @@ type RolloutPolicyStatus struct {
 	// +optional
 	State RolloutState `json:"state,omitempty"`
 
-	// Message is that pool's too.
+	// Message is that of the pool that most needs attention.
 	// +optional
 	Message string `json:"message,omitempty"`
 
@@ -258,7 +258,7 @@ type RolloutCause struct {
 
 // FieldChange is one setting that changes. Secrets in it are masked, and long values are cut.
 type FieldChange struct {
-	// Field is its path, as "instanceType" or "kubelet.conf: maxPods".
+	// Field is the setting's path, as "instanceType" or "kubelet.conf: maxPods".
 	Field string `json:"field"`
 	// Old is empty if it was not set.
 	// +optional

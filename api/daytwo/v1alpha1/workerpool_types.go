@@ -248,8 +248,8 @@ type WorkerPoolStatus struct {
 	// +optional
 	StandIns []string `json:"standIns,omitempty"`
 
-	// GuardedTarget is that revision, or "handover", if a RolloutPolicy has held it. Deleting the policy then starts
-	// nothing.
+	// GuardedTarget is the revision to roll out, or "handover", if a RolloutPolicy has held it. Deleting the policy
+	// then starts nothing.
 	// +optional
 	GuardedTarget string `json:"guardedTarget,omitempty"`
 

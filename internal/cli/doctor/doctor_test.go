@@ -84,10 +84,10 @@ func TestJudgeProbe(t *testing.T) {
 		"refused by itself": {
 			false, errors.New(`admission webhook "` + own + `" denied the request: no`), OK, "answered",
 		},
-		"ignored": {false, nil, Problem, "passed the webhook by"},
+		"ignored": {false, nil, Problem, "did not reach the webhook"},
 		"left to the policy": {
 			false, errors.New(`ValidatingAdmissionPolicy 'daytwo-machineset-tokens' denied request`), Problem,
-			"passed the webhook by",
+			"did not reach the webhook",
 		},
 		"untrusted": {
 			false, call(own, "x509: certificate signed by unknown authority"), Problem, "does not trust",

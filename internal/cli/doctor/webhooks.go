@@ -145,7 +145,7 @@ func judgeProbe(name string, marked bool, err error) Finding {
 	case err == nil && marked, isOwn(denier):
 		return ok("%s: the webhook answered a dry run", name)
 	case err == nil, strings.Contains(text, "ValidatingAdmissionPolicy 'daytwo-"):
-		return problem("%s: a dry run passed the webhook by, so it is not registered or does not answer", name).
+		return problem("%s: a dry run did not reach the webhook, so it is not registered or does not answer", name).
 			remedy("apply deploy/ again, and see that a replica is ready and can be reached on port 9443: " +
 				lookAtPods)
 	case callFailed || denier != "" || strings.Contains(text, "ValidatingAdmissionPolicy"):
