@@ -139,7 +139,7 @@ func (o *argoCDOptions) findAutoscalers(ctx context.Context) error {
 	}
 	o.input.ClusterRead = true
 	for _, autoscaler := range autoscalers {
-		target, _, _ := unstructured.NestedString(autoscaler.Object, "spec", "scaleTargetRef", "name")
+		target := object.StringAt(autoscaler.Object, "spec", "scaleTargetRef", "name")
 		o.input.Autoscaled = append(o.input.Autoscaled, target)
 	}
 	return nil

@@ -201,16 +201,16 @@ func (s *needsCollector) object(
 			Group: machineAutoscalerKind.Group, Resource: "machineautoscalers", Namespace: machineapi.Namespace,
 			For: access.ToKeep,
 		}, "list")
-	case kind.Group == rbacGroup && stringAt(o, "roleRef", "name") != "":
-		roles := strings.ToLower(cmp.Or(stringAt(o, "roleRef", "kind"), "ClusterRole")) + "s"
-		s.add(with(access.ToGrant, rbacGroup, roles, stringAt(o, "roleRef", "name")), "bind")
+	case kind.Group == rbacGroup && object.StringAt(o.Object, "roleRef", "name") != "":
+		roles := strings.ToLower(cmp.Or(object.StringAt(o.Object, "roleRef", "kind"), "ClusterRole")) + "s"
+		s.add(with(access.ToGrant, rbacGroup, roles, object.StringAt(o.Object, "roleRef", "name")), "bind")
 	case kind.Group == rbacGroup && applied:
 		s.add(with(access.ToGrant, rbacGroup, resource, o.GetName()), "escalate")
 	case kind.Group == rbacGroup && !deleted:
 		s.add(with(access.ToGrant, rbacGroup, resource, ""), "escalate")
 	case kind == schema.GroupKind{Group: "route.openshift.io", Kind: "Route"}:
-		if stringAt(o, "spec", "host")+stringAt(o, "spec", "subdomain")+stringAt(o, "spec", "tls",
-			"termination") != "" {
+		if object.StringAt(o.Object, "spec", "host")+object.StringAt(o.Object, "spec", "subdomain")+
+			object.StringAt(o.Object, "spec", "tls", "termination") != "" {
 			s.add(with(access.ToApply, kind.Group, "routes/custom-host", ""), "create", "update")
 		}
 	case counted && namespaced:

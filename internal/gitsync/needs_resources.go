@@ -44,7 +44,8 @@ func newResources(c client.Client, output *Output) *resources {
 	}
 	for _, o := range output.List().Items {
 		if kindOf(&o) == crdKind {
-			plural, scope := stringAt(&o, "spec", "names", "plural"), stringAt(&o, "spec", "scope")
+			plural := object.StringAt(o.Object, "spec", "names", "plural")
+			scope := object.StringAt(o.Object, "spec", "scope")
 			r.known[definedKind(&o)] = resource{plural, scope != "Cluster"}
 		}
 	}

@@ -160,17 +160,15 @@ func (p *pathRun) locate(only map[converge.Ref]bool) error {
 func (p *pathRun) definedAsNamespaced(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(p.output.Manifests, func(m Manifest) bool {
 		return kindOf(m.Object) == crdKind && definedKind(m.Object) == kind &&
-			stringAt(m.Object, "spec", "scope") == "Namespaced"
+			object.StringAt(m.Object.Object, "spec", "scope") == "Namespaced"
 	})
 }
 
 func definedKind(crd *unstructured.Unstructured) schema.GroupKind {
-	return schema.GroupKind{Group: stringAt(crd, "spec", "group"), Kind: stringAt(crd, "spec", "names", "kind")}
-}
-
-func stringAt(o *unstructured.Unstructured, path ...string) string {
-	text, _, _ := unstructured.NestedString(o.Object, path...)
-	return text
+	return schema.GroupKind{
+		Group: object.StringAt(crd.Object, "spec", "group"),
+		Kind:  object.StringAt(crd.Object, "spec", "names", "kind"),
+	}
 }
 
 // dryRun finds out what applying an item would change. After an error, the item counts as changed.

@@ -37,7 +37,7 @@ func projectOf(o *unstructured.Unstructured) *unstructured.Unstructured {
 	}
 	annotations := map[string]string{}
 	for field, annotation := range requestFields {
-		if text := stringAt(o, field); text != "" {
+		if text := object.StringAt(o.Object, field); text != "" {
 			annotations[annotation] = text
 			project.SetAnnotations(annotations)
 		}

@@ -190,7 +190,7 @@ func (r *reader) objects(kinds []cluster.Kind) {
 func (r *reader) layeredPools() {
 	for _, obj := range r.state.Objects {
 		if obj.GroupVersionKind() == cluster.MachineOSConfigs.GVK {
-			pool, _, _ := unstructured.NestedString(obj.Object, "spec", "machineConfigPool", "name")
+			pool := object.StringAt(obj.Object, "spec", "machineConfigPool", "name")
 			r.state.LayeredPools = append(r.state.LayeredPools, pool)
 		}
 	}

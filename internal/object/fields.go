@@ -1,6 +1,8 @@
 package object
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +14,12 @@ import (
 func Has(fields map[string]any, path ...string) bool {
 	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
 	return value != nil
+}
+
+// StringAt returns the string at a path, or "".
+func StringAt(m map[string]any, path ...string) string {
+	text, _, _ := unstructured.NestedString(m, path...)
+	return text
 }
 
 // MapAt returns the mapping at a path, or nil.
@@ -74,3 +82,6 @@ func ByName[T any, P Named[T]](objects []T) map[string]*T {
 	}
 	return index
 }
+
+// CompareNames orders objects by name.
+func CompareNames[T metav1.Object](a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) }

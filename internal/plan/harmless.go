@@ -75,7 +75,7 @@ func (d declaredKinds) cascadingDeletes(obj *unstructured.Unstructured) string {
 		}
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		_, group, _ := strings.Cut(obj.GetName(), ".")
-		kind := textAt(obj.Object, "spec", "names", "kind")
+		kind := object.StringAt(obj.Object, "spec", "names", "kind")
 		// Without the kind's name, only the user can vouch for all that the group holds.
 		if defined := outline(object.ID{Group: group, Kind: kind}); !d.name(defined) &&
 			(kind == "" || !d.harmless(defined)) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daytwo-dev/daytwo/internal/model/olm"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
@@ -43,18 +44,18 @@ func (d declaredKinds) exception(obj *unstructured.Unstructured) string {
 	case "SealedSecret.bitnami.com":
 		return writesSecret(namespace, name)
 	case "Certificate.cert-manager.io":
-		return writesSecret(namespace, cmp.Or(textAt(spec, "secretName"), anyName))
+		return writesSecret(namespace, cmp.Or(object.StringAt(spec, "secretName"), anyName))
 	case "VaultStaticSecret.secrets.hashicorp.com", "VaultDynamicSecret.secrets.hashicorp.com",
 		"VaultPKISecret.secrets.hashicorp.com":
-		return writesSecret(namespace, cmp.Or(textAt(spec, "destination", "name"), anyName))
+		return writesSecret(namespace, cmp.Or(object.StringAt(spec, "destination", "name"), anyName))
 	case "ExternalSecret.external-secrets.io":
 		return d.externalSecret(spec, namespace, name)
 	case "ClusterExternalSecret.external-secrets.io":
 		inner, _ := spec["externalSecretSpec"].(map[string]any)
-		return d.externalSecret(inner, anyName, cmp.Or(textAt(spec, "externalSecretName"), name))
+		return d.externalSecret(inner, anyName, cmp.Or(object.StringAt(spec, "externalSecretName"), name))
 
 	case "Subscription.operators.coreos.com", "ClusterExtension.olm.operatorframework.io":
-		operator := cmp.Or(textAt(spec, "name"), textAt(spec, "source", "catalog", "packageName"))
+		operator := cmp.Or(object.StringAt(spec, "name"), object.StringAt(spec, "source", "catalog", "packageName"))
 		if operator == "" {
 			return "it does not say which operator it installs"
 		}
@@ -125,10 +126,10 @@ func (d declaredKinds) externalSecret(spec map[string]any, namespace, name strin
 	if spec == nil {
 		return writesSecret(namespace, anyName)
 	}
-	name = cmp.Or(textAt(spec, "target", "name"), name)
-	if kind := textAt(spec, "target", "manifest", "kind"); kind != "" {
+	name = cmp.Or(object.StringAt(spec, "target", "name"), name)
+	if kind := object.StringAt(spec, "target", "manifest", "kind"); kind != "" {
 		return when(!d.harmlessTarget(map[string]any{
-			"apiVersion": textAt(spec, "target", "manifest", "apiVersion"), "kind": kind,
+			"apiVersion": object.StringAt(spec, "target", "manifest", "apiVersion"), "kind": kind,
 			"namespace": namespace, "name": name,
 		}), "it writes a "+kind+" that can affect nodes")
 	}
@@ -138,14 +139,14 @@ func (d declaredKinds) externalSecret(spec map[string]any, namespace, name strin
 // harmlessTarget judges a reference with apiVersion, kind, namespace and name, by all that it can stand for.
 func (d declaredKinds) harmlessTarget(ref map[string]any) bool {
 	fixed := func(field string) string {
-		if text := textAt(ref, field); text != "" && !strings.ContainsAny(text, "{*?") {
+		if text := object.StringAt(ref, field); text != "" && !strings.ContainsAny(text, "{*?") {
 			return text
 		}
 		return anyName
 	}
 	target := &unstructured.Unstructured{}
-	target.SetAPIVersion(textAt(ref, "apiVersion"))
-	target.SetKind(textAt(ref, "kind"))
+	target.SetAPIVersion(object.StringAt(ref, "apiVersion"))
+	target.SetKind(object.StringAt(ref, "kind"))
 	target.SetNamespace(fixed("namespace"))
 	target.SetName(fixed("name"))
 	return d.harmlessToApply(target)
@@ -174,11 +175,6 @@ func when(applies bool, reason string) string {
 		return reason
 	}
 	return ""
-}
-
-func textAt(fields map[string]any, path ...string) string {
-	text, _, _ := unstructured.NestedString(fields, path...)
-	return text
 }
 
 // mapsAt returns the items of a list. One that is not a map is nil, and so of no harmless kind.

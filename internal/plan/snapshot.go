@@ -10,7 +10,6 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/internal/model/mco/generators"
@@ -130,7 +129,7 @@ func (c fileReader) restoreUpstream(base fileIndex) {
 	if file == nil || c.in.TakenAt.IsZero() || c.Before.ClusterVersion == nil {
 		return
 	}
-	upstream, _, _ := unstructured.NestedString(file.Object, "spec", "upstream")
+	upstream := object.StringAt(file.Object, "spec", "upstream")
 	restored := *c.Before
 	restored.ClusterVersion = restored.ClusterVersion.DeepCopy()
 	restored.ClusterVersion.Spec.Upstream = configv1.URL(upstream)

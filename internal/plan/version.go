@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
@@ -40,7 +38,7 @@ func (c *change) chooseVersion() mco.Version {
 func baseVersion(base []object.Manifest) mco.Version {
 	for _, obj := range base {
 		if cluster.ClusterVersions.Includes(obj.ID()) {
-			asked, _, _ := unstructured.NestedString(obj.Object, "spec", "desiredUpdate", "version")
+			asked := object.StringAt(obj.Object, "spec", "desiredUpdate", "version")
 			if version, err := mco.ParseVersion(asked); err == nil {
 				return version
 			}

@@ -45,7 +45,7 @@ func readSets(in Input) ([]*set, error) {
 		if isSet(obj) {
 			sets = append(sets, &set{Manifest: obj})
 		} else if obj.GroupVersionKind().GroupKind().String() == "MachineAutoscaler.autoscaling.openshift.io" {
-			target, _, _ := unstructured.NestedString(obj.Object, "spec", "scaleTargetRef", "name")
+			target := object.StringAt(obj.Object, "spec", "scaleTargetRef", "name")
 			autoscaled[target] = true
 		}
 	}
@@ -94,7 +94,7 @@ func (s *set) findReplicas(autoscaled, clusterRead bool) {
 func (s *set) findImage() {
 	spec := machineapi.ProviderSpecOf(s.Unstructured)
 	name, image := spec.Image()
-	system, _, _ := unstructured.NestedString(s.Object, "spec", "template", "metadata", "labels",
+	system := object.StringAt(s.Object, "spec", "template", "metadata", "labels",
 		"machine.openshift.io/os-id")
 	switch {
 	case image == "" || image == machineapi.BootImageToken || system == "Windows":

@@ -20,6 +20,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
@@ -43,7 +44,7 @@ func AutoscalerTarget(obj client.Object) string {
 	if !untyped {
 		return ""
 	}
-	name, _, _ := unstructured.NestedString(autoscaler.Object, "spec", "scaleTargetRef", "name")
+	name := object.StringAt(autoscaler.Object, "spec", "scaleTargetRef", "name")
 	return name
 }
 

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
@@ -21,7 +21,7 @@ func (c *Cluster) AROMinimum(final func(*machinev1.MachineSet) int) *Obstacle {
 	if aro == nil {
 		return nil
 	}
-	enabled, _, _ := unstructured.NestedString(aro.Object, "spec", "operatorflags", "aro.machineset.enabled")
+	enabled := object.StringAt(aro.Object, "spec", "operatorflags", "aro.machineset.enabled")
 	left, shrinks := 0, false
 	for i := range c.state.MachineSets {
 		set := &c.state.MachineSets[i]

@@ -8,6 +8,8 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
 // The reasons of an Obstacle.
@@ -95,7 +97,7 @@ func (c *Cluster) Rank(machines []*machinev1.Machine) []*machinev1.Machine {
 			perZone[Zone(n.Node)]++
 		}
 	}
-	ranked := slices.SortedFunc(slices.Values(machines), byName)
+	ranked := slices.SortedFunc(slices.Values(machines), object.CompareNames)
 	// A higher score goes earlier.
 	scores := make(map[*machinev1.Machine]int, len(machines))
 	for _, machine := range ranked {
@@ -110,7 +112,7 @@ func (c *Cluster) Rank(machines []*machinev1.Machine) []*machinev1.Machine {
 		}
 	}
 	slices.SortFunc(ranked, func(a, b *machinev1.Machine) int {
-		return cmp.Or(cmp.Compare(scores[b], scores[a]), byName(a, b))
+		return cmp.Or(cmp.Compare(scores[b], scores[a]), object.CompareNames(a, b))
 	})
 	return ranked
 }

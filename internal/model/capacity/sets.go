@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"cmp"
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -9,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
 // DeleteAnnotation puts a Machine first in line when its set shrinks, unless its value is empty.
@@ -38,7 +39,7 @@ func (c *Cluster) Owned(set *machinev1.MachineSet) []*machinev1.Machine {
 			owned = append(owned, machine)
 		}
 	}
-	slices.SortFunc(owned, byName)
+	slices.SortFunc(owned, object.CompareNames)
 	return owned
 }
 
@@ -52,7 +53,7 @@ func (c *Cluster) Members(set *machinev1.MachineSet) []*machinev1.Machine {
 	members := slices.DeleteFunc(append(c.Owned(set), c.orphans...), func(m *machinev1.Machine) bool {
 		return m.Namespace != set.Namespace || m.DeletionTimestamp != nil || !selector.Matches(labels.Set(m.Labels))
 	})
-	slices.SortFunc(members, byName)
+	slices.SortFunc(members, object.CompareNames)
 	return members
 }
 
@@ -142,10 +143,6 @@ func Paused(set *machinev1.MachineSet) *Obstacle {
 			"MachineSet %s is paused, as its authoritative API is %s; move it back to MachineAPI", set.Name, api)
 	}
 	return nil
-}
-
-func byName(a, b *machinev1.Machine) int {
-	return cmp.Compare(a.Name, b.Name)
 }
 
 func trueFirst(a, b bool) int {

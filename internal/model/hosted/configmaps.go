@@ -33,8 +33,8 @@ func nodeConfig(obj *unstructured.Unstructured) string {
 	if !model.IsConfigMap(obj) {
 		return ""
 	}
-	config, _, _ := unstructured.NestedString(obj.Object, "data", "config")
-	tuning, _, _ := unstructured.NestedString(obj.Object, "data", "tuning")
+	config := object.StringAt(obj.Object, "data", "config")
+	tuning := object.StringAt(obj.Object, "data", "tuning")
 	return config + "\n---\n" + tuning
 }
 

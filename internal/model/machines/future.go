@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/handover"
@@ -201,17 +200,12 @@ func setByPlatform(key string) bool {
 
 // zoneIn returns the zone label of the spec's nodes, or "" if the spec does not tell.
 func zoneIn(spec machineapi.ProviderSpec) string {
-	zone := cmp.Or(textIn(spec, "placement", "availabilityZone"), textIn(spec, "zone"),
-		textIn(spec, "availabilityZone"))
+	zone := cmp.Or(object.StringAt(spec, "placement", "availabilityZone"), object.StringAt(spec, "zone"),
+		object.StringAt(spec, "availabilityZone"))
 	if zone != "" && spec.Kind() == machineapi.AzureKind {
-		return textIn(spec, "location") + "-" + zone
+		return object.StringAt(spec, "location") + "-" + zone
 	}
 	return zone
-}
-
-func textIn(spec machineapi.ProviderSpec, path ...string) string {
-	text, _, _ := unstructured.NestedString(spec, path...)
-	return text
 }
 
 func enlarged(list corev1.ResourceList, more capacity.Size) corev1.ResourceList {

@@ -38,8 +38,8 @@ func (c *forecast) comingNodes() {
 			continue
 		}
 		spec := specOf(set)
-		bootsIn, _, _ := strings.Cut(textIn(spec, "userDataSecret", "name")+textIn(spec, "userData", "name"),
-			"-user-data")
+		secret := object.StringAt(spec, "userDataSecret", "name") + object.StringAt(spec, "userData", "name")
+		bootsIn, _, _ := strings.Cut(secret, "-user-data")
 		if bootsIn == "windows" || otherPlatform(c.Before, set) != "" || machineapi.MissesSubnet(c.Before, spec) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
+	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
 // machineShape is what in a provider spec decides a node's size.
@@ -20,12 +21,12 @@ type machineShape struct {
 
 func shapeOf(spec machineapi.ProviderSpec) machineShape {
 	shape := machineShape{instanceType: cmp.Or(
-		textIn(spec, "instanceType"), textIn(spec, "vmSize"), textIn(spec, "machineType"), textIn(spec, "flavor"),
-		textIn(spec, "profile"),
+		object.StringAt(spec, "instanceType"), object.StringAt(spec, "vmSize"), object.StringAt(spec, "machineType"),
+		object.StringAt(spec, "flavor"), object.StringAt(spec, "profile"),
 	)}
 	shape.cpus, _, _ = unstructured.NestedInt64(spec, "numCPUs")
 	shape.memoryMiB, _, _ = unstructured.NestedInt64(spec, "memoryMiB")
-	if memory, err := resource.ParseQuantity(textIn(spec, "memorySize")); err == nil {
+	if memory, err := resource.ParseQuantity(object.StringAt(spec, "memorySize")); err == nil {
 		sockets, _, _ := unstructured.NestedInt64(spec, "vcpuSockets")
 		perSocket, _, _ := unstructured.NestedInt64(spec, "vcpusPerSocket")
 		shape.cpus, shape.memoryMiB = sockets*perSocket, memory.Value()>>20

@@ -213,7 +213,7 @@ func (d *comparison) generators() {
 			d.Warn(codeDiffers, source, "%s no longer allows what %s has: %v; change it before the upgrade",
 				d.to, id, err)
 		}
-		profile, _, _ := unstructured.NestedString(obj.Object, "spec", "tlsSecurityProfile", "type")
+		profile := object.StringAt(obj.Object, "spec", "tlsSecurityProfile", "type")
 		if id.Kind == "APIServer" && profile != "" && profile != string(configv1.TLSProfileIntermediateType) &&
 			d.gains(mco.Version.KubeletFollowsAPIServer) {
 			d.Warn(codeDiffers, source, "in %s the tlsSecurityProfile %s of %s also holds for every kubelet",

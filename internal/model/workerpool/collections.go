@@ -1,10 +1,7 @@
 package workerpool
 
 import (
-	"cmp"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func count[T any](items []T, match func(T) bool) int {
@@ -33,5 +30,3 @@ func with(m map[string]string, key, value string) map[string]string {
 	m[key] = value
 	return m
 }
-
-func byName[T metav1.Object](a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) }

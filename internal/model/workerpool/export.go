@@ -56,7 +56,7 @@ func Export(state *cluster.State, poolName string) (Exported, error) {
 			fmt.Errorf("WorkerPool %s was deleted with its nodes, which are being removed; to keep the rest, "+
 				"create it again", poolName)
 	}
-	for _, set := range slices.SortedFunc(slices.Values(remains.sets), byName) {
+	for _, set := range slices.SortedFunc(slices.Values(remains.sets), object.CompareNames) {
 		plain := plainSet(set, index.OtherScaler(set) != nil)
 		unlabelled := set.DeepCopy()
 		delete(unlabelled.Labels, v1alpha1.PoolLabel)

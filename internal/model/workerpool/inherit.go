@@ -14,6 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/handover"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
@@ -42,7 +43,7 @@ func newSources(state *cluster.State, workerPool *v1alpha1.WorkerPool) sources {
 			s.sets = append(s.sets, set)
 		}
 	}
-	slices.SortFunc(s.sets, byName)
+	slices.SortFunc(s.sets, object.CompareNames)
 	for _, stored := range workerPool.Status.Inherited {
 		s.own[s.zoneOf(stored)] = stored
 	}

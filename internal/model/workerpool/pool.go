@@ -10,6 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
@@ -116,7 +117,7 @@ func releasedMachines(machines []machinev1.Machine, poolName string) []*machinev
 			released = append(released, m)
 		}
 	}
-	slices.SortFunc(released, byName)
+	slices.SortFunc(released, object.CompareNames)
 	return released
 }
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	daytwov1alpha1 "github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
+	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
 // Namespaces in which OpenShift keeps what concerns nodes.
@@ -187,7 +188,7 @@ type ScaleTarget struct {
 func (s *State) CABundles() []string {
 	names := []string{"user-ca-bundle"}
 	for _, obj := range s.Generators {
-		name, _, _ := unstructured.NestedString(obj.Object, "spec", "trustedCA", "name")
+		name := object.StringAt(obj.Object, "spec", "trustedCA", "name")
 		if obj.GetKind() == "Proxy" && name != "" && name != names[0] {
 			names = append(names, name)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
@@ -149,11 +150,11 @@ func (q *explainer) explain(ref Ref) (Explanation, error) {
 	case KindNode:
 		return explainNamed(q, ref, "Node", q.nodes, q.explainNode)
 	case KindMachine:
-		return explainNamed(q, ref, "Machine", byName(q.State.Machines), q.explainMachine)
+		return explainNamed(q, ref, "Machine", object.ByName(q.State.Machines), q.explainMachine)
 	case KindMachineSet:
-		return explainNamed(q, ref, "MachineSet", byName(q.State.MachineSets), q.explainSet)
+		return explainNamed(q, ref, "MachineSet", object.ByName(q.State.MachineSets), q.explainSet)
 	}
-	return explainNamed(q, ref, "WorkerPool", byName(q.State.WorkerPools), q.explainWorkerPool)
+	return explainNamed(q, ref, "WorkerPool", object.ByName(q.State.WorkerPools), q.explainWorkerPool)
 }
 
 func explainNamed[T any](
@@ -183,16 +184,16 @@ func (q *explainer) unhealthy() []Explanation {
 		}
 	}
 	q.diagnose.machinesOnly = true
-	pools := byName(q.State.WorkerPools)
+	pools := object.ByName(q.State.WorkerPools)
 	for _, pool := range inOrder(pools) {
 		add(q.explainWorkerPool(pool))
 	}
-	for _, set := range inOrder(byName(q.State.MachineSets)) {
+	for _, set := range inOrder(object.ByName(q.State.MachineSets)) {
 		if pools[workerPoolOf(set)] == nil {
 			add(q.explainSet(set))
 		}
 	}
-	for _, machine := range inOrder(byName(q.State.Machines)) {
+	for _, machine := range inOrder(object.ByName(q.State.Machines)) {
 		if setOf(machine) == "" {
 			add(q.explainMachine(machine))
 		}

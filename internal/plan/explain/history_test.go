@@ -12,6 +12,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 	"github.com/daytwo-dev/daytwo/internal/plan/plantest"
 )
@@ -137,7 +138,7 @@ func TestOrigins(t *testing.T) {
 	argo := func(syncs ...evidence.Sync) func(*world) {
 		return func(w *world) {
 			w.apply("50-time", file(chrony, "a"), "argocd-controller", at)
-			byName(w.MachineConfigs)["50-time"].Annotations = map[string]string{
+			object.ByName(w.MachineConfigs)["50-time"].Annotations = map[string]string{
 				"argocd.argoproj.io/tracking-id": "nodes:machineconfiguration.openshift.io/MachineConfig:/50-time",
 			}
 			w.evidence.Deliveries = []evidence.Delivery{
@@ -153,7 +154,7 @@ func TestOrigins(t *testing.T) {
 	}
 	generated := func(w *world, name, path string, owners ...metav1.OwnerReference) {
 		w.apply(name, file(path, "a = 1\n"), "machine-config-controller", at.Add(time.Second))
-		config := byName(w.MachineConfigs)[name]
+		config := object.ByName(w.MachineConfigs)[name]
 		config.Annotations, config.OwnerReferences = map[string]string{mco.GeneratedByAnnotation: "x"}, owners
 	}
 	generator := func(w *world, kind, name string, written time.Time) {
@@ -228,7 +229,7 @@ func TestOrigins(t *testing.T) {
 		"Flux's commit may be a later one": {
 			func(w *world) {
 				w.apply("50-time", file(chrony, "a"), "kustomize-controller", at)
-				labels := byName(w.MachineConfigs)["50-time"].Labels
+				labels := object.ByName(w.MachineConfigs)["50-time"].Labels
 				labels["kustomize.toolkit.fluxcd.io/namespace"], labels["kustomize.toolkit.fluxcd.io/name"] =
 					"flux", "nodes"
 				w.evidence.Deliveries = []evidence.Delivery{{
@@ -276,9 +277,9 @@ func TestOrigins(t *testing.T) {
 		},
 		"an upgrade": {
 			func(w *world) {
-				byName(w.MachineConfigs)[w.target()].Annotations = map[string]string{releaseAnnotation: "4.21.2"}
+				object.ByName(w.MachineConfigs)[w.target()].Annotations = map[string]string{releaseAnnotation: "4.21.2"}
 				generated(w, "00-worker", "/etc/stock.conf")
-				byName(w.MachineConfigs)[w.target()].Annotations = map[string]string{releaseAnnotation: "4.21.3"}
+				object.ByName(w.MachineConfigs)[w.target()].Annotations = map[string]string{releaseAnnotation: "4.21.3"}
 			},
 			[]string{"from MachineConfig 00-worker, which OpenShift wrote anew in the upgrade from 4.21.2 to 4.21.3"},
 		},

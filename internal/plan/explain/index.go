@@ -70,15 +70,16 @@ func newIndex(in Input) *index {
 	s := in.State
 	q := &index{
 		Input: in, hasEvidence: in.Evidence != nil,
-		pools: byName(s.MachineConfigPools), nodes: byName(s.Nodes), machines: map[string]*machinev1.Machine{},
-		podsOn: map[string][]*corev1.Pod{}, podsIn: map[string][]*corev1.Pod{},
+		pools: object.ByName(s.MachineConfigPools), nodes: object.ByName(s.Nodes),
+		machines: map[string]*machinev1.Machine{},
+		podsOn:   map[string][]*corev1.Pod{}, podsIn: map[string][]*corev1.Pod{},
 		members: mco.Assign(s.MachineConfigPools, s.Nodes), capacity: capacity.New(s),
 		rules: machineconfig.Rules(s), describer: machineconfig.NewDescriber(in.ShowSecrets),
 		loaded: map[string]*mco.Config{}, renders: map[string]render{}, outcomes: map[[2]string]mco.Outcome{},
 	}
 	q.Evidence, q.renderer = cmp.Or(in.Evidence, evidence.New()), mco.NewRenderer(q.rules.Version)
-	q.configs = byName(q.Evidence.Rendered)
-	maps.Copy(q.configs, byName(s.MachineConfigs))
+	q.configs = object.ByName(q.Evidence.Rendered)
+	maps.Copy(q.configs, object.ByName(s.MachineConfigs))
 	// The cluster's settings have a kind Node too.
 	q.unread = slices.DeleteFunc(slices.Clone(s.Unread), func(u cluster.Unread) bool {
 		return !slices.Contains(consulted, u.Kind) || strings.HasSuffix(u.Permission, " nodes.config.openshift.io")
@@ -192,19 +193,6 @@ func (q *index) lastWrite(kind string, obj metav1.Object, field evidence.Field) 
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
-
-type named[T any] interface {
-	*T
-	metav1.Object
-}
-
-func byName[T any, P named[T]](objects []T) map[string]*T {
-	byName := make(map[string]*T, len(objects))
-	for i := range objects {
-		byName[P(&objects[i]).GetName()] = &objects[i]
-	}
-	return byName
-}
 
 func inOrder[T any](byName map[string]*T) []*T {
 	var objects []*T

@@ -13,6 +13,7 @@ import (
 
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
@@ -161,7 +162,7 @@ func (q *diagnoser) failedMachine(machine *machinev1.Machine) *Cause {
 	}
 	set := &q.State.MachineSets[i]
 	const text = "Correct what the cloud refuses, then delete the Machine: the Machine API replaces none that is Failed"
-	if pool := byName(q.State.WorkerPools)[workerPoolOf(set)]; pool != nil {
+	if pool := object.ByName(q.State.WorkerPools)[workerPoolOf(set)]; pool != nil {
 		return cause.remedy(text+q.inGit("WorkerPool", pool), editWorkerPool(pool),
 			inMachineAPI("delete", "machines", machine.Name))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
 	"github.com/daytwo-dev/daytwo/internal/model/workerpool"
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
@@ -23,13 +24,13 @@ func editWorkerPool(pool *v1alpha1.WorkerPool) string {
 func (q *explainer) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
 	var ofSets []*Cause
 	var machines []*machinev1.Machine
-	for _, set := range inOrder(byName(q.State.MachineSets)) {
+	for _, set := range inOrder(object.ByName(q.State.MachineSets)) {
 		if workerPoolOf(set) == pool.Name {
 			ofSets, machines = append(ofSets, q.setCauses(set)...), append(machines, q.capacity.Owned(set)...)
 		}
 	}
 	// A rollout takes a Machine out of its set before it deletes it.
-	for _, machine := range inOrder(byName(q.State.Machines)) {
+	for _, machine := range inOrder(object.ByName(q.State.Machines)) {
 		if setOf(machine) == "" && machine.Labels[v1alpha1.PoolLabel] == pool.Name {
 			ofSets, machines = append(ofSets, q.diagnose.machineCause(machine)), append(machines, machine)
 		}

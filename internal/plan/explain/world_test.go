@@ -46,7 +46,7 @@ func newWorld(t *testing.T, c plantest.Cluster) *world {
 
 func (w *world) pool() *mcfgv1.MachineConfigPool { return plantest.Pool(w.State, mco.Worker) }
 func (w *world) target() string                  { return w.pool().Spec.Configuration.Name }
-func (w *world) node(name string) *corev1.Node   { return byName(w.Nodes)[name] }
+func (w *world) node(name string) *corev1.Node   { return object.ByName(w.Nodes)[name] }
 
 func (w *world) wrote(kind, namespace, name, manager string, at time.Time, field evidence.Field) {
 	sole := field == evidence.Paused || field == evidence.Unschedulable
@@ -70,7 +70,7 @@ func (w *world) store(name, spec, manager string, at time.Time) *mcfgv1.MachineC
 func (w *world) apply(name, spec, manager string, at time.Time) string {
 	w.store(name, spec, manager, at)
 	plantest.Render(w.t, w.State)
-	if config := byName(w.MachineConfigs)[w.target()]; config.CreationTimestamp.IsZero() {
+	if config := object.ByName(w.MachineConfigs)[w.target()]; config.CreationTimestamp.IsZero() {
 		config.CreationTimestamp = metav1.NewTime(at.Add(5 * time.Second))
 	}
 	w.pool().Spec.Configuration.Source = nil

@@ -221,7 +221,7 @@ func (b *policyBuilder) wrap(name string, options templateOptions, spec configPo
 func commonAction(templates []policyTemplate) string {
 	var actions []string
 	for _, template := range templates {
-		if action, _, _ := unstructured.NestedString(template.Definition, "spec", "remediationAction"); action != "" {
+		if action := object.StringAt(template.Definition, "spec", "remediationAction"); action != "" {
 			actions = append(actions, action)
 		}
 	}

@@ -191,7 +191,7 @@ func (x *expansion) patch(obj object.Manifest, set params) error {
 	if len(patch) == 0 {
 		return nil
 	}
-	project, _, _ := unstructured.NestedString(obj.Object, "spec", "project")
+	project := object.StringAt(obj.Object, "spec", "project")
 	finalizers := obj.GetFinalizers()
 	var patched map[string]any
 	if err := mergePatch(obj.Object, patch, &patched); err != nil {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/daytwo-dev/daytwo/internal/object"
@@ -157,7 +156,7 @@ var (
 func (x *expansion) placements(decision string) []string {
 	names := []string{decision}
 	for _, registrar := range x.env.Find(gitOpsClusterKind) {
-		name, _, _ := unstructured.NestedString(registrar.Object, "spec", "placementRef", "name")
+		name := object.StringAt(registrar.Object, "spec", "placementRef", "name")
 		names = append(names, name)
 	}
 	var digests []string

@@ -32,7 +32,7 @@ type cluster struct {
 func knownClusters(env carrier.Env) []cluster {
 	var all []cluster
 	for _, secret := range env.ClusterSecrets() {
-		if kind, _, _ := unstructured.NestedString(secret.Object, "metadata", "labels",
+		if kind := object.StringAt(secret.Object, "metadata", "labels",
 			SecretTypeLabel); kind == "cluster" {
 			all = append(all, cluster{
 				name: secretField(secret, "name"), server: secretField(secret, "server"),
@@ -49,7 +49,7 @@ func secretField(secret object.Manifest, key string) string {
 	if text, found, _ := unstructured.NestedString(secret.Object, "stringData", key); found {
 		return text
 	}
-	encoded, _, _ := unstructured.NestedString(secret.Object, "data", key)
+	encoded := object.StringAt(secret.Object, "data", key)
 	text, _ := base64.StdEncoding.DecodeString(encoded)
 	return string(text)
 }

@@ -31,7 +31,8 @@ func splitByRootApplication(whole *part, objects []object.Manifest) []*part {
 		if obj.GetKind() != "Application" {
 			continue
 		}
-		to := textAt(obj.Object, "spec", "destination", "name") + textAt(obj.Object, "spec", "destination", "server")
+		to := object.StringAt(obj.Object, "spec", "destination", "name") +
+			object.StringAt(obj.Object, "spec", "destination", "server")
 		eachArgoSource(obj.Object["spec"], func(_, dir string) {
 			if dir = path.Clean("./" + dir); clusterOf(dir) != nil && !isShared(dir) {
 				if named[obj.File] == nil {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/source/checkout"
 )
 
@@ -32,14 +31,14 @@ func (l *layout) otherURLs(origin string) []string {
 	fluxURLs := map[string][]string{}
 	for _, obj := range l.pointers {
 		if obj.GetKind() == "GitRepository" {
-			fluxURLs[obj.GetName()] = append(fluxURLs[obj.GetName()], textAt(obj.Object, "spec", "url"))
+			fluxURLs[obj.GetName()] = append(fluxURLs[obj.GetName()], object.StringAt(obj.Object, "spec", "url"))
 		}
 	}
 	for _, obj := range l.pointers {
 		eachArgoSource(obj.Object["spec"], add)
-		if textAt(obj.Object, "spec", "sourceRef", "kind") == "GitRepository" {
-			for _, url := range fluxURLs[textAt(obj.Object, "spec", "sourceRef", "name")] {
-				add(url, textAt(obj.Object, "spec", "path"))
+		if object.StringAt(obj.Object, "spec", "sourceRef", "kind") == "GitRepository" {
+			for _, url := range fluxURLs[object.StringAt(obj.Object, "spec", "sourceRef", "name")] {
+				add(url, object.StringAt(obj.Object, "spec", "path"))
 			}
 		}
 	}
@@ -62,21 +61,16 @@ func eachArgoSource(value any, visit func(url, dir string)) {
 			eachArgoSource(item, visit)
 		}
 	case map[string]any:
-		if url := textAt(value, "repoURL"); url != "" {
-			visit(url, textAt(value, "path"))
+		if url := object.StringAt(value, "repoURL"); url != "" {
+			visit(url, object.StringAt(value, "path"))
 			directories, _ := value["directories"].([]any)
 			for _, item := range directories {
 				fields, _ := item.(map[string]any)
-				visit(url, textAt(fields, "path"))
+				visit(url, object.StringAt(fields, "path"))
 			}
 		}
 		for _, inner := range value {
 			eachArgoSource(inner, visit)
 		}
 	}
-}
-
-func textAt(fields map[string]any, path ...string) string {
-	text, _, _ := unstructured.NestedString(fields, path...)
-	return text
 }

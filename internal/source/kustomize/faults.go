@@ -74,7 +74,8 @@ func renamed(err error, file *document) error {
 	return err
 }
 
-// The text of kustomize's errors is only shortened and masked. Nothing is decided by it.
+// kustomize's errors have no types, so they are shortened and masked by their wording. An upgrade of kustomize needs
+// a look at what its errors quote; the tests have a secret in each kind that is known.
 var (
 	// wrapping matches the way from the top to the fault, with which kustomize starts its errors.
 	wrapping = regexp.MustCompile("(?s)^.*(?:(?:(?:of|from) path|resources from) '[^']*'|with config: `\n.*\n`): ")

@@ -66,7 +66,7 @@ func (m *model) trustBundle(configMaps []object.ID) file {
 	var whole []byte
 	for i, id := range configMaps {
 		if obj := m.objects[id]; obj != nil {
-			text, _, _ := unstructured.NestedString(obj.Object, "data", "ca-bundle.crt")
+			text := object.StringAt(obj.Object, "data", "ca-bundle.crt")
 			parts, whole = append(parts, text), append(whole, text...)
 		} else if i > 0 {
 			// The proxy names a bundle that is not in sight.
@@ -81,7 +81,7 @@ func pullSecretFile(secret *unstructured.Unstructured) file {
 		return file{text: predict()}
 	}
 	const key = ".dockerconfigjson"
-	encoded, _, _ := unstructured.NestedString(secret.Object, "data", key)
+	encoded := object.StringAt(secret.Object, "data", key)
 	// What is not base64 is for the API server to refuse.
 	data, _ := base64.StdEncoding.DecodeString(encoded)
 	if text, ok, _ := unstructured.NestedString(secret.Object, "stringData", key); ok {
