@@ -29,7 +29,9 @@ type Request struct {
 	Code                                          int
 	// Forbidden says that RBAC refused the request.
 	Forbidden bool
-	Time      time.Time
+	// Time is when the request was answered.
+	Time     time.Time
+	received Mark
 }
 
 // String describes the request in one line.
@@ -76,21 +78,19 @@ func (rs Requests) String() string {
 	return text.String()
 }
 
-// Mark is a position in the audit log. The zero Mark is its start.
-type Mark int
+// Mark is a moment, in Unix microseconds. A position in the audit log would not do: a write can be seen before it is
+// logged, and would then count as later than the mark.
+type Mark int64
 
-// Mark returns the present end of the audit log.
-func (sb *Sandbox) Mark(t testing.TB) Mark {
-	t.Helper()
-	return Mark(len(sb.Requests(t, 0)))
-}
+// Now returns a mark for the present.
+func Now() Mark { return Mark(time.Now().UnixMicro()) }
 
-// Requests returns what the API server has answered since a mark.
+// Requests returns what the API server has received since a mark, and has answered.
 func (sb *Sandbox) Requests(t testing.TB, since Mark) Requests {
 	t.Helper()
 	all, err := sb.audit.read()
 	Must(t, err)
-	return all[since:]
+	return all.Where(func(r Request) bool { return r.received >= since })
 }
 
 // Writes returns one user's writes since a mark, apart from those to Leases.
@@ -161,8 +161,8 @@ type auditEvent struct {
 		Code    int
 		Message string
 	}
-	StageTimestamp time.Time
-	Annotations    map[string]string
+	RequestReceivedTimestamp, StageTimestamp time.Time
+	Annotations                              map[string]string
 }
 
 func (e auditEvent) request() Request {
@@ -170,7 +170,7 @@ func (e auditEvent) request() Request {
 		User: e.User.Username, UserAgent: e.UserAgent, Verb: e.Verb, URI: e.RequestURI,
 		Group: e.ObjectRef.APIGroup, Resource: e.ObjectRef.Resource, Subresource: e.ObjectRef.Subresource,
 		Namespace: e.ObjectRef.Namespace, Name: e.ObjectRef.Name,
-		Code: e.ResponseStatus.Code, Time: e.StageTimestamp,
+		Code: e.ResponseStatus.Code, Time: e.StageTimestamp, received: Mark(e.RequestReceivedTimestamp.UnixMicro()),
 	}
 	if e.ImpersonatedUser.Username != "" {
 		r.User = e.ImpersonatedUser.Username

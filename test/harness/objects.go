@@ -89,3 +89,8 @@ func (sb *Sandbox) Events(t testing.TB, namespace, name string) []corev1.Event {
 	return List(t, sb, &corev1.EventList{}, client.InNamespace(namespace),
 		client.MatchingFields{"involvedObject.name": name}).Items
 }
+
+// Reloaded reports whether the operator has written a webhook configuration again since its webhooks last changed.
+func Reloaded(config client.Object) bool {
+	return config.GetAnnotations()["daytwo.dev/reloaded-generation"] == fmt.Sprint(config.GetGeneration())
+}

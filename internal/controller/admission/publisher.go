@@ -26,6 +26,7 @@ import (
 
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/controller/feature"
+	"github.com/daytwo-dev/daytwo/internal/kube"
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 	"github.com/daytwo-dev/daytwo/internal/managedresource"
 )
@@ -108,7 +109,7 @@ func Withdraw(ctx context.Context, c client.Client, clock clock.WithDelayedExecu
 		if err == nil && slices.ContainsFunc(stored, isOurs) {
 			err = p.apply(ctx, kind, nil, nil)
 		}
-		if err != nil {
+		if err = errors.Join(err, p.reload(ctx, kind)); err != nil {
 			return fmt.Errorf("emptying %s %s: %w", kind, name, err)
 		}
 	}
@@ -122,7 +123,7 @@ func isOurs(entry registrationv1.MutatingWebhook) bool {
 // Reconcile implements reconcile.Reconciler.
 func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	unreported, err := p.publish(ctx, req.Name)
-	if err != nil {
+	if err = errors.Join(err, p.reload(ctx, req.Name)); err != nil {
 		err = fmt.Errorf("%s %s: %w", req.Name, p.name, err)
 		p.health.Degraded(req.Name, err.Error())
 		return reconcile.Result{}, err
@@ -182,13 +183,26 @@ func (p *publisher) publish(ctx context.Context, kind string) (unreported bool, 
 
 func invalid(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) }
 
-// stored returns the present entries.
-func (p *publisher) stored(ctx context.Context, kind string) ([]registrationv1.MutatingWebhook, *apply.Live, error) {
+func (p *publisher) get(ctx context.Context, kind string) (client.Object, error) {
 	var config client.Object = &registrationv1.ValidatingWebhookConfiguration{}
 	if kind == mutatingKind {
 		config = &registrationv1.MutatingWebhookConfiguration{}
 	}
-	if err := p.client.Get(ctx, client.ObjectKey{Name: p.name}, config); err != nil {
+	return config, p.client.Get(ctx, client.ObjectKey{Name: p.name}, config)
+}
+
+func (p *publisher) reload(ctx context.Context, kind string) error {
+	config, err := p.get(ctx, kind)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return kube.ReloadWebhooks(ctx, p.client, config)
+}
+
+// stored returns the present entries.
+func (p *publisher) stored(ctx context.Context, kind string) ([]registrationv1.MutatingWebhook, *apply.Live, error) {
+	config, err := p.get(ctx, kind)
+	if err != nil {
 		return nil, nil, client.IgnoreNotFound(err)
 	}
 	var either registrationv1.MutatingWebhookConfiguration

@@ -79,11 +79,12 @@ func (k *failClosedKeeper) Reconcile(ctx context.Context, _ reconcile.Request) (
 
 func (k *failClosedKeeper) keep(ctx context.Context) error {
 	var version *configv1.ClusterVersion
-	if err := get(ctx, k.client, clusterVersionName, &version); err != nil {
+	if err := kube.GetOptional(ctx, k.client, client.ObjectKey{Name: clusterVersionName}, &version); err != nil {
 		return err
 	}
 	var live *registrationv1.ValidatingWebhookConfiguration
-	if err := get(ctx, k.client, webhookConfiguration, &live); err != nil || live == nil {
+	key := client.ObjectKey{Name: webhookConfiguration}
+	if err := kube.GetOptional(ctx, k.client, key, &live); err != nil || live == nil {
 		return err
 	}
 	named := func(name string) func(registrationv1.ValidatingWebhook) bool {
@@ -97,7 +98,7 @@ func (k *failClosedKeeper) keep(ctx context.Context) error {
 		wanted.Webhooks = append(wanted.Webhooks, failClosedLike(&wanted.Webhooks[i]))
 	}
 	if equality.Semantic.DeepEqual(live.Webhooks, wanted.Webhooks) {
-		return nil
+		return kube.ReloadWebhooks(ctx, k.client, live)
 	}
 	err := k.client.Patch(ctx, wanted, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
@@ -129,7 +130,7 @@ func (h *composerCheck) Handle(ctx context.Context, request admission.Request) a
 
 func (h *composerCheck) read(ctx context.Context) (*cluster.State, error) {
 	state := &cluster.State{}
-	if err := get[v1alpha1.OperatorConfig](ctx, h.cache, v1alpha1.OperatorConfigName,
+	if err := kube.GetOptional(ctx, h.cache, client.ObjectKey{Name: v1alpha1.OperatorConfigName},
 		&state.OperatorConfig); err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/daytwo-dev/daytwo/internal/controller/feature"
+	"github.com/daytwo-dev/daytwo/internal/kube"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
@@ -78,7 +79,7 @@ func (k *failClosedKeeper) keep(ctx context.Context, key client.ObjectKey) error
 		}
 	}
 	if equality.Semantic.DeepEqual(live.Webhooks, wanted.Webhooks) {
-		return nil
+		return kube.ReloadWebhooks(ctx, k.client, live)
 	}
 	err = k.client.Patch(ctx, wanted, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {

@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/controller/workloads"
 	"github.com/daytwo-dev/daytwo/internal/guard"
+	"github.com/daytwo-dev/daytwo/internal/kube"
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
 	"github.com/daytwo-dev/daytwo/internal/object"
@@ -40,8 +39,9 @@ func (r *reconciler) observe(ctx context.Context, from workloads.Observer) (*obs
 		approvals v1alpha1.RolloutApprovalList
 	)
 	err := errors.Join(
-		get(ctx, from, client.ObjectKey{Name: webhookConfiguration}, &w.webhook),
-		get(ctx, from, client.ObjectKey{Namespace: r.namespace, Name: rollout.RecordName}, &w.RolloutRecord),
+		kube.GetOptional(ctx, from, client.ObjectKey{Name: webhookConfiguration}, &w.webhook),
+		kube.GetOptional(ctx, from, client.ObjectKey{Namespace: r.namespace, Name: rollout.RecordName},
+			&w.RolloutRecord),
 		// Nodes come after pools: once a pool says that the MCO has seen its pause, they show every node that it
 		// started.
 		from.Observe(ctx, &w.State, "ClusterVersion", "OperatorConfig", "WorkerPool", "MachineConfigPool", "Node",
@@ -70,21 +70,6 @@ func absent(err error) error {
 		return nil
 	}
 	return client.IgnoreNotFound(err)
-}
-
-// get leaves nil where there is no such object.
-func get[T any, P interface {
-	*T
-	client.Object
-}](ctx context.Context, r client.Reader, key client.ObjectKey, into *P) error {
-	*into = new(T)
-	err := r.Get(ctx, key, *into)
-	if apierrors.IsNotFound(err) {
-		*into = nil
-	} else if err != nil {
-		return fmt.Errorf("reading %T %s: %w", *into, key.Name, err)
-	}
-	return nil
 }
 
 // assessed is a pool's last assessment, and the digest of what it was made from.
@@ -124,7 +109,7 @@ func (r *reconciler) assess(
 func (r *reconciler) readConfigs(ctx context.Context, state *cluster.State, names []string) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		var config *mcfgv1.MachineConfig
-		if err := get(ctx, r.live, client.ObjectKey{Name: name}, &config); err != nil {
+		if err := kube.GetOptional(ctx, r.live, client.ObjectKey{Name: name}, &config); err != nil {
 			return err
 		} else if config != nil {
 			state.MachineConfigs = append(state.MachineConfigs, *config)
@@ -134,13 +119,14 @@ func (r *reconciler) readConfigs(ctx context.Context, state *cluster.State, name
 	var layered unstructured.UnstructuredList
 	layered.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineOSConfigList"))
 	err := errors.Join(
-		get[configv1.Infrastructure](ctx, r.live, client.ObjectKey{Name: "cluster"}, &state.Infrastructure),
-		get(ctx, r.live, client.ObjectKey{Namespace: mco.Namespace, Name: mco.DrainOverrideConfigMap}, &override),
+		kube.GetOptional(ctx, r.live, client.ObjectKey{Name: "cluster"}, &state.Infrastructure),
+		kube.GetOptional(ctx, r.live, client.ObjectKey{Namespace: mco.Namespace, Name: mco.DrainOverrideConfigMap},
+			&override),
 		absent(r.live.List(ctx, &layered)),
 	)
 	state.SkipRegistryDrain = override != nil
 	for _, config := range layered.Items {
-		pool, _, _ := unstructured.NestedString(config.Object, "spec", "machineConfigPool", "name")
+		pool := object.StringAt(config.Object, "spec", "machineConfigPool", "name")
 		state.LayeredPools = append(state.LayeredPools, pool)
 	}
 	return err

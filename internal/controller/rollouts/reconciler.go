@@ -70,7 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 // reconcile lets the cache say whether anything is to be done, but never what.
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	d, err := r.decideFrom(ctx, r.cached)
-	if err == nil && (d.writes() || !r.registered(d.observation)) {
+	if err == nil && (d.writes() || !r.registered(d.observation) || d.needsReload()) {
 		if d, err = r.decideFrom(ctx, r.live); err == nil {
 			err = r.carryOut(ctx, d)
 		}
@@ -129,7 +129,7 @@ func (r *reconciler) writePools(ctx context.Context, d *decisions, chosen func(*
 	var errs []error
 	for _, p := range d.pools {
 		if p.changes() && chosen(p) {
-			if err := r.writePool(ctx, d.observation, p); err != nil {
+			if err := r.writePool(ctx, p); err != nil {
 				errs = append(errs, fmt.Errorf("MachineConfigPool %s: %w", p.Pool.Name, err))
 			}
 		}
@@ -137,10 +137,10 @@ func (r *reconciler) writePools(ctx context.Context, d *decisions, chosen func(*
 	return errors.Join(errs...)
 }
 
-func (r *reconciler) writePool(ctx context.Context, w *observation, p *poolDecision) error {
+func (r *reconciler) writePool(ctx context.Context, p *poolDecision) error {
 	if !rollout.Guarded(p.Pool) {
 		if err := r.probe(ctx, p.Pool, p.wanted); err != nil {
-			return errors.Join(fmt.Errorf("the guard's webhook does not answer: %w", err), r.reload(ctx, w))
+			return fmt.Errorf("the guard's webhook does not answer: %w", err)
 		}
 	}
 	patch := client.MergeFromWithOptions(p.Pool, client.MergeFromWithOptimisticLock{})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/guard"
+	"github.com/daytwo-dev/daytwo/internal/kube"
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
@@ -30,9 +30,6 @@ const (
 	// approverRole comes and goes with every install, OLM's too. It owns the configuration, so that no uninstall leaves
 	// a webhook behind that nothing answers.
 	approverRole = "daytwo-rollout-approver"
-	// reloadedAnnotation changes at most once in each reloadPeriod, and only while the webhook does not answer.
-	reloadedAnnotation = "daytwo.dev/reloaded-at"
-	reloadPeriod       = 10 * time.Second
 )
 
 // violates matches the writes that admission would change. It uses nothing that OpenShift 4.15 lacks.
@@ -166,8 +163,15 @@ func (r *reconciler) registered(w *observation) bool {
 		r.applied == object.Digest(w.webhook.ResourceVersion, r.webhooks(w))
 }
 
+func (w *observation) needsReload() bool {
+	return w.webhook != nil && !kube.WebhooksReloaded(w.webhook)
+}
+
 func (r *reconciler) register(ctx context.Context, w *observation) error {
 	if r.registered(w) {
+		if w.needsReload() {
+			return kube.ReloadWebhooks(ctx, r.client, w.webhook)
+		}
 		return nil
 	}
 	config := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhookConfiguration}}
@@ -196,23 +200,6 @@ func (r *reconciler) register(ctx context.Context, w *observation) error {
 // apply creates or updates an object. Unlike a create, RBAC can confine it to a name.
 func (r *reconciler) apply(ctx context.Context, obj client.Object) error {
 	return apply.Applier{Client: r.client, Force: true}.ApplyFields(ctx, obj, obj)
-}
-
-// reload has the API servers read the configuration again. One that is serving a request while the CA bundle is
-// injected can cache the version without it, and keeps that until the next write.
-func (r *reconciler) reload(ctx context.Context, w *observation) error {
-	at := w.now.UTC().Truncate(reloadPeriod).Format(time.RFC3339)
-	if !w.hasCABundle() || w.webhook.Annotations[reloadedAnnotation] == at {
-		return nil
-	}
-	stored := w.webhook
-	w.webhook = stored.DeepCopy()
-	metav1.SetMetaDataAnnotation(&w.webhook.ObjectMeta, reloadedAnnotation, at)
-	return client.IgnoreNotFound(r.client.Patch(ctx, w.webhook, client.MergeFrom(stored)))
-}
-
-func (w *observation) hasCABundle() bool {
-	return w.webhook != nil && len(w.webhook.Webhooks) > 0 && len(w.webhook.Webhooks[0].ClientConfig.CABundle) > 0
 }
 
 // probe moves the target of a pool that is about to be adopted, in a dry run, and looks for the webhook's answer.

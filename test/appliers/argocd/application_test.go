@@ -171,7 +171,7 @@ func (a *application) writes(since harness.Mark) harness.Requests {
 func (a *application) rests(health string) {
 	a.t.Helper()
 	a.awaitSynced(health)
-	mark := a.Mark(a.t)
+	mark := harness.Now()
 	harness.Consistently(a.t, 2*time.Second, "the Application's rest", func() error {
 		if s, writes := a.refresh(), a.writes(mark); s.Status.Sync.Status != "Synced" || len(writes) > 0 {
 			return fmt.Errorf("it has %+v, after the writes\n%s", s.Status, writes)

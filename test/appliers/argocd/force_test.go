@@ -31,7 +31,7 @@ subjects: [{kind: User, name: %[2]q}]`, set, a.user), harness.InNamespace(harnes
 // syncSet syncs a set by hand under its sync options, and returns the message and Argo CD's attempts to delete it.
 func (a *application) syncSet(file, options, wantPhase string) (string, harness.Requests) {
 	a.t.Helper()
-	mark := a.Mark(a.t)
+	mark := harness.Now()
 	phase, message := a.syncByHand(gitserver.Files{"set.yaml": stage.Annotated(a.t, file, syncOptions, options)})
 	if !strings.Contains(wantPhase, phase) {
 		a.t.Errorf("%s: the sync ended as %s, want %s: %s", options, phase, wantPhase, message)
@@ -126,7 +126,7 @@ func TestForceAndReplace(t *testing.T) {
 		app.awaitSynced("Suspended")
 		a.AwaitPool(t, "replaced", v1alpha1.RolloutAwaitingApproval, 0)
 
-		mark := a.Mark(t)
+		mark := harness.Now()
 		if phase, message := app.syncByHand(files); phase != "Succeeded" {
 			t.Fatalf("the sync ended as %s: %s", phase, message)
 		}

@@ -72,7 +72,7 @@ func (f flux) wait(changes *ssa.ChangeSet, limit time.Duration) error {
 func (f flux) findsNoDrift(t *testing.T, files ...string) {
 	t.Helper()
 	harness.Eventually(t, "Flux to find no drift", func() error {
-		mark := f.Mark(t)
+		mark := harness.Now()
 		changes := f.apply(t, files...)
 		if writes := f.Writes(t, mark, f.user); len(writes) > 0 {
 			return fmt.Errorf("it found\n%s\nand wrote\n%s", changes, writes)

@@ -85,7 +85,7 @@ func (f flux) pools(t *testing.T) {
 // refuses expects an error with that text, and says whether Flux answered it with a delete.
 func (f flux) refuses(t *testing.T, name, file, text string) (deleted bool) {
 	t.Helper()
-	mark := f.Mark(t)
+	mark := harness.Now()
 	if _, err := f.reconcile(t, file); err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("got the error %v, want one with %q", err, text)
 	}
@@ -123,7 +123,7 @@ func (f flux) invalid(t *testing.T) {
 
 	plain := stage.WithoutTokens(t, stage.TokenSet(t, "aws", "plain", "replicas: 1", "replicas: 0"))
 	f.apply(t, plain)
-	mark := f.Mark(t)
+	mark := harness.Now()
 	f.apply(t, stage.OtherSelector(t, plain))
 	if len(f.Deletes(t, mark, f.user, "plain")) == 0 {
 		t.Error("Flux kept a set that has not opted in, although its selector changed")
@@ -133,7 +133,7 @@ func (f flux) invalid(t *testing.T) {
 	pool := stage.Edit(t, stage.Example(t, "workerpools/general.yaml"),
 		"replicas: 3", "replicas: 1\n  deletionPolicy: Delete")
 	harness.Must(t, f.wait(f.apply(t, pool), harness.Timeout))
-	mark = f.Mark(t)
+	mark = harness.Now()
 	if !f.refuses(t, "general", stage.Edit(t, pool, "replicas: 1", "replicas: -1"), "replicas") {
 		t.Error("Flux kept a WorkerPool that fails its schema")
 	}
@@ -171,7 +171,7 @@ func (f flux) outage(t *testing.T) {
 	t.Log("An uninstall takes the webhook along, and leaves the admission policy.")
 	webhook := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "daytwo-machinesets"}}
 	harness.Must(t, f.Client.Delete(t.Context(), webhook))
-	mark := f.Mark(t)
+	mark := harness.Now()
 	harness.Eventually(t, "the policy's refusal", func() error {
 		if _, err := f.reconcile(t, set); err == nil || !strings.Contains(err.Error(), "nothing replaced") {
 			return fmt.Errorf("got the error %w", err)

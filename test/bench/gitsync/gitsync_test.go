@@ -78,7 +78,7 @@ func BenchmarkUnchangedRun(b *testing.B) {
 	s.Set(gitsynctest.Keys{"git_url": gitsynctest.Unset, "vars": vars, "run_interval": "1", "recheck_interval": "1"})
 	s.Await("provisioned", func(s gitsync.Status) bool { return s.ConfigState == gitsync.ConfigProvisioned })
 	mark, runs, cpu :=
-		sb.Mark(b), metric(b, sb, "daytwo_gitsync_runs_total"), harness.UsageOf(b, sb.Operator.PID(b)).CPUSeconds
+		harness.Now(), metric(b, sb, "daytwo_gitsync_runs_total"), harness.UsageOf(b, sb.Operator.PID(b)).CPUSeconds
 	for b.Loop() {
 		time.Sleep(time.Second)
 	}

@@ -57,7 +57,7 @@ func BenchmarkFleet(b *testing.B) {
 			for i := range size {
 				sb.Apply(b, fmt.Sprintf(resource, i), harness.InNamespace(ns))
 			}
-			mark := sb.Mark(b)
+			mark := harness.Now()
 			sb.Operator.Start(b)
 			for i := range size {
 				mr := &v1alpha1.ManagedResource{

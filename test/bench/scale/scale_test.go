@@ -167,7 +167,7 @@ func measure(b *testing.B, sb *harness.Sandbox) {
 		}
 		return nil
 	})
-	mark, before := sb.Mark(b), harness.UsageOf(b, pid)
+	mark, before := harness.Now(), harness.UsageOf(b, pid)
 	time.Sleep(idleFor)
 	after, writes := harness.UsageOf(b, pid), daytwoWrites(b, sb, mark)
 	if len(writes) > 0 {

@@ -45,7 +45,7 @@ func settledPools(b *testing.B, pools int) {
 	awaitQuiet(b, sb)
 
 	usage := func() harness.Usage { return harness.UsageOf(b, sb.Operator.PID(b)) }
-	mark, cpu := sb.Mark(b), usage().CPUSeconds
+	mark, cpu := harness.Now(), usage().CPUSeconds
 	harness.Consistently(b, idle, "no writes", func() error {
 		if writes := sb.Operator.Writes(b, mark); len(writes) > 0 {
 			return fmt.Errorf("there were\n%s", writes)
@@ -57,7 +57,7 @@ func settledPools(b *testing.B, pools int) {
 	b.ReportMetric(usage().ResidentMiB, "rss-MiB")
 	b.ReportMetric(usage().PeakMiB, "peak-rss-MiB")
 
-	mark, before := sb.Mark(b), reconciles(b, sb)
+	mark, before := harness.Now(), reconciles(b, sb)
 	sb.Apply(b, document(0, "labels: {edited: x}"))
 	awaitReady(b, sb)
 	awaitQuiet(b, sb)

@@ -16,7 +16,7 @@ import (
 
 func TestEachChangeIsOneWrite(t *testing.T) {
 	sb := sandbox(t)
-	start := sb.Mark(t)
+	start := harness.Now()
 	// Neither a config without entries nor a restart is a reason to write.
 	sb.Apply(t, config("10-plain", unpooled, "", ""))
 	setBase(t, sb, files(entry("/b", drain)))
@@ -27,9 +27,12 @@ func TestEachChangeIsOneWrite(t *testing.T) {
 		config("20-both", unpooled,
 			`{"files":[`+entry("/b", restart)+`,`+entry("/a", none)+`],"sshkey":{"actions":[`+drain+`]}}`, ""))
 	awaitPolicy(t, sb, "/a[None] /b[Drain Restart:chronyd.service] sshkey[Drain]")
-	if got := sb.Operator.Writes(t, start).On("machineconfigurations"); len(got) != 2 {
-		t.Errorf("want two writes, got:\n%s", got)
-	}
+	harness.Eventually(t, "two writes in the audit log", func() error {
+		if got := sb.Operator.Writes(t, start).On("machineconfigurations"); len(got) != 2 {
+			return fmt.Errorf("it has:\n%s", got)
+		}
+		return nil
+	})
 	live := harness.Get(t, sb, &opv1.MachineConfiguration{ObjectMeta: cluster})
 	if first := live.Spec.NodeDisruptionPolicy.Files[0].Path; first != "/a" {
 		t.Errorf("the list starts with %s, and is not sorted", first)
@@ -97,7 +100,7 @@ func TestEntriesOfOthersStay(t *testing.T) {
 func TestTakingOverFromEspejote(t *testing.T) {
 	const policy = "/annotated[None] /etc/chrony.conf[Restart:chronyd.service]"
 	sb := sandbox(t)
-	start := sb.Mark(t)
+	start := harness.Now()
 	sb.Apply(t,
 		policyOf(`{"files":[`+entry("/annotated", none)+`,`+entry("/etc/chrony.conf", restart)+
 			`],"units":[],"sshkey":{"actions":[]}}`),

@@ -29,7 +29,7 @@ func TestDoctorChangesNothing(t *testing.T) {
   subjects: [{kind: ServiceAccount, name: examiner, namespace: default}]}`)
 	eventually(t, account.Kubeconfig, "status --check", 0)
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	expect(t, account.Kubeconfig, "doctor", 0, "Every check passed", "OpenShift 4.21", "AWS",
 		"grants that its features need",
 		"MachineSets' tokens: the webhook answered", "warnings on apply: the webhook answered",
@@ -104,7 +104,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 
 	examine(t, sb, sb.Kubeconfig, 2, "3 problems",
 		"it lacks 1 of the", "create tokenreviews.authentication.k8s.io in the cluster",
-		"calls the Service daytwo/renamed, which is missing", "warnings on apply: a dry run passed the webhook by",
+		"calls the Service daytwo/renamed, which is missing", "warnings on apply: a dry run did not reach the webhook",
 		"the feature gitsync stands by", "oc scale deployment provision-manager")
 	eventually(t, sb.Kubeconfig, "status --check", 0, "!All is well", "Feature gitsync StandingBy",
 		"--replicas=0 (since 20")

@@ -98,7 +98,7 @@ func (w *world) disturb(round int, random *rand.Rand) {
 
 // awaitWrites lets daytwo make some more writes. It may have none to make, so this gives up soon.
 func (w *world) awaitWrites(n int) {
-	mark := w.sb.Mark(w.t)
+	mark := harness.Now()
 	w.sb.Operator.WaitReady(w.t)
 	deadline := time.Now().Add(2 * time.Second)
 	harness.Eventually(w.t, "writes", func() error {

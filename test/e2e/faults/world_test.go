@@ -66,7 +66,7 @@ func (w *world) timeServer() string { return fmt.Sprintf("ntp%d.example.com", w.
 func passing(round int) string { return fmt.Sprintf("round-%d-", round) }
 
 func (w *world) push(round int) {
-	w.round, w.pushed = round, w.sb.Mark(w.t)
+	w.round, w.pushed = round, harness.Now()
 	maps := w.sync.ConfigMap("kept-source", fmt.Sprint(round))
 	for i := range 4 {
 		maps += w.sync.ConfigMap(fmt.Sprint("kept-", i), "always") +

@@ -34,7 +34,7 @@ func TestHelmChartsAreRenderedInASubprocess(t *testing.T) {
 	}
 
 	// Each of these values is within a chart's own limits.
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	repository["app/templates/b.yaml"] = `{{ $a := repeat 30000000 "a" }}{{ $b := repeat 30000000 "b" }}{{ $c := repeat 30000000 "c" }}
 {{ $d := repeat 30000000 "d" }}{{ $e := repeat 30000000 "e" }}{{ $f := repeat 30000000 "f" }}
 {{ range until 200000 }}{{ end }}`

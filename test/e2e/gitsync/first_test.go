@@ -36,7 +36,7 @@ func TestTheFirstSyncOfTheManual(t *testing.T) {
 	_, script, _ := strings.Cut(section, "```sh\n")
 	script, _, _ = strings.Cut(script, "\n```")
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	var results []harness.Result
 	for line := range strings.Lines(strings.ReplaceAll(script, "COMMIT", commit)) {
 		line, _, _ = strings.Cut(line, "#")
@@ -116,7 +116,7 @@ func TestARunNamesAllThatItLacksAndGoesOnOnceItHasIt(t *testing.T) {
 			s.Await("a run that nobody asked for", func(s gitsync.Status) bool {
 				return s.RunState == gitsync.RunSucceeded
 			})
-			mark := sb.Mark(t)
+			mark := harness.Now()
 			wantText(t, sb.Run(t, "refresh", s.Name).Expect(t, 0).Stdout, "Nothing to change")
 			secret := &corev1.Secret{ObjectMeta: s.Synced("s").ObjectMeta}
 			secret.Namespace = namespace

@@ -85,7 +85,7 @@ func TestGateHoldsARebootUntilApproved(t *testing.T) {
 		t.Errorf("a ConfigMap was planned: %s", status.Plan)
 	}
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	commit := func(contents string) string {
 		return s.Push(files{"a.yaml": s.ConfigMap("a", "held") + machineConfig("motd", contents, "")})
 	}
@@ -160,7 +160,7 @@ func TestPolicyIsInForceBeforeItsMachineConfigs(t *testing.T) {
 	s.Push(files{"a.yaml": configs + s.ConfigMap("a", "1")})
 	wantState(t, s.Configure(keys{"path": ".", "max_disruption": "none"}), gitsync.ConfigHeld)
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	s.Push(files{"a.yaml": configs + policy + s.ConfigMap("a", "1") + machineConfig("Not_a_name", "x", "")})
 	wantFailure(t, s.Run(), "Not_a_name")
 	wantNoWrites(t, sb, mark, s)
@@ -193,7 +193,7 @@ func TestGateForVariablesAndRefusedReads(t *testing.T) {
 	// No pool selects this role, but an account that cannot list the pools cannot know that.
 	unused := strings.Replace(machineConfig(s.Name, "x", ""), "role: worker", "role: nobody", 1)
 	s.Set(keys{"suspend": "true", "check_mode": "true", "max_disruption": "reboot", "git_url": gitsynctest.Unset})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	vars := "openshift_provision:\n  cluster_resources:\n  - " + strings.ReplaceAll(strings.TrimPrefix(unused, "---\n"),
 		"\n", "\n    ") + `
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: ` + s.Name +
@@ -234,7 +234,7 @@ func TestAnApprovalCoversATemplateOnlyAsItWas(t *testing.T) {
 		gitsync.ConfigHeld)
 
 	store("swapped")
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	sb.Run(t, "approve", "-n", s.Namespace, s.Name, first.HeldID()).Expect(t, 0)
 	s.Await("a new hold", func(s gitsync.Status) bool { return s.HeldOutput != "" && s.HeldOutput != first.HeldOutput })
 	wantNoWrites(t, sb, mark, s)
@@ -283,7 +283,7 @@ spec:
 	wantText(t, wantState(t, s.Run(), gitsync.ConfigHeld).Plan, "the autoscaler may delete Machines")
 	wantState(t, approve(t, sb, s), gitsync.ConfigChanged)
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	sb.Patch(t, live, "spec: {replicas: 2, template: {spec: {providerSpec: {value: {ami: {id: ami-0bbb}}}}}}")
 	wantState(t, s.Run(), gitsync.ConfigProvisioned)
 	wantNoWrites(t, sb, mark, s)

@@ -108,7 +108,7 @@ func TestWithOnlyEditOnPlainKubernetes(t *testing.T) {
 		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: old}, spec: {selector: {matchLabels: {app: old}},
   template: {metadata: {labels: {app: old}}, spec: {containers: [{name: manager, image: registry.example.com/openshift-provision-manager}]}}}}`, harness.InNamespace(home)).Objects[0]
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	leader := startReplica(t, account, deployment, "first")
 	leader.awaitLog(t, "oc scale deployment old -n "+home)
 	follower := startReplica(t, account, deployment, "second")

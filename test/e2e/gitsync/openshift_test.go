@@ -44,7 +44,7 @@ func TestAProjectIsMadeAndRelabelled(t *testing.T) {
 		if len(namespace.Labels) != 2 || namespace.Annotations["openshift.io/node-selector"] != "gpu=true" {
 			t.Errorf("the Namespace has %v and %v", namespace.Labels, namespace.Annotations)
 		}
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		wantState(t, s.Run(), gitsync.ConfigProvisioned)
 		wantNoWrites(t, sb, mark, s)
 
@@ -66,7 +66,7 @@ func TestProjectsOfAnAccountThatMayNotWriteNamespaces(t *testing.T) {
 `, asked, displayName) + project(direct, "labels: {"+labels+"}")})
 	}
 	push("Shop", "tier: web")
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantState(t, s.Configure(keys{"path": ".", "check_mode": "true"}), gitsync.ConfigCheckFailed)
 	wantNoWrites(t, sb, mark, s)
 	wantState(t, s.Configure(keys{"check_mode": "false"}), gitsync.ConfigChanged)
@@ -79,7 +79,7 @@ func TestProjectsOfAnAccountThatMayNotWriteNamespaces(t *testing.T) {
 		t.Errorf("the requested project has %v", got)
 	}
 	push("Later", "tier: db")
-	mark = sb.Mark(t)
+	mark = harness.Now()
 	wantFailure(t, s.Run(), "Project "+direct, "only through its Namespace", `cannot patch resource "namespaces"`)
 	wantNoWrites(t, sb, mark, s)
 }
@@ -178,7 +178,7 @@ func TestTheRegistrysPullSecretStays(t *testing.T) {
 			want []string
 		}{{"", []string{generated}}, {"imagePullSecrets: [{name: other}]", []string{generated, "other"}}} {
 			pushList(step.list)
-			mark := sb.Mark(t)
+			mark := harness.Now()
 			record := wantState(t, s.Run(), gitsync.ConfigChanged).ChangeRecord
 			wantState(t, s.Run(), gitsync.ConfigProvisioned)
 			var got []string

@@ -34,7 +34,7 @@ func TestConfigurationsLeaveEachOthersFieldsAlone(t *testing.T) {
 			s.Push(layout.files(withData(s, "shared", "a: own, b: own")))
 			s.Configure(layout.keys)
 			neighbour.Push(layout.files(withData(s, "shared", "c: theirs")))
-			mark := sb.Mark(t)
+			mark := harness.Now()
 			wantState(t, neighbour.Configure(layout.keys), gitsync.ConfigChanged)
 			wantState(t, s.Run(), gitsync.ConfigProvisioned)
 			wantNoWrites(t, sb, mark, s)
@@ -68,7 +68,7 @@ func TestAConfigurationTakesOverFromItsPredecessors(t *testing.T) {
 			"renamed", "a: git") +
 			withData(s, "adopted", "a: git, b: git"),
 	})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantText(t, wantState(t, s.Configure(keys{"path": ".", "check_mode": "true"}),
 		gitsync.ConfigCheckFailed).ChangeRecord, "name: edited", "name: renamed")
 	wantNoWrites(t, sb, mark, s)
@@ -83,7 +83,7 @@ func TestAConfigurationTakesOverFromItsPredecessors(t *testing.T) {
 			t.Errorf("%s is owned by %v", name, entries)
 		}
 	}
-	mark = sb.Mark(t)
+	mark = harness.Now()
 	wantState(t, s.Run(), gitsync.ConfigProvisioned)
 	wantNoWrites(t, sb, mark, s)
 

@@ -38,7 +38,7 @@ func TestPathOrdersAndPrunesWithCare(t *testing.T) {
 	claim := fmt.Sprintf("---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: %s},\n"+
 		"  spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n", s.Name)
 	s.Push(files{"all.yaml": widget + namespace + widgetDefinition(group) + claim + s.ConfigMap("stays", "1")})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantText(t, wantState(t, s.Configure(keys{"path": ".", "prune": "true", "check_mode": "true"}),
 		gitsync.ConfigCheckFailed).ChangeRecord, "kind: Widget")
 	wantNoWrites(t, sb, mark, s)
@@ -200,7 +200,7 @@ func TestStatusUpdatesAreNoDrift(t *testing.T) {
 	harness.Await(t, sb, service, "its repair", func() bool { return service.Spec.Selector["app"] == "web" })
 	s.Run()
 
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	report("second")
 	report("third")
 	sb.Patch(t, s.Synced("a"), "data: {value: by hand}")
@@ -250,7 +250,7 @@ func TestAKustomizationCannotTakeTheOperatorsMemory(t *testing.T) {
 		"kustomization.yaml": "resources: [a.yaml]\npatches:\n- target: {kind: ConfigMap}\n  patch: |\n" +
 			doubling.String(),
 	})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantFailure(t, s.Configure(keys{"path": "."}), "160 MiB")
 	wantNoWrites(t, sb, mark, s)
 }

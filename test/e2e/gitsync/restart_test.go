@@ -38,7 +38,7 @@ func TestKillInMidRun(t *testing.T) {
 
 	// The kill comes among the writes of one commit, and the run that resumes finds the next.
 	const many = 400
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	events, err := sb.Client.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(s.Name),
 		client.MatchingFields{"metadata.name": "passing3"})
 	harness.Must(t, err)
@@ -65,7 +65,7 @@ func TestKillInMidRun(t *testing.T) {
 	}
 
 	wantState(t, s.Run(), gitsync.ConfigProvisioned)
-	mark = sb.Mark(t)
+	mark = harness.Now()
 	sb.Operator.Stop(t)
 	harness.Must(t, sb.Client.Delete(t.Context(), deleted.Object("")))
 	sb.Operator.Start(t)

@@ -17,7 +17,7 @@ import (
 func TestStatesOfAConfiguration(t *testing.T) {
 	sb, s := parallelSync(t)
 	s.Push(files{"a.yaml": s.ConfigMap("a", "1")})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	status := wantState(t, s.Configure(keys{"path": ".", "check_mode": "TRUE", "run_interval": "1h30m"}),
 		gitsync.ConfigInvalid)
 	wantText(t, status.Error, "check_mode", "run_interval")
@@ -56,13 +56,13 @@ func TestCheckMode(t *testing.T) {
 		t *testing.T, sb *harness.Sandbox, s *gitsynctest.Sync, layout keys, push func(string) string,
 	) {
 		push(s.ConfigMap("a", "1"))
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		s.Set(keys{"check_mode": "true"})
 		wantText(t, wantState(t, s.Configure(layout), gitsync.ConfigCheckFailed).ChangeRecord, "name: a\n")
 		wantNoWrites(t, sb, mark, s)
 		wantState(t, s.Run(), gitsync.ConfigChanged)
 
-		mark = sb.Mark(t)
+		mark = harness.Now()
 		sb.Patch(t, s.Synced("a"), "data: {value: by hand}")
 		status := s.Await("the report of drift", func(s gitsync.Status) bool {
 			return s.ConfigState == gitsync.ConfigCheckFailed
@@ -73,7 +73,7 @@ func TestCheckMode(t *testing.T) {
 		wantNoWrites(t, sb, mark, s)
 
 		s.Configure(keys{"check_mode": "false"})
-		mark = sb.Mark(t)
+		mark = harness.Now()
 		push(s.ConfigMap("a", "2"))
 		s.Trigger("check")
 		wantState(t, s.Served(), gitsync.ConfigCheckFailed)

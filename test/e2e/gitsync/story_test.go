@@ -52,7 +52,7 @@ func TestPushEditAndBrokenCommit(t *testing.T) {
 		}
 		awaitMetric(t, sb, 2, "daytwo_gitsync_repairs_total", "name="+s.Name)
 
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		broken := push(s.ConfigMap("a", "3") + "---\nkind: ConfigMap\n  metadata: [\n")
 		if status = wantFailure(t, s.Run(), "objects.yml:8"); status.Commit != broken || status.AppliedCommit != good {
 			t.Errorf("want commit %s after %s, got %+v", broken, good, status)
@@ -84,7 +84,7 @@ func TestRunThatChangesNothingStoresNothing(t *testing.T) {
 		s.Set(layout)
 		s.Set(keys{"suspend": "false"})
 		s.Await("provisioned", func(s gitsync.Status) bool { return s.ConfigState == gitsync.ConfigProvisioned })
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		runs, _ := sb.Operator.Metrics(t).Sum("daytwo_gitsync_runs_total", "name="+s.Name)
 		awaitMetric(t, sb, runs+2, "daytwo_gitsync_runs_total", "name="+s.Name)
 		awaitMetric(t, sb, 1, "config_state", "name="+s.Name, "config_state=provisioned")

@@ -68,7 +68,7 @@ func TestVariablesWaitForThePolicy(t *testing.T) {
 		`"actions": [{"type": "None"}]}]}'`
 	config := machineConfig("three", "three", annotation+", openshift-provision/action: create")
 	s.Push(inVariables(config + s.ConfigMap("a", "1")))
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantState(t, s.Configure(keys{"config_path": "vars", "max_disruption": "none"}), gitsync.ConfigChanged)
 
 	var order []string
@@ -223,7 +223,7 @@ func TestARunByHandTakesTurnsWithTheOperator(t *testing.T) {
 	}
 	commit := s.Push(files{"a.yaml": unselected(s.Name+"-git", "two")})
 	meanwhile := sync.OnceFunc(func() {
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		s.Trigger("provision")
 		// A run reads the record a second time only if it has found the turn taken.
 		harness.Eventually(t, "the operator's wait", func() error {

@@ -18,7 +18,7 @@ func TestWhatCannotBeReadIsNotTakenForRemoved(t *testing.T) {
 	})
 	wantText(t, wantState(t, s.Configure(keys{"path": "k8s", "prune": "true"}), gitsync.ConfigChanged).Warnings,
 		"k8s/stray is a link")
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	for entry, cause := range map[string]string{
 		gitserver.Submodule: "team is a submodule", gitserver.Symlink("../moved"): "team is a link",
 		gitserver.Symlink("../../outside"): "team is a link",
@@ -56,7 +56,7 @@ func TestAKindWithoutADryRunIsNotSentAsOne(t *testing.T) {
 		_, err := sb.TryApply(t, strings.Replace(tag("")["a.yaml"], "name: t", "name: other", 1))
 		return err
 	})
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	wantState(t, s.Configure(keys{"path": ".", "check_mode": "true"}), gitsync.ConfigCheckFailed)
 	if sent := sb.Requests(t, mark).By(s.User()).Where(func(r harness.Request) bool {
 		return r.Verb == "patch"

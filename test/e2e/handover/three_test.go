@@ -106,7 +106,7 @@ func TestThreeWorkersHandOver(t *testing.T) {
 		sb.scale(t, installerSets[1], 1)
 		sb.await(t, handover.ReasonRetired, "scaled up since")
 		sb.awaitWorkers(t, 4)
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		sb.Operator.Restart(t)
 		harness.Eventually(t, "the new process to decide", func() error {
 			if value, _ := sb.Operator.Metrics(t).Sum("daytwo_handover_phase", "phase=Complete"); value != 1 {
@@ -174,12 +174,12 @@ func TestThreeWorkersHandOver(t *testing.T) {
 				return f.State == v1alpha1.FeatureStandingBy
 			})
 		})
-		mark, reconciles := sb.Mark(t), sb.Operator.Reconciles(t, "handover")
+		mark, reconciles := harness.Now(), sb.Operator.Reconciles(t, "handover")
 		sb.scale(t, "workers", 3)
 		sb.awaitWorkers(t, 4)
 		// The second look for the predecessor shows that the operator has acted on the first.
 		for range 2 {
-			since := sb.Mark(t)
+			since := harness.Now()
 			sb.Poke(t, config)
 			harness.Eventually(t, "a look for the predecessor", func() error {
 				looks := sb.Requests(t, since).By(sb.Operator.User(t)).On("leases")
@@ -219,7 +219,7 @@ func (sb sandbox) killAtRandom(t *testing.T, end []int) {
 	t.Logf("seed %d", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 	for range 3 {
-		mark := sb.Mark(t)
+		mark := harness.Now()
 		harness.Eventually(t, "a write, or the end", func() error {
 			if len(sb.Operator.Writes(t, mark).On("machinesets", "machines")) == 0 && !slices.Equal(sb.counts(t), end) {
 				return fmt.Errorf("none, at %v", sb.counts(t))

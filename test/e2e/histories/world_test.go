@@ -83,12 +83,12 @@ func (w *world) play(s step) {
 		w.run()
 	case commitAndKill:
 		w.push(s.repository)
-		w.killAmongWrites(w.sb.Mark(w.t), s.choice)
+		w.killAmongWrites(harness.Now(), s.choice)
 	case approve:
 		w.approve()
 		w.run()
 	case approveAndKill:
-		mark := w.sb.Mark(w.t)
+		mark := harness.Now()
 		w.approve()
 		w.killAmongWrites(mark, s.choice)
 	case approveStale:

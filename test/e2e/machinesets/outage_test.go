@@ -133,7 +133,7 @@ func testRepairs(t *testing.T, sb *harness.Sandbox, restoreWebhook func()) {
 	}
 
 	// Replies get lost, so that the recreation has to resume from what the cluster holds.
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	restoreWebhook()
 	stopLosing := sb.LoseReplies(t, 0.2, 1)
 	sb.Operator.Start(t)

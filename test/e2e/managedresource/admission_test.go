@@ -120,8 +120,11 @@ func TestMutatingAdmission(t *testing.T) {
 func (x *tenant) awaitHooks(names []string) (hooks []registrationv1.MutatingWebhook) {
 	x.Helper()
 	harness.Eventually(x, "the webhook entries", func() error {
-		all := harness.Get(x, x.sb, &registrationv1.MutatingWebhookConfiguration{ObjectMeta: dynamicWebhook}).Webhooks
-		hooks = slices.DeleteFunc(all, func(h registrationv1.MutatingWebhook) bool {
+		config := harness.Get(x, x.sb, &registrationv1.MutatingWebhookConfiguration{ObjectMeta: dynamicWebhook})
+		if !harness.Reloaded(config) {
+			return fmt.Errorf("generation %d is not reloaded", config.Generation)
+		}
+		hooks = slices.DeleteFunc(config.Webhooks, func(h registrationv1.MutatingWebhook) bool {
 			return !strings.Contains(h.Name, x.ns)
 		})
 		var got []string

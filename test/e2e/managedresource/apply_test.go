@@ -16,7 +16,7 @@ import (
 func TestResultIsWrittenDepthFirst(t *testing.T) {
 	x := newTenant(t)
 	x.grantEverywhere("default", "namespaces", "patch", "create")
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("nested", "", `[
   cm('b', { first: '1' }), null, [[cm('a') { metadata+: { namespace: '' } }], []], cm('b', { second: '2' }),
   { apiVersion: 'v1', kind: 'Namespace', metadata: { name: '`+x.ns+`', labels: { patched: 'yes' } } },
@@ -101,7 +101,7 @@ func TestForceAndValidation(t *testing.T) {
 		}
 	}
 
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("strict", "", `[cm('a'), esp.applyOptions(cm('b'), fieldValidation='Ignore')]`)
 	x.resource("lax", lax, `[cm('c'), esp.applyOptions(cm('d'), fieldValidation='Strict')]`)
 	x.awaitReady("strict", "lax")
@@ -171,7 +171,7 @@ func TestApplyIsSkippedOnlyWhileTheObjectHoldsIt(t *testing.T) {
 		`ConfigMap, name: watched}}]}`,
 		`[cm('watched', { k: 'v' }), cm('unwatched', { k: 'v' })]`)
 	x.awaitReady("pin")
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.poke("pin")
 	expect(t, "writes with nothing changed", 0, len(x.requests(mark).Writes()))
 	expect(t, "status writes", 0,

@@ -110,7 +110,7 @@ func TestRenderDiff(t *testing.T) {
 	x.put("same", nil)
 	x.put("changed", data{"k": "old"})
 	x.put("doomed", nil, input)
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	resource := file(t, x.manifest("diff", watching("applyOptions: {force: true}"), `[
   cm('same'), cm('changed', { k: 'new' }), cm('created', { copy: 'canary-new-2718' }), esp.markForDelete(cm('doomed')), esp.markForDelete(cm('absent')),
   { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db' }, stringData: { v: 'canary-new-2718' } },

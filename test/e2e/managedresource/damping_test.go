@@ -38,7 +38,7 @@ func (x *tenant) expectFewWrites(since harness.Mark, names ...string) {
 func TestOutputThatFeedsItsTrigger(t *testing.T) {
 	x := newTenant(t)
 	x.put("log", data{"text": ""})
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("append", pins("log"), `cm('log', { text: esp.context().it[0].data.text + 'x' })`)
 	x.awaitReason("append", v1alpha1.ReasonWriteLoop, "write loop on ConfigMap "+x.ns+"/log")
 	x.expectFewWrites(mark, "append")
@@ -53,7 +53,7 @@ func TestOutputThatFeedsItsTrigger(t *testing.T) {
 func TestLoopThroughTwoResources(t *testing.T) {
 	x := newTenant(t)
 	x.put("ping", data{"text": ""})
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("there", pins("ping"), `[cm('pong', { text: o.data.text + 'x' }) for o in esp.context().it]`)
 	x.resource("back", pins("pong"), `[cm('ping', o.data) for o in esp.context().it]`)
 	for _, name := range []string{"there", "back"} {
@@ -64,7 +64,7 @@ func TestLoopThroughTwoResources(t *testing.T) {
 
 func TestTwoResourcesFightOverAField(t *testing.T) {
 	x := newTenant(t)
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("red", pins("flag"), `cm('flag', { colour: 'red' })`)
 	x.resource("blue", pins("flag"), `cm('flag', { colour: 'blue' })`)
 	x.awaitReason("red", v1alpha1.ReasonFieldFight, "fight over ConfigMap "+x.ns+"/flag", `"managed-resource:blue"`)

@@ -26,7 +26,7 @@ func (x *tenant) putSecret(value string) {
 
 func TestRequestsAreMadeAsTheAccountWithOneToken(t *testing.T) {
 	x := newTenant(t)
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("one", watching(""), `cm('one', { names: names(esp.context().inputs) })`)
 	x.resource("two", `serviceAccountRef: {name: ""}`, `cm('two')`)
 	x.awaitReady("one", "two")
@@ -93,7 +93,7 @@ func TestRevokedPermissionStopsTheData(t *testing.T) {
 	x.awaitState("copy", v1alpha1.StateControllerStartError, "forbidden")
 	x.putSecret("after")
 	// Any new grant has a refused watch tried again. The edit asks for a render from whatever the operator has.
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.grant("default", "pods", "get")
 	harness.Eventually(t, "a refused watch", func() error {
 		refused := x.requests(mark).On("secrets").Where(func(r harness.Request) bool { return r.Forbidden })
@@ -138,7 +138,7 @@ func TestAccountArrivesGoesAndComesBack(t *testing.T) {
 	x.awaitData("out", data{"names": "a"})
 
 	// With no pause in between, the watch has to reconnect with a new token.
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.delete(account())
 	x.create(account())
 	harness.Eventually(t, "a new watch", func() error {
@@ -183,7 +183,7 @@ triggers: [{name: widgets, watchContextResource: {name: widgets}}]`,
 
 func TestRefusedWriteBacksOffAndRecoversWithItsPermission(t *testing.T) {
 	x := newTenant(t)
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("denied", "", `{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'out' } }`)
 	x.awaitState("denied", v1alpha1.StateApplyError, "forbidden")
 	var attempts harness.Requests

@@ -88,7 +88,7 @@ func cutOver(x *tenant) {
 	x.asEspejote("1")
 	x.grantEspejotesRole()
 	x.apply(heldByEspejote)
-	before, mark := harness.Get(x, x.sb, x.cm("copy")), x.sb.Mark(x)
+	before, mark := harness.Get(x, x.sb, x.cm("copy")), harness.Now()
 
 	x.sb.Operator.Start(x)
 	standsBy("Espejote holds the Lease")

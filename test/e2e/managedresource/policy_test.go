@@ -51,7 +51,7 @@ func (x *tenant) awaitPolicy(want data) {
 // composesAlone checks that annotations and drift reach the resource, and that the disruptionpolicy feature writes
 // nothing.
 func (x *tenant) composesAlone(want data) {
-	mark := x.sb.Mark(x)
+	mark := harness.Now()
 	for name, action := range (data{"a": "DaemonReload", "b": "Drain"}) {
 		x.apply(`
 apiVersion: machineconfiguration.openshift.io/v1

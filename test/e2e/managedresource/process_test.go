@@ -103,7 +103,7 @@ func (x *tenant) awaitBusySubprocess(busy bool) {
 func fewTargetsInABigCluster(x *tenant) {
 	// To cache the unrelated ones would take twice the limit.
 	const limitKiB, unrelated, size = 20 << 10, 80, 512 << 10
-	mark := x.sb.Mark(x)
+	mark := harness.Now()
 	for i := range 10 {
 		name := fmt.Sprint("settings-", i)
 		x.put(name, nil)
@@ -244,7 +244,7 @@ func triggerStorm(x *tenant) {
 
 	x.sb.Operator.Stop(x)
 	storm(1001, 1010)
-	mark := x.sb.Mark(x)
+	mark := harness.Now()
 	x.sb.Operator.Start(x)
 	x.awaitData("copy", data{"v": "1010"})
 	harness.Eventually(x, "the replay", func() error {

@@ -347,7 +347,7 @@ func crashDuringDeletions(x *tenant, create func()) {
 	for i := range 90 {
 		x.put(fmt.Sprint("in-", i), data{"json": "{}"}, input)
 	}
-	mark := x.sb.Mark(x)
+	mark := harness.Now()
 	create()
 	x.awaitCount("out-", 90)
 	writes := len(x.sb.Operator.Writes(x, mark).On("managedresources"))
@@ -393,7 +393,7 @@ func pruningOutlastsACrash(x *tenant) {
 	crashDuringDeletions(x, func() { x.pruning("each", watching(""), perInput) })
 
 	x.sb.Operator.Stop(x)
-	mark := x.sb.Mark(x)
+	mark := harness.Now()
 	x.sb.Operator.Start(x)
 	harness.Eventually(x, "the replay", func() error { return same(1, x.renders("each", "inputs")) })
 	x.awaitSweep("each")

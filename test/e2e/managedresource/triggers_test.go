@@ -124,7 +124,7 @@ func TestRendersThatIgnoreTheirTriggerMerge(t *testing.T) {
 	for i := range 30 {
 		x.put(fmt.Sprint("in-", i), nil, input)
 	}
-	mark := x.sb.Mark(t)
+	mark := harness.Now()
 	x.resource("blind", watching(""), `cm('blind', { count: '' + std.length(esp.context().inputs) })`)
 	x.resource("by-name", watching(""), `cm('by-' + esp.triggerName())`)
 	x.awaitReady("blind", "by-name")

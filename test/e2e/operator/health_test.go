@@ -11,6 +11,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -52,6 +53,7 @@ func TestConduct(t *testing.T) {
 		test func(*testing.T, *harness.Sandbox)
 	}{
 		{"conditions", testConditions},
+		{"webhook configurations are reloaded", testReloaded},
 		{"a restart writes nothing", testRestart},
 		{"ClusterOperator", testClusterOperator},
 		{"Unmanaged", testUnmanaged},
@@ -82,8 +84,24 @@ func testConditions(t *testing.T, sb *harness.Sandbox) {
 	}
 }
 
+// The API server's race cannot be forced, so this looks for the write that mends it.
+func testReloaded(t *testing.T, sb *harness.Sandbox) {
+	const needsOperator = "needs-the-operator"
+	mutating := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "daytwo-machinesets"}}
+	harness.Await(t, sb, mutating, "to be reloaded with its last webhook", func() bool {
+		return harness.Reloaded(mutating) &&
+			strings.Contains(mutating.Webhooks[len(mutating.Webhooks)-1].Name, needsOperator)
+	})
+	validating := &registrationv1.ValidatingWebhookConfiguration{}
+	validating.Name = "daytwo-disruptionpolicy"
+	harness.Await(t, sb, validating, "to be reloaded with its last webhook", func() bool {
+		return harness.Reloaded(validating) &&
+			strings.Contains(validating.Webhooks[len(validating.Webhooks)-1].Name, needsOperator)
+	})
+}
+
 func testRestart(t *testing.T, sb *harness.Sandbox) {
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	sb.Operator.Restart(t)
 	harness.Eventually(t, "every feature to run again", func() error {
 		if n, _ := sb.Operator.Metrics(t).Sum("daytwo_feature_state", "state=Running"); n != 6 {
@@ -128,7 +146,7 @@ func testUnmanaged(t *testing.T, sb *harness.Sandbox) {
 	awaitFeatures(t, sb, v1alpha1.FeatureStopped)
 
 	// The webhook still replaces tokens, but the nodes start no handover.
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	sb.Apply(t, awsExample(t))
 	harness.Eventually(t, "six workers", func() error {
 		if n := len(sb.Workers(t)); n != 6 {

@@ -123,7 +123,7 @@ func TestAgainstACluster(t *testing.T) {
 	account := reader{sb.Account(t, "daytwo-snapshot", "snapshot")}
 	cartNode := startCart(t, sb)
 	chrony := harness.ReadFile(t, example("plan", "chrony.yaml"))
-	start := sb.Mark(t)
+	start := harness.Now()
 
 	t.Run("the example's snapshot is of such a cluster", func(t *testing.T) {
 		if *update {

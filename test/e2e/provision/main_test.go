@@ -123,7 +123,7 @@ func (n *tenant) expectChanges(what string, got, want []string) {
 
 func (n *tenant) writesNothing(what string, f func()) {
 	n.Helper()
-	mark := n.sb.Mark(n)
+	mark := harness.Now()
 	f()
 	if writes := n.sb.Writes(n, mark, n.account.User); len(writes) > 0 {
 		n.Errorf("%s wrote:\n%s", what, writes)

@@ -206,29 +206,6 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	c.finishes(reverted)
 }
 
-// The API server's race with the injection of the CA bundle cannot be forced, so a wrong bundle stands in for it.
-func TestAWebhookThatDoesNotAnswerIsWrittenAgain(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1})
-	c.guard(needsApproval)
-	c.Operator.Stop(t)
-	config := harness.Get(t, c.Sandbox, webhook())
-	harness.Must(t, c.Client.Delete(t.Context(), config))
-	harness.Eventually(t, "the pool to lose its label", func() error {
-		pool := c.live()
-		delete(pool.Labels, rollout.GuardedLabel)
-		return c.Client.Update(t.Context(), pool)
-	})
-	config.ObjectMeta = named(config.Name)
-	for i := range config.Webhooks {
-		config.Webhooks[i].ClientConfig.CABundle = []byte("no certificate")
-	}
-	harness.Must(t, c.Client.Create(t.Context(), config))
-	c.Operator.Start(t)
-	harness.Await(t, c.Sandbox, config, "to be written again", func() bool {
-		return config.Annotations["daytwo.dev/reloaded-at"] != ""
-	})
-}
-
 func customPool(name string) string {
 	return fmt.Sprintf(
 		`{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: %[1]s}, spec: {

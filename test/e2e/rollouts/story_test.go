@@ -63,7 +63,7 @@ func TestARebootWaitsForApprovalWindowAndCanary(t *testing.T) {
 	c.staysAt(0, target)
 	// The reconcile that wrote the status last must be over before the mark.
 	c.Operator.AwaitReconcile(t, rollout.Feature, operatorConfig())
-	mark := c.Mark(t)
+	mark := harness.Now()
 	c.Operator.AwaitReconcile(t, rollout.Feature, operatorConfig())
 	if writes := c.Operator.Writes(t, mark).On("machineconfigpools", "rolloutpolicies", "configmaps",
 		"mutatingwebhookconfigurations"); len(writes) > 0 {
@@ -164,7 +164,7 @@ func TestWithoutAPolicyThereIsOnlyTheRecord(t *testing.T) {
 			return r.Resource != "operatorconfigs"
 		})
 	}
-	mark := c.Mark(t)
+	mark := harness.Now()
 	repair := c.FailUpdates(t, c.nodes()[0].Name, "hang")
 	target := c.write("motd", "a")
 	harness.Await(t, c.Sandbox, recordMap(), "to be made", func() bool { return true })
@@ -182,7 +182,10 @@ func TestWithoutAPolicyThereIsOnlyTheRecord(t *testing.T) {
 
 	t.Log("With a policy and nothing to do, even a restart writes nothing.")
 	c.guard("pools: [worker], requireApproval: true")
-	mark = c.Mark(t)
+	if config := harness.Get(t, c.Sandbox, webhook()); !harness.Reloaded(config) {
+		t.Errorf("the policy is ready before generation %d is reloaded: %v", config.Generation, config.Annotations)
+	}
+	mark = harness.Now()
 	c.killOperator()
 	if writes := written(mark); len(writes) > 0 {
 		t.Errorf("the operator wrote:\n%s", writes)

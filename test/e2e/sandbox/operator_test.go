@@ -74,7 +74,7 @@ func TestLostReplyStillWrites(t *testing.T) {
 	sb := harness.Shared(t, plainWithOperator)
 	namespace := sb.Namespace(t)
 	writer := sb.Account(t, namespace, "writer")
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	if err := writer.Client.Create(t.Context(),
 		&corev1.ConfigMap{ObjectMeta: named(namespace, "refused")}); !apierrors.IsForbidden(err) {
 		t.Fatalf("writing without a role: %v", err)

@@ -38,7 +38,7 @@ func settledPools(general pool) {
 	burst.apply(burstSpec + ", labels: {a: b}").ready()
 
 	sb.Operator.Stop(t)
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	sb.Operator.Start(t)
 	harness.Eventually(t, "every pool to be looked at", func() error {
 		ready, _ := sb.Operator.Metrics(t).Sum("daytwo_workerpool_condition", "condition=Ready")
@@ -89,7 +89,7 @@ func killedRollout(general pool) {
 	p.runWorkload(1)
 	p.keepsCapacity(3, 4)
 	defer sb.LoseReplies(t, 0.3, 4)()
-	mark := sb.Mark(t)
+	mark := harness.Now()
 	p.apply("replicas: 3, instanceType: m6i.2xlarge, " + rolling)
 	// The rollout has nine writes: three templates, and a release and a deletion for each Machine.
 	for _, after := range []int{1, 4, 5, 7} {
