@@ -12,9 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 )
 
-// Collect reads a resource's contexts and triggers from a cluster: the general
-// render, then one for each interval and for each watched object. Libraries are
-// left empty, as only rendering tells which are imported.
+// Collect reads a resource's contexts and triggers from a cluster. The Input has the general render, and one for each
+// interval and watched object. Libraries are left empty, as only rendering shows which are imported.
 func Collect(ctx context.Context, mr *v1alpha1.ManagedResource, reader *Reader, mapper Mapper) (*Input, error) {
 	sources, err := SourcesOf(mr, mapper)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 )
 
-// failure is an error that knows how status.status spells it.
+// failure is an error with the value of status.status that it causes.
 type failure struct {
 	state v1alpha1.State
 	err   error

@@ -29,13 +29,13 @@ type File struct {
 	line int
 }
 
-// Parse reads a file, which may also hold accounts, roles and libraries. Of several resources and admissions, it takes
-// the one called chosen, or else the only ManagedResource.
+// Parse reads a file, which may also contain accounts, roles and libraries. If it has several resources and admissions,
+// Parse selects the one named chosen, or else the only ManagedResource.
 func Parse(name string, data []byte, chosen string) (*File, error) {
 	f := &File{name: name, data: data}
 	var err error
 	if f.objects, err = manifest.Parse(name, data); err != nil {
-		// Espejote takes a resource without apiVersion, kind or name.
+		// Espejote accepts a resource without apiVersion, kind or name.
 		f.Resource = &v1alpha1.ManagedResource{}
 		if manifest.Decode(name, data, f.Resource) == nil && cmp.Or(f.Resource.Kind, resourceKind) == resourceKind {
 			return f, nil
@@ -92,8 +92,8 @@ func (f *File) choose(name string) (object.Manifest, error) {
 	return object.Manifest{}, fmt.Errorf("%s holds %s; choose one with --name", f.name, safetext.List(names, maxListed))
 }
 
-// Libraries serves the file's own JsonnetLibraries to a template of the namespace,
-// which is empty for a ClusterAdmission.
+// Libraries returns the file's JsonnetLibraries as a template in namespace sees them. namespace is empty for a
+// ClusterAdmission.
 func (f *File) Libraries(namespace, shared string) LibraryView {
 	return LibraryView{
 		local: namespace, shared: shared,

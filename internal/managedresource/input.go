@@ -79,7 +79,7 @@ func (in *Input) Views(mr *v1alpha1.ManagedResource) ([]View, error) {
 	return views, nil
 }
 
-// identify returns nil for a null or absent object.
+// identify returns an object's apiVersion, kind, namespace and name, or nil for a null or absent object.
 func identify(text json.RawMessage) (*jsonnet.Event, error) {
 	if len(text) == 0 || bytes.Equal(text, []byte("null")) {
 		return nil, nil

@@ -22,12 +22,12 @@ import (
 
 const (
 	inventoryVersion = 1
-	// MaxRemembered is how many outputs an inventory holds, and how many watched objects besides.
+	// MaxRemembered limits the outputs in an inventory and, separately, its watched objects.
 	MaxRemembered = 20_000
-	// maxEncoded leaves the spec room in the 1.5 MiB that etcd stores of an object.
+	// maxEncoded leaves room for the spec within etcd's limit of 1.5 MiB per object.
 	maxEncoded = 1 << 20
 	maxDecoded = 32 << 20
-	// maxShown is how many outputs the status spells out.
+	// maxShown is how many outputs status.outputs lists.
 	maxShown = 100
 )
 
@@ -35,14 +35,14 @@ const (
 var ErrInventoryFull = fmt.Errorf("the inventory is over its limit of %d outputs or %d MiB; split the resource",
 	MaxRemembered, maxEncoded>>20)
 
-// Origin says who created an output. It is empty where that is not known, as for what Espejote wrote.
+// Origin records who created an output. It is empty if that is unknown, as for objects that Espejote wrote.
 type Origin string
 
 // The origins that are known.
 const (
 	// Planned is an object that did not exist when its apply was about to be sent.
 	Planned Origin = "planned"
-	// PlannedBare is one of those with nothing but a name, whose apply leaves no trace in managedFields.
+	// PlannedBare is like Planned, for an object with only a name, whose apply leaves no entry in managedFields.
 	PlannedBare Origin = "planned-bare"
 	Created     Origin = "created"
 	Foreign     Origin = "foreign"
@@ -65,19 +65,19 @@ func PlanFor(write *Write) Origin {
 	return PlannedBare
 }
 
-// Ref is the fields that one field manager applies to one object.
+// Ref identifies an object together with a field manager that applies it.
 type Ref struct {
 	ID      object.ID
 	Manager string
 }
 
-// Record is what is remembered of one output.
+// Record is the inventory's entry for one output.
 type Record struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Namespace  string `json:"namespace,omitempty"`
 	Name       string `json:"name"`
-	// Origin is that of the object with this UID.
+	// Origin applies only to the object with this UID.
 	UID      types.UID `json:"uid,omitempty"`
 	Origin   Origin    `json:"origin,omitempty"`
 	Managers []string  `json:"managers"`
@@ -92,7 +92,7 @@ func (r Record) kind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
 }
 
-// With returns the record, which may be empty, with a write's object and field manager.
+// With returns the record, which may be empty, updated with a write's object and field manager.
 func (r Record) With(write *Write) Record {
 	obj := write.Object
 	r.Kind, r.Namespace, r.Name = obj.GetKind(), obj.GetNamespace(), obj.GetName()
@@ -105,12 +105,12 @@ func (r Record) With(write *Write) Record {
 	return r
 }
 
-// Applied returns the record after an apply that the server answered with this object.
+// Applied returns the record updated after a successful apply, given the UID in the reply and whether it was a create.
 func (r Record) Applied(uid types.UID, created bool) Record {
 	switch {
 	case created:
 		r.Origin = Created
-	case r.Origin.IsPlanned(): // someone else was quicker
+	case r.Origin.IsPlanned(): // someone else created it first
 		r.Origin = Foreign
 	case r.UID != uid:
 		r.Origin = ""
@@ -119,18 +119,18 @@ func (r Record) Applied(uid types.UID, created bool) Record {
 	return r
 }
 
-// Watched is the objects of one trigger whose deletion the template has yet to hear of.
+// Watched is the objects of one trigger that need a render when they are deleted, even while the operator is down.
 type Watched struct {
-	// Selector is a digest. An object that an edit of the selector leaves out has not been deleted.
+	// Selector is a digest of the selector, so that an object excluded by an edit is not mistaken for deleted.
 	Selector string
 	Keys     sets.Set[string]
 }
 
-// Inventory is what a resource has to know after a restart.
+// Inventory is the state of a resource that must survive a restart of the operator.
 type Inventory struct {
 	Outputs  map[object.ID]Record
 	Triggers map[string]Watched
-	// Generation is the last of the resource that rendered any object.
+	// Generation is the resource's last generation that rendered any object.
 	Generation int64
 }
 
@@ -147,7 +147,7 @@ type storedTrigger struct {
 	Objects  []string `json:"objects"`
 }
 
-// ReadInventory decodes status.inventory. Beside an error it returns an empty inventory, from which nothing is pruned.
+// ReadInventory decodes status.inventory. On an error it also returns an empty inventory, so nothing is pruned.
 func ReadInventory(text string) (*Inventory, error) {
 	inventory := &Inventory{Outputs: map[object.ID]Record{}, Triggers: map[string]Watched{}}
 	if text == "" {
@@ -176,7 +176,7 @@ func decodeInventory(text string) (stored storedInventory, err error) {
 	if err != nil {
 		return stored, err
 	}
-	// Counted first, as an entry can be a hundred times the size of its text.
+	// Count before decoding, as a decoded entry can take a hundred times the memory of its text.
 	if bytes.Count(data, []byte("{")) > 2*MaxRemembered || bytes.Count(data, []byte(",")) > 20*MaxRemembered {
 		return stored, ErrInventoryFull
 	}

@@ -29,8 +29,8 @@ func (i *Item) Size() int { return len(i.Object.JSON()) }
 // GetResourceVersion implements kube.Versioned.
 func (i *Item) GetResourceVersion() string { return i.Live.ResourceVersion }
 
-// Same tells whether two items of one object are the same version of it. Some
-// kinds that cannot be watched have no resourceVersion.
+// Same reports whether two items are the same version of an object. It compares the JSON if there is no
+// resourceVersion, as for some kinds that cannot be watched.
 func (i *Item) Same(other *Item) bool {
 	version := i.Live.ResourceVersion
 	return version == other.Live.ResourceVersion && (version != "" || bytes.Equal(i.Object.JSON(), other.Object.JSON()))
@@ -48,16 +48,16 @@ func sortItems(items []*Item) {
 	slices.SortFunc(items, func(a, b *Item) int { return cmp.Compare(a.Key, b.Key) })
 }
 
-// fieldsOf is a JSON object, decoded one level deep.
-type fieldsOf map[string]json.RawMessage
+// rawFields is a JSON object, decoded one level deep.
+type rawFields map[string]json.RawMessage
 
-func newItem(fields fieldsOf, q Query) (*Item, error) {
+func newItem(fields rawFields, q Query) (*Item, error) {
 	var metadata metav1.ObjectMeta
 	if err := json.Unmarshal(fields["metadata"], &metadata); err != nil {
 		return nil, fmt.Errorf("reading the metadata of a %s: %w", q.Kind.Kind, err)
 	}
 	if !q.KeepManagedFields && metadata.ManagedFields != nil {
-		var members fieldsOf
+		var members rawFields
 		err := json.Unmarshal(fields["metadata"], &members)
 		if err == nil {
 			delete(members, "managedFields")

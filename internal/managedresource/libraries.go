@@ -60,9 +60,8 @@ func (v LibraryView) File(path string) (string, error) {
 	return text, nil
 }
 
-// LibraryStore holds the cluster's libraries. It is its own copy of the
-// informer's index so that a change and the revision that announces it to the
-// subprocesses appear together.
+// LibraryStore holds the cluster's libraries. It copies the informer's index, so that a library and the revision that
+// the Jsonnet subprocesses check change atomically.
 type LibraryStore struct {
 	// HasSynced tells whether all libraries have arrived.
 	HasSynced func() bool

@@ -19,20 +19,20 @@ import (
 
 const maxQuoted = 160
 
-// place matches a place in a Jsonnet error: template:3:5, template:3:5-9 or NAME/KEY:(3:5)-(4:1).
-var place = regexp.MustCompile(`(^|\s)(template|admission|[\w.-]+(?:/[\w.-]+){1,2}):` +
+// errorPosition matches a position in a Jsonnet error: template:3:5, template:3:5-9 or NAME/KEY:(3:5)-(4:1).
+var errorPosition = regexp.MustCompile(`(^|\s)(template|admission|[\w.-]+(?:/[\w.-]+){1,2}):` +
 	`\(?(\d+):(\d+)(?:\)-\(\d+:\d+\)|-\d+)?`)
 
-// stringLiteral also matches one that goes on in the next line.
+// stringLiteral matches a Jsonnet string, even one that continues on the next line.
 var stringLiteral = regexp.MustCompile(`'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?`)
 
-// QuoteLine puts the line of the template that an error is about under the error's first line. Only by its
-// text can users find it in a file that kustomize or Helm has made the template from. A template that
-// names a kind with secrets may spell one out, so its strings are not shown.
+// QuoteLine adds the template line that an error refers to below the error's first line. Users need the text to find
+// the line in a source file from which kustomize or Helm built the template. If the template names a kind with secrets,
+// its strings may be secret, so they are masked.
 func QuoteLine(message, template string) string {
-	for _, match := range place.FindAllStringSubmatch(message, -1) {
+	for _, match := range errorPosition.FindAllStringSubmatch(message, -1) {
 		number, _ := strconv.Atoi(match[3])
-		// The whole text is masked, as a line of a key does not look like one.
+		// Mask using the whole template, as a single line of a private key is not recognizable as one.
 		if lines := strings.Split(template, "\n"); match[2] == "template" && number >= 1 && number <= len(lines) {
 			first, rest, _ := strings.Cut(message, "\n")
 			quoted := mask.Lines(template)(lines[number-1])
@@ -46,7 +46,7 @@ func QuoteLine(message, template string) string {
 	return message
 }
 
-// LocateError restates a template's error by the lines of the file. Other errors stay as they are.
+// LocateError rewrites the positions in a template's error as lines of the file. Other errors stay as they are.
 func (f *File) LocateError(err error, libraries jsonnet.Libraries) error {
 	if !errors.As(err, new(*jsonnet.Error)) {
 		return err
@@ -54,8 +54,8 @@ func (f *File) LocateError(err error, libraries jsonnet.Libraries) error {
 	text, _ := object.Text(f.data) // it has been parsed
 	lines, scalars := strings.Split(string(text), "\n"), scalarsOf(text)
 	own := ""
-	message := place.ReplaceAllStringFunc(err.Error(), func(found string) string {
-		match := place.FindStringSubmatch(found)
+	message := errorPosition.ReplaceAllStringFunc(err.Error(), func(found string) string {
+		match := errorPosition.FindStringSubmatch(found)
 		source, from := f.template(), f.line
 		if strings.Contains(match[2], "/") {
 			source, _ = libraries.File(match[2])
@@ -69,7 +69,7 @@ func (f *File) LocateError(err error, libraries jsonnet.Libraries) error {
 		column, _ := strconv.Atoi(match[4])
 		at := fmt.Sprintf("%s:%d", f.name, node.Line)
 		detail := fmt.Sprintf(" (%s)", strings.TrimSpace(found))
-		// Only a literal block has the lines of its value.
+		// Only in a literal block do the lines of the value match the lines of the file.
 		if own := safetext.Lines(source); node.Style == yaml.LiteralStyle && line >= 1 &&
 			node.Line+len(own) <= len(lines) {
 			line = min(line, len(own))

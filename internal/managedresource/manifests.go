@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// Manifest returns the write as a plan takes it, with the place of the file that it comes from.
+// Manifest converts the write to an input for a plan, with the file and line of from.
 func (w *Write) Manifest(from object.Manifest) object.Manifest {
 	if w.Delete == nil {
 		return object.Manifest{
@@ -21,7 +21,7 @@ func (w *Write) Manifest(from object.Manifest) object.Manifest {
 	return object.Manifest{Unstructured: w.Object, File: from.File, Line: from.Line, Compliance: object.MustNotHave}
 }
 
-// Unmark carries out what espejote.libsonnet has marked in objects that were read from the output of a render.
+// Unmark converts the deletion and option markers of espejote.libsonnet in a saved render's output to plain manifests.
 func Unmark(objects []object.Manifest) ([]object.Manifest, error) {
 	objects = slices.DeleteFunc(slices.Clone(objects), func(obj object.Manifest) bool {
 		return isGroupConfig(obj.Object)
@@ -35,7 +35,7 @@ func Unmark(objects []object.Manifest) ([]object.Manifest, error) {
 		if err != nil {
 			return nil, object.Faultf(obj.File, obj.Line, "%s: %w", obj, err)
 		}
-		// The output does not say which resource it is of.
+		// The output does not name its resource, so the field manager is unknown.
 		objects[i] = write.Manifest(obj)
 		objects[i].Managers = nil
 	}

@@ -62,7 +62,7 @@ func (o Output) walk(yield func(*Write) bool) bool {
 	return true
 }
 
-// Decode checks the whole of a template's result and settles each object's options.
+// Decode validates a template's whole result and resolves each object's options.
 func Decode(result []byte, mr *v1alpha1.ManagedResource) (Output, error) {
 	var value any
 	if err := utiljson.Unmarshal(result, &value); err != nil {
@@ -75,7 +75,7 @@ func Decode(result []byte, mr *v1alpha1.ManagedResource) (Output, error) {
 	return output, nil
 }
 
-// decodeValue's errors start with the path below the value, as in "[1][0]: ...".
+// decodeValue decodes one value of a result. Its errors start with the path below the value, as in "[1][0]: ...".
 func decodeValue(value any, parentPolicy string, mr *v1alpha1.ManagedResource) (Output, error) {
 	switch v := value.(type) {
 	case nil:
@@ -104,7 +104,7 @@ func decodeGroup(members []any, parentPolicy string, mr *v1alpha1.ManagedResourc
 			stated = policy
 			continue
 		}
-		// Only a stated policy is handed down, so it reaches one level, as in Espejote.
+		// Only an explicit policy is inherited, so it reaches one level down, as in Espejote.
 		output, err := decodeValue(member, stated, mr)
 		if err != nil {
 			return Output{}, fmt.Errorf("[%d]%w", i, err)
@@ -165,7 +165,7 @@ func decodeObject(object *unstructured.Unstructured, mr *v1alpha1.ManagedResourc
 	return write, nil
 }
 
-// request lays an object's options over the resource's.
+// request builds the apply request. The object's options override the resource's.
 func (o objectOptions) request(object *unstructured.Unstructured, mr *v1alpha1.ManagedResource) apply.Request {
 	defaults := mr.Spec.ApplyOptions
 	manager := cmp.Or(*cmp.Or(o.FieldManager, &defaults.FieldManager), "managed-resource:"+mr.Name)
@@ -177,7 +177,7 @@ func (o objectOptions) request(object *unstructured.Unstructured, mr *v1alpha1.M
 	}
 }
 
-// takeField moves one of the library's fields out of an object.
+// takeField decodes one of espejote.libsonnet's marker fields, and removes it from the object.
 func takeField[T any](object *unstructured.Unstructured, field string, into *T) error {
 	value, found := object.Object[field]
 	if !found {

@@ -59,7 +59,7 @@ func TestOnlyOneWholeObjectIsEverWritten(t *testing.T) {
 			t.Fatal(err)
 		}
 		sent := false
-		failed := output.carry(func(*Write) error { sent = true; return nil })
+		failed := output.writeAll(func(*Write) error { sent = true; return nil })
 		if sent != (want == "") || !strings.Contains(failed.Error(), want) {
 			t.Errorf("%s: sent: %t; error: %v", metadata, sent, failed)
 		}
@@ -68,7 +68,7 @@ func TestOnlyOneWholeObjectIsEverWritten(t *testing.T) {
 
 // Discovery knows every kind in lower case too.
 func TestSecretsSelectedInLowerCaseAreMasked(t *testing.T) {
-	object := fieldsOf{"metadata": []byte(`{}`), "data": []byte(`{"k": "aHVudGVyMg=="}`)}
+	object := rawFields{"metadata": []byte(`{}`), "data": []byte(`{"k": "aHVudGVyMg=="}`)}
 	item, err := newItem(object, Query{Kind: schema.GroupVersionKind{Version: "v1", Kind: "secret"}})
 	if err != nil {
 		t.Fatal(err)
@@ -85,7 +85,7 @@ func FuzzDecodePage(f *testing.F) {
 	f.Add([]byte(`{"items":null}`))
 	f.Add([]byte(`{"items":[null]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		_, _ = decodePage(json.NewDecoder(bytes.NewReader(text)), func(object fieldsOf) error {
+		_, _ = decodePage(json.NewDecoder(bytes.NewReader(text)), func(object rawFields) error {
 			item, err := newItem(object, Query{})
 			if err == nil && !json.Valid(item.Object.JSON()) {
 				t.Errorf("not JSON: %s", item.Object.JSON())
@@ -98,7 +98,7 @@ func FuzzDecodePage(f *testing.F) {
 // A template that deletes what it does not find must never see half a list.
 func TestTruncatedListIsAnError(t *testing.T) {
 	for length := range len(page) + 1 {
-		_, err := decodePage(json.NewDecoder(bytes.NewReader([]byte(page[:length]))), func(fieldsOf) error {
+		_, err := decodePage(json.NewDecoder(bytes.NewReader([]byte(page[:length]))), func(rawFields) error {
 			return nil
 		})
 		if (err == nil) != (length == len(page)) {

@@ -13,16 +13,16 @@ import (
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 )
 
-// owners says who has fields in an object.
+// owners summarizes an object's managedFields, split into our field managers and all others.
 type owners struct {
-	// ours are those of the given field managers that have any.
+	// ours lists the given field managers that have applied the object.
 	ours []string
-	// The parts are top-level fields, other than metadata and status.
+	// ourParts and theirParts are the top-level fields that each side owns, other than metadata and status.
 	ourParts, theirParts sets.Set[string]
-	// shared says that another applier, such as a second ManagedResource or Flux, has a part in it. Of an object
-	// that is only metadata to us, such as a namespace, it is enough that it applies one of our labels or annotations.
+	// shared is true if another applier, such as a second ManagedResource or Flux, owns a top-level field. If we apply
+	// only metadata, as to a namespace, it is enough that the other applies one of our labels or annotations.
 	shared bool
-	// touched says that anyone else has any field.
+	// touched is true if any other manager, except OpenShift's own, owns any field.
 	touched bool
 	// ownConsent says that the prune annotation is one of our fields.
 	ownConsent bool
@@ -52,9 +52,9 @@ func ownersOf(live metav1.Object, managers []string) owners {
 	return o
 }
 
-// partsOf passes over errors, as the server wrote the entry.
+// partsOf returns an entry's top-level fields and its metadata fields. It ignores errors, as the API server wrote it.
 func partsOf(entry metav1.ManagedFieldsEntry) (parts []string, metadata *fieldpath.Set) {
-	var fields fieldsOf
+	var fields rawFields
 	if entry.FieldsV1 != nil {
 		raw, _ := entry.FieldsV1.MarshalJSON()
 		_ = json.Unmarshal(raw, &fields)
@@ -66,7 +66,7 @@ func partsOf(entry metav1.ManagedFieldsEntry) (parts []string, metadata *fieldpa
 	return sets.KeySet(fields).Delete("f:metadata", "f:status").UnsortedList(), metadata
 }
 
-// confirm tells whether the object looks as a planned creation would have left it.
-func (o owners) confirm(origin Origin) bool {
+// confirmsCreation reports whether the managedFields show that our planned apply created the object.
+func (o owners) confirmsCreation(origin Origin) bool {
 	return origin.IsPlanned() && len(o.ours) > 0 || origin == PlannedBare && !o.touched
 }

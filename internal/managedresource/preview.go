@@ -87,8 +87,8 @@ func (p *Preview) Add(ctx context.Context, mr *v1alpha1.ManagedResource, view Vi
 	return nil
 }
 
-// Prune tries the removal of what no added render returns, if the resource prunes. It returns what would wait for
-// consent.
+// Prune previews pruning the outputs that no added render returns, if the resource prunes. It returns the removals that
+// would wait for consent.
 func (p *Preview) Prune(ctx context.Context, mr *v1alpha1.ManagedResource) (held []string, err error) {
 	preview, err := PreviewPrune(ctx, p.client, mr, p.rendered, false)
 	for _, write := range preview.Writes {

@@ -29,18 +29,18 @@ func Prunes(mr metav1.Object) bool {
 // Leftover is an output that is no longer rendered, under some or all of its field managers.
 type Leftover struct {
 	Record
-	// Stale are those field managers.
+	// Stale are the field managers under which it is no longer rendered.
 	Stale []string
 	// Emptied says that an edit of the spec has left nothing at all to render.
 	Emptied bool
-	// NoConsent voids the object's consent, where it may be that daytwo is being uninstalled.
+	// NoConsent ignores the object's consent to a risky removal, because daytwo may be being uninstalled.
 	NoConsent bool
-	// AlsoOutputOf is another resource that has it as an output. SameManagerIn is one that also uses the same field
-	// manager, as after a move to another namespace.
+	// AlsoOutputOf names another resource that has the object as an output. SameManagerIn names one that also uses the
+	// same field manager, as after a move to another namespace.
 	AlsoOutputOf, SameManagerIn string
-	// occupied is a namespace or a definition with which a rendered object would go.
+	// occupied is true for a namespace or CRD whose deletion would also delete an object that is still rendered.
 	occupied bool
-	// aliased is still rendered under another API group, as OpenShift serves roles under two.
+	// aliased is true if the object is still rendered under another API group, as OpenShift serves roles under two.
 	aliased bool
 }
 
@@ -62,7 +62,7 @@ func (inv *Inventory) Leftovers(rendered func(Ref) bool) (leftovers []Leftover) 
 		l := &leftovers[i]
 		_, group, _ := strings.Cut(l.Name, ".")
 		l.occupied = isNamespace(l.Kind) && namespaces.Has(l.Name) || l.Kind == definitionKind && groups.Has(group)
-		l.aliased = l.whole() && l.UID != "" && uids.Has(l.UID)
+		l.aliased = l.allStale() && l.UID != "" && uids.Has(l.UID)
 	}
 	slices.SortFunc(leftovers, func(a, b Leftover) int {
 		return cmp.Or(cmp.Compare(a.removalOrder(), b.removalOrder()), a.ID().Compare(b.ID()))
@@ -74,7 +74,7 @@ const definitionKind = "CustomResourceDefinition"
 
 func isNamespace(kind string) bool { return kind == "Namespace" || kind == "Project" }
 
-// removalOrder puts last what the other removals may need.
+// removalOrder sorts RBAC, then namespaces and CRDs, last, as the other removals may need them.
 func (l Leftover) removalOrder() int {
 	switch {
 	case isNamespace(l.Kind) || l.Kind == definitionKind:
@@ -85,14 +85,14 @@ func (l Leftover) removalOrder() int {
 	return 0
 }
 
-// Any tells whether the test holds for one of the stale field managers.
+// Any reports whether test is true for any of the stale field managers.
 func (l Leftover) Any(test func(Ref) bool) bool {
 	return slices.ContainsFunc(l.Stale, func(manager string) bool { return test(Ref{l.ID(), manager}) })
 }
 
-func (l Leftover) whole() bool { return len(l.Stale) == len(l.Managers) }
+func (l Leftover) allStale() bool { return len(l.Stale) == len(l.Managers) }
 
-// bare is the object with nothing but its name.
+// bare returns an object with only the record's kind, namespace and name.
 func (r Record) bare() *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(r.kind())
@@ -120,16 +120,16 @@ func (r Record) Read(ctx context.Context, c client.Client) (*unstructured.Unstru
 	return live, nil
 }
 
-// Removal is what becomes of a leftover. The zero value leaves the object alone, and forgets it.
+// Removal is what to do with a leftover. The zero value leaves the object alone, and drops it from the inventory.
 type Removal struct {
 	Delete bool
-	// Release names the field managers whose fields are taken out.
+	// Release names the field managers whose fields are removed from the object.
 	Release []string
 	// Held says why the removal waits for consent.
 	Held string
 }
 
-// Decide says what becomes of a leftover as it is in the cluster, where nil is an object that is gone.
+// Decide returns what to do with a leftover, given the live object, which is nil if it does not exist.
 func (l Leftover) Decide(live *unstructured.Unstructured) Removal {
 	if live == nil || live.GetDeletionTimestamp() != nil || l.aliased {
 		return Removal{}
@@ -140,21 +140,22 @@ func (l Leftover) Decide(live *unstructured.Unstructured) Removal {
 	}
 	owners := ownersOf(live, l.Stale)
 	origin := l.Origin
-	if owners.confirm(origin) {
-		origin = Created // and the reply was lost
+	if owners.confirmsCreation(origin) {
+		origin = Created // our apply created it, but the reply was lost
 	} else if live.GetUID() != l.UID {
 		origin = ""
 	}
-	// Without its fields, an object of unknown origin is as good as deleted, or worse: a NetworkPolicy denies all.
-	maybeCreated := l.whole() && origin == "" && len(owners.ourParts) > 0 && len(owners.theirParts) == 0
+	// If we own all of an object of unknown origin, removing our fields is as bad as deleting it, or worse: an empty
+	// NetworkPolicy denies all.
+	maybeCreated := l.allStale() && origin == "" && len(owners.ourParts) > 0 && len(owners.theirParts) == 0
 	removal := Removal{Release: owners.ours}
-	if l.whole() && (origin == Created && !owners.shared || maybeCreated) {
+	if l.allStale() && (origin == Created && !owners.shared || maybeCreated) {
 		removal = Removal{Delete: true}
 	}
 	if !removal.Delete && len(removal.Release) == 0 {
 		return Removal{}
 	}
-	// The template's own consent is about objects that it drops, and not about likely mistakes.
+	// A prune annotation set by the template itself is no consent to a likely mistake.
 	if mistake := l.likelyMistake(); mistake != "" && (!stated || owners.ownConsent) {
 		if stated {
 			mistake += "; the template's own consent does not cover that"
@@ -196,10 +197,10 @@ func (l Leftover) likelyMistake() string {
 	return ""
 }
 
-// Found returns the record of an object that exists before its apply is sent.
+// Found returns the record updated for an object that already exists before its apply is sent.
 func (r Record) Found(live metav1.Object) Record {
 	switch owners := ownersOf(live, r.Managers); {
-	case owners.confirm(r.Origin):
+	case owners.confirmsCreation(r.Origin):
 		r.Origin = Created
 	case len(owners.ours) == 0:
 		r.Origin = Foreign
@@ -208,7 +209,7 @@ func (r Record) Found(live metav1.Object) Record {
 	return r
 }
 
-// Writes carry out a removal. They do nothing to an object that has changed since it was judged.
+// Writes returns the writes that perform a removal. They fail if the object has changed since live was read.
 func (f Removal) Writes(live *unstructured.Unstructured) (writes []*Write) {
 	if live == nil {
 		return nil
@@ -240,8 +241,8 @@ type PrunePreview struct {
 	Held []string
 }
 
-// PreviewPrune tells what is pruned once the cluster's resource of this name renders only these objects. With deleted,
-// it is that resource that goes.
+// PreviewPrune returns what the operator would prune if the live resource named like mr rendered only these objects. If
+// deleted is true, it previews deleting the resource.
 func PreviewPrune(
 	ctx context.Context, c client.Client, mr *v1alpha1.ManagedResource, rendered sets.Set[Ref], deleted bool,
 ) (PrunePreview, error) {
@@ -277,7 +278,7 @@ func PreviewPrune(
 	return preview, nil
 }
 
-// rendersDifferently passes over the fields that the server gives defaults.
+// rendersDifferently compares the template, contexts and triggers, and skips the fields that the server defaults.
 func rendersDifferently(a, b v1alpha1.ManagedResourceSpec) bool {
 	return a.Template != b.Template || object.Digest(a.Context) != object.Digest(b.Context) ||
 		object.Digest(a.Triggers) != object.Digest(b.Triggers)

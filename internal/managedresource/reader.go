@@ -54,7 +54,7 @@ func (r *Reader) request(q Query, options metav1.ListOptions) *rest.Request {
 // List returns the matching objects in the order of Item.Key, and the version to watch from.
 func (r *Reader) List(ctx context.Context, q Query) (items []*Item, resourceVersion string, err error) {
 	size := 0
-	add := func(object fieldsOf) error {
+	add := func(object rawFields) error {
 		item, err := newItem(object, q)
 		if err != nil {
 			return err
@@ -80,8 +80,8 @@ func (r *Reader) List(ctx context.Context, q Query) (items []*Item, resourceVers
 	return items, resourceVersion, nil
 }
 
-// decodePage streams a list, so that the size limit acts before the memory is spent.
-func decodePage(decoder *json.Decoder, add func(fieldsOf) error) (page metav1.ListMeta, err error) {
+// decodePage streams a list, so that the size limit applies before the memory is allocated.
+func decodePage(decoder *json.Decoder, add func(rawFields) error) (page metav1.ListMeta, err error) {
 	_, err = decoder.Token()
 	for err == nil && decoder.More() {
 		var key json.Token
@@ -101,12 +101,12 @@ func decodePage(decoder *json.Decoder, add func(fieldsOf) error) (page metav1.Li
 	return page, err
 }
 
-func decodeItems(decoder *json.Decoder, add func(fieldsOf) error) error {
+func decodeItems(decoder *json.Decoder, add func(rawFields) error) error {
 	if opening, err := decoder.Token(); err != nil || opening == nil {
 		return err
 	}
 	for decoder.More() {
-		var object fieldsOf
+		var object rawFields
 		if err := decoder.Decode(&object); err != nil {
 			return err
 		}
@@ -138,7 +138,7 @@ type stream struct {
 func (s *stream) Next() (watch.EventType, *Item, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
-		Object fieldsOf        `json:"object"`
+		Object rawFields       `json:"object"`
 	}
 	if err := s.decoder.Decode(&event); err != nil {
 		return "", nil, err

@@ -14,7 +14,7 @@ import (
 // maxKept is the largest result that a Renderer keeps for reuse.
 const maxKept = 256 << 10
 
-// ErrEmptyTemplate is a plainer word for the syntax error that an empty template is.
+// ErrEmptyTemplate replaces the obscure syntax error that Jsonnet gives for an empty template.
 var ErrEmptyTemplate = &jsonnet.Error{Text: "spec.template is empty; write null for a template that does nothing"}
 
 // Collection is the objects of one context.
@@ -32,7 +32,7 @@ type View struct {
 // Rendering is the outcome of a render. Its texts are masked.
 type Rendering struct {
 	jsonnet.Result
-	// Err is why there is no JSON or, beside JSON, which inputs were left out.
+	// Err is why there is no JSON or, if JSON is set too, names the inputs that were skipped.
 	Err error
 }
 
@@ -58,7 +58,7 @@ func (r *Renderer) Render(ctx context.Context, mr *v1alpha1.ManagedResource, vie
 		template: mr.Spec.Template, skippable: mr.Annotations[v1alpha1.SkipBadInputsAnnotation],
 		revision: r.Libraries.Revision(), view: view,
 	}
-	if r.last != nil && r.last.answers(now) {
+	if r.last != nil && r.last.matches(now) {
 		return r.last.outcome
 	}
 	outcome := r.evaluate(ctx, now.template, view)
@@ -77,7 +77,7 @@ func (r *Renderer) Render(ctx context.Context, mr *v1alpha1.ManagedResource, vie
 	return outcome
 }
 
-func (m *memo) answers(other *memo) bool {
+func (m *memo) matches(other *memo) bool {
 	return m.template == other.template && m.skippable == other.skippable && m.revision == other.revision &&
 		(m.outcome.Used == jsonnet.UsedNothing || m.view.Trigger.Name == other.view.Trigger.Name) &&
 		slices.EqualFunc(m.view.Context, other.view.Context, func(a, b Collection) bool {
@@ -104,7 +104,7 @@ func (r *Renderer) evaluate(ctx context.Context, template string, view View) Ren
 	return Rendering{Result: result, Err: err}
 }
 
-// isTemplateFault tells an error that the same inputs would give again.
+// isTemplateFault reports whether err is a template error that the same inputs would cause again.
 func isTemplateFault(err error) bool {
 	fault, ok := errors.AsType[*jsonnet.Error](err)
 	return ok && !fault.Limit
@@ -114,7 +114,7 @@ func isTemplateFault(err error) bool {
 func (v View) Secrets(output Output) *mask.Secrets {
 	secrets := &mask.Secrets{}
 	learn := func(text []byte) {
-		// Most objects hold none, and decoding them all would cost more than the render.
+		// Most objects contain no secrets, and decoding them all would cost more than the render.
 		if mask.NamesSecretKind(text) {
 			secrets.AddJSON(text)
 		}

@@ -11,9 +11,8 @@ import (
 // among a thousand takes about twenty.
 const maxTrials = 200
 
-// withoutBadInputs renders with every object of the skippable context that the
-// template accepts. It returns the original failure if there is none, as then
-// the template is at fault, or if the search is cut short.
+// withoutBadInputs renders without the objects of the skippable context that make the template fail. It returns the
+// original failure if no object is accepted, as then the template is at fault, or if the search is cut short.
 func (r *Renderer) withoutBadInputs(ctx context.Context, job *memo, original Rendering) Rendering {
 	at := slices.IndexFunc(job.view.Context, func(c Collection) bool { return c.Name == job.skippable })
 	if at < 0 {
@@ -47,9 +46,8 @@ func (r *Renderer) withoutBadInputs(ctx context.Context, job *memo, original Ren
 	return original
 }
 
-// bisect finds, by halving, the items that spoil a list which is known to fail.
-// Each trial is the items accepted so far plus some more, in their order, so
-// the last one that succeeds has all the good ones.
+// bisect finds the items that make a list fail, given that the whole list fails. Each trial is the items accepted so
+// far plus some more, in order, so the last successful trial has all the good items.
 func bisect[T any](items []T, try func([]T) (ok, abort bool)) (bad []T, complete bool) {
 	var good []T
 	trials := 0

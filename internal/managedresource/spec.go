@@ -45,7 +45,7 @@ type Selection struct {
 	MatchNames, IgnoreNames []string
 }
 
-// Admits applies the name lists.
+// Admits reports whether a name passes MatchNames and IgnoreNames.
 func (s Selection) Admits(name string) bool {
 	return !slices.Contains(s.IgnoreNames, name) && (len(s.MatchNames) == 0 || slices.Contains(s.MatchNames, name))
 }
@@ -65,7 +65,7 @@ type Trigger struct {
 	Context string
 }
 
-// Sources is all that a ManagedResource reads, and as whom.
+// Sources is everything that a ManagedResource reads, and the service account that it reads as.
 type Sources struct {
 	Account  apply.Account
 	Contexts []Context
@@ -182,7 +182,7 @@ func resolve(selector v1alpha1.Selector, namespace string, mapper Mapper) (Selec
 	return Selection{Query: query, MatchNames: selector.MatchNames, IgnoreNames: selector.IgnoreNames}, nil
 }
 
-// ErrUnknownKind is wrapped by errors that a CustomResourceDefinition could cure.
+// ErrUnknownKind is wrapped by errors that installing a CustomResourceDefinition could fix.
 var ErrUnknownKind = errors.New(
 	"the cluster does not serve this kind; check the spelling, or install its CustomResourceDefinition")
 

@@ -21,8 +21,8 @@ const (
 	maxInstance  = 128
 )
 
-// Warning is an event about a failure. It is sent without client-go's recorder,
-// which folds events of one reason together and keeps only the first one's text.
+// Warning is an event about a failure. It is sent without client-go's recorder, which merges events of one reason and
+// keeps only the first one's text.
 type Warning struct {
 	Controller   string
 	Regarding    corev1.ObjectReference
@@ -37,7 +37,7 @@ func (w Warning) Send(ctx context.Context, c client.Writer, now time.Time) error
 	host, _ := os.Hostname() // only a label for readers
 	return c.Create(ctx, &eventsv1.Event{
 		ObjectMeta: metav1.ObjectMeta{
-			// An object's own name can be one that an event's cannot, such as system:node.
+			// Use the kind, as an object's name, such as system:node, may be invalid for an event.
 			GenerateName: strings.ToLower(w.Regarding.Kind) + "-",
 			Namespace:    cmp.Or(w.Regarding.Namespace, metav1.NamespaceDefault),
 		},

@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// maxListed is how many failed writes a message spells out.
+// maxListed is how many failed writes a message lists.
 const maxListed = 10
 
 // WriteError is the failure of one write.
@@ -55,7 +55,7 @@ func (e WriteErrors) Unwrap() []error {
 	return causes
 }
 
-// Resolve gives each object its namespace. One unknown kind fails them all.
+// Resolve sets or clears each object's namespace according to its scope. It fails if any kind is unknown.
 func (o Output) Resolve(mapper Mapper, namespace string) error {
 	for write := range o.Writes() {
 		mapping, err := lookUp(mapper, write.Object.GroupVersionKind())
@@ -94,13 +94,13 @@ func (o Output) ForEachWrite(mapper Mapper, namespace string, do func(*Write) er
 	if err := o.Resolve(mapper, namespace); err != nil {
 		return err
 	}
-	if failed := o.carry(do); len(failed) > 0 {
+	if failed := o.writeAll(do); len(failed) > 0 {
 		return Failf(v1alpha1.StateApplyError, "%w", failed)
 	}
 	return nil
 }
 
-func (o Output) carry(do func(*Write) error) (failed WriteErrors) {
+func (o Output) writeAll(do func(*Write) error) (failed WriteErrors) {
 	if o.Write != nil {
 		err := addressable(o.Write.Object)
 		if err == nil {
@@ -111,16 +111,15 @@ func (o Output) carry(do func(*Write) error) (failed WriteErrors) {
 		}
 	}
 	for _, member := range o.Members {
-		if failed = append(failed, member.carry(do)...); len(failed) > 0 && o.Abort {
+		if failed = append(failed, member.writeAll(do)...); len(failed) > 0 && o.Abort {
 			break
 		}
 	}
 	return failed
 }
 
-// addressable refuses what does not name exactly one object. The metadata client
-// joins names into a path unchecked, where "a/status" would reach a subresource
-// and "." a whole collection.
+// addressable returns an error unless the name identifies exactly one object. The metadata client joins names into a
+// path unchecked, where "a/status" would reach a subresource and "." a whole collection.
 func addressable(object *unstructured.Unstructured) error {
 	switch {
 	case object.GetKind() == "List":

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// All entries of one sort share one object, which etcd stores up to 1.5 MiB of, and whose match conditions every API
-// server compiles again at each change. An entry's cost counts both, in bytes.
+// All mutating entries share one object, as do all validating ones. etcd limits an object to 1.5 MiB, and every API
+// server recompiles its match conditions at each change. An entry's cost, in bytes, accounts for both.
 const (
 	// entryCost covers the fixed fields, their managedFields, and a CA bundle of two certificates.
 	entryCost     = 3584
@@ -20,19 +20,19 @@ const (
 
 	maxEntry     = 64 << 10
 	maxNamespace = 160 << 10
-	// Namespaces that take more than fairShare do so only while less than crowded is used in all, so that some
-	// tenants' many admissions leave room for the others' few. Past maxNamespaced, the rest is for ClusterAdmissions.
+	// A namespace may exceed fairShare only while the total is below crowded, so that tenants with many admissions
+	// leave room for the others. The space above maxNamespaced is reserved for ClusterAdmissions.
 	fairShare     = 12 << 10
 	crowded       = 640 << 10
 	maxNamespaced = 1152 << 10
 	maxTotal      = 1344 << 10
 )
 
-// costOf counts only what the server gives no default, so that an entry costs the same once it is stored. A request
-// is limited too, and holds entries that the server has yet to refuse: so every text counts, as JSON spells it.
+// costOf returns an entry's cost. It skips what the API server defaults, so that the cost is the same once the entry is
+// stored. Requests have a size limit too, and can contain invalid entries, so every string counts at its JSON size.
 func costOf(entry registrationv1.MutatingWebhook) int {
 	const itemCost = 4
-	// The name stands in the path too, and in the managedFields of two managers.
+	// The name also appears in the path, and in the managedFields of two field managers.
 	cost := entryCost + 4*len(entry.Name)
 	add := func(texts ...string) {
 		for _, text := range texts {
@@ -68,7 +68,7 @@ func sizeOf(text string) int {
 	return len(quoted) - len(`""`)
 }
 
-// excess is by how much a keyword is longer than any that is valid.
+// excess returns how many bytes longer an enum value is than the longest valid one.
 func excess[T ~string](keyword *T) int {
 	if keyword == nil {
 		return 0
@@ -76,8 +76,8 @@ func excess[T ~string](keyword *T) int {
 	return max(0, sizeOf(string(*keyword))-len(registrationv1.Equivalent))
 }
 
-// overBudget says, by name, why entries get no place. One that has a place keeps it, and may shrink, so no admission
-// ever switches another off. ClusterAdmissions come first, then the oldest.
+// overBudget returns, by name, the reason for each entry that does not fit. A stored entry keeps its space and may
+// shrink, so no admission ever disables another. ClusterAdmissions have priority, then the oldest Admissions.
 func overBudget(hooks []hook, stored map[string]registrationv1.MutatingWebhook) map[string]string {
 	storedCost, used, total := map[string]int{}, map[string]int{}, 0
 	for _, h := range hooks {
@@ -94,7 +94,7 @@ func overBudget(hooks []hook, stored map[string]registrationv1.MutatingWebhook) 
 	}) {
 		namespace, more := h.owner.Namespace, costOf(h.MutatingWebhook)-storedCost[h.Name]
 		if more <= 0 {
-			continue // what it frees counts once that is stored
+			continue // the freed space counts only once the smaller entry is stored
 		}
 		if why := h.overLimit(used[namespace]+more, total+more); why != "" {
 			refused[h.Name] = why
@@ -106,7 +106,8 @@ func overBudget(hooks []hook, stored map[string]registrationv1.MutatingWebhook) 
 	return refused
 }
 
-// overLimit judges an entry by what its namespace, and all entries, would cost with it.
+// overLimit returns the limit that an entry breaks, or "". own and total are the cost of its namespace and of all
+// entries, including this one.
 func (h hook) overLimit(own, total int) string {
 	const remedy = "; merge admissions, or move their rules and conditions into the template"
 	tooLong := func(c registrationv1.MatchCondition) bool { return len(c.Expression) > maxExpression }

@@ -1,5 +1,5 @@
-// Package admission serves Admissions and ClusterAdmissions, and keeps the two
-// webhook configurations that lead to them.
+// Package admission serves Admissions and ClusterAdmissions, and maintains the two webhook configurations that route
+// requests to them.
 package admission
 
 import (
@@ -32,7 +32,7 @@ import (
 const (
 	namespacedPath = "/dynamic/"
 	clusterPath    = "/dynamic-cluster/"
-	// maxResult is the size of the largest object that the API server takes.
+	// maxResult is the size of the largest object that the API server accepts.
 	maxResult = 3 << 20
 )
 
@@ -42,8 +42,7 @@ var requests = prometheus.NewCounterVec(prometheus.CounterOpts{
 
 func init() { metrics.Registry.MustRegister(requests) }
 
-// handler answers admission requests. Its subprocesses are its own, so that no
-// request waits behind a render.
+// handler answers admission requests. It has a separate Jsonnet pool, so that no request waits for a render.
 type handler struct {
 	cached, live client.Reader
 	libraries    *managedresource.LibraryStore
@@ -82,8 +81,8 @@ func Serve(
 	return nil
 }
 
-// targetOf returns the admission that a path names. A ClusterAdmission has no
-// namespace, and a path that names nothing gives no name.
+// targetOf returns the admission that a URL path names. The namespace is empty for a ClusterAdmission, and the name is
+// empty for an invalid path.
 func targetOf(path string) types.NamespacedName {
 	if name, ok := strings.CutPrefix(path, clusterPath); ok && !strings.Contains(name, "/") {
 		return types.NamespacedName{Name: name}
@@ -107,7 +106,7 @@ func (h *handler) Handle(ctx context.Context, req admission.Request) admission.R
 	}
 	var response admission.Response
 	if err == nil {
-		response, err = h.judge(ctx, target, template, req)
+		response, err = h.answer(ctx, target, template, req)
 	}
 	if err != nil {
 		h.log.Info("Admission failed", "admission", target.Name, "namespace", target.Namespace, "message", err.Error())
@@ -128,15 +127,15 @@ func templateOf(ctx context.Context, reader client.Reader, target types.Namespac
 	return found.Spec.Template, err
 }
 
-// judge runs the template. The error is masked.
-func (h *handler) judge(
+// answer runs the admission's template on a request. Secrets are masked in the error.
+func (h *handler) answer(
 	ctx context.Context, target types.NamespacedName, template string, req admission.Request,
 ) (admission.Response, error) {
 	if !toolscache.WaitForCacheSync(ctx.Done(), h.libraries.HasSynced) {
 		return admission.Response{}, errors.New("the libraries have not been read yet")
 	}
 	job := jsonnet.Request{Template: template, Libraries: h.libraries.View(target.Namespace), Tenant: target.Namespace}
-	if target.Namespace == "" { // every tenant's requests reach it
+	if target.Namespace == "" { // a ClusterAdmission gets every tenant's requests
 		job.Tenant = target.Name + "/" + req.Namespace
 	}
 	response, trace, err := evaluate(ctx, h.pool, job, req.AdmissionRequest)

@@ -38,12 +38,12 @@ const (
 	mutatingKind   = "MutatingWebhookConfiguration"
 	validatingKind = "ValidatingWebhookConfiguration"
 
-	// maxWarnings is how many events one pass sends, so that they hold up no change.
+	// maxWarnings limits the events of one reconcile, so that sending them does not delay the next change.
 	maxWarnings = 10
 )
 
-// publisher keeps the two webhook configurations. A request's name is the kind,
-// so trouble with one does not hold up the other.
+// publisher reconciles the two webhook configurations. A request's name is the kind, so a failure with one
+// configuration does not block the other.
 type publisher struct {
 	client  client.Client
 	writer  *apply.Writer
@@ -55,19 +55,19 @@ type publisher struct {
 	states map[string]map[string]*entryState
 }
 
-// entryState is about one version of one entry.
+// entryState is what is known about one version of one webhook entry.
 type entryState struct {
 	hook hook
 	// accepted or refusal is set once the API server has seen it.
 	accepted bool
 	refusal  string
-	// reported is why it is left out, as its owner was last told.
+	// reported is the reason for leaving the entry out that was last sent to its owner in an event.
 	reported string
 }
 
 // Cache confines the watches to the two configurations of that name.
 func Cache(name string) cache.Options {
-	// The writer tells a fight by the managed fields.
+	// Keep managedFields, which the writer needs to detect a fight with another field manager.
 	named := cache.ByObject{
 		Field:     fields.OneTermEqualSelector("metadata.name", name),
 		Transform: func(obj any) (any, error) { return obj, nil },
@@ -100,8 +100,8 @@ func Publish(mgr manager.Manager, env feature.Env, name string, service Service)
 		Complete(p)
 }
 
-// Withdraw takes every admission out of the two configurations, so that none
-// goes on refusing requests once the operator is gone.
+// Withdraw removes every admission from the two configurations, so that none keeps rejecting requests once the operator
+// is uninstalled.
 func Withdraw(ctx context.Context, c client.Client, clock clock.WithDelayedExecution, name string) error {
 	p := &publisher{client: c, writer: apply.NewWriter(c, apply.NewOwnWrites(clock)), name: name}
 	for _, kind := range []string{mutatingKind, validatingKind} {
@@ -134,19 +134,19 @@ func (p *publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	return reconcile.Result{}, nil
 }
 
-// publish reports whether some admissions have yet to be told that they are left out.
+// publish writes the configuration of one kind. unreported is true if some left-out admissions still need an event.
 func (p *publisher) publish(ctx context.Context, kind string) (unreported bool, err error) {
 	var namespaced v1alpha1.AdmissionList
 	var cluster v1alpha1.ClusterAdmissionList
 	present, live, err := p.stored(ctx, kind)
-	// The templates are most of their size, and no entry changes what it shares with them.
+	// Copying the templates would be expensive, and building the entries does not modify the cached objects.
 	shared := client.UnsafeDisableDeepCopy
 	if err = errors.Join(err, p.client.List(ctx, &namespaced, shared),
 		p.client.List(ctx, &cluster, shared)); err != nil {
 		return false, err
 	}
 	hooks := hooksOf(namespaced.Items, cluster.Items, kind == mutatingKind, p.service)
-	// The first admission of either sort makes both, as whoever injects the CA may expect.
+	// The first admission of either type creates both configurations, as a CA injector may expect both.
 	missing := live == nil && len(namespaced.Items)+len(cluster.Items) > 0
 	if len(hooks) == 0 && !missing && !slices.ContainsFunc(present, isOurs) {
 		return false, nil
@@ -199,7 +199,7 @@ func (p *publisher) reload(ctx context.Context, kind string) error {
 	return kube.ReloadWebhooks(ctx, p.client, config)
 }
 
-// stored returns the present entries.
+// stored returns the entries of the live configuration.
 func (p *publisher) stored(ctx context.Context, kind string) ([]registrationv1.MutatingWebhook, *apply.Live, error) {
 	config, err := p.get(ctx, kind)
 	if err != nil {
@@ -213,8 +213,8 @@ func (p *publisher) stored(ctx context.Context, kind string) ([]registrationv1.M
 	return either.Webhooks, apply.LiveOf(config), err
 }
 
-// entries returns the entries to store. An admission that is left out and has an entry
-// already keeps that: a typo in an edit must not switch a policy off.
+// entries returns the entries to store. An admission that is left out keeps its previous entry, if it has one: a typo
+// in an edit must not switch a policy off.
 func entries(
 	hooks []hook, leftOut map[string]string, stored map[string]registrationv1.MutatingWebhook,
 ) []registrationv1.MutatingWebhook {
@@ -223,15 +223,15 @@ func entries(
 		if leftOut[h.Name] == "" {
 			entries = append(entries, h.MutatingWebhook)
 		} else if previous, found := stored[h.Name]; found {
-			previous.ClientConfig = h.ClientConfig // the CA bundle is someone else's field
+			previous.ClientConfig = h.ClientConfig // the CA bundle belongs to another field manager
 			entries = append(entries, previous)
 		}
 	}
 	return entries
 }
 
-// findRefused adds to leftOut what the server refuses among the entries that it has yet to accept. It tries them by
-// halves, as each trial costs the server the whole configuration.
+// findRefused adds to leftOut the new or changed entries that the API server rejects. It bisects, as each dry run makes
+// the server validate the whole configuration.
 func (p *publisher) findRefused(ctx context.Context, kind string, hooks []hook, leftOut map[string]string) error {
 	var suspects []registrationv1.MutatingWebhook
 	for _, h := range hooks {
@@ -254,7 +254,7 @@ func (p *publisher) findRefused(ctx context.Context, kind string, hooks []hook, 
 	return search(suspects)
 }
 
-// try is a dry run under another manager, so that it adds to the stored entries and removes none.
+// try applies entries as a dry run. It uses another field manager, so that the stored entries are not removed.
 func (p *publisher) try(ctx context.Context, kind string, some []registrationv1.MutatingWebhook) error {
 	config, err := p.configuration(kind, some)
 	if err != nil {
@@ -265,7 +265,8 @@ func (p *publisher) try(ctx context.Context, kind string, some []registrationv1.
 	return err
 }
 
-// report records what has been stored, and warns the owners of what has not, one for each namespace at a time.
+// report marks the stored entries as accepted, and sends a warning event for those left out: at most one per namespace
+// in each reconcile.
 func (p *publisher) report(
 	ctx context.Context, kind string, hooks []hook, leftOut map[string]string,
 ) (unreported bool) {

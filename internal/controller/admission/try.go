@@ -21,7 +21,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jsonnet"
 )
 
-// Verdict is what becomes of a request.
+// Verdict is the outcome of an admission request.
 type Verdict struct {
 	Allowed bool                `json:"allowed"`
 	Message string              `json:"message,omitempty"`
@@ -69,8 +69,7 @@ func patched(object []byte, operations []patches.Operation) ([]byte, error) {
 	return patch.Apply(object)
 }
 
-// RequestFor makes up the request that replaces one object by another. Nil for old is a creation,
-// and for obj a deletion.
+// RequestFor builds the admission request that replaces old by obj. A nil old means a create, and a nil obj a delete.
 func RequestFor(obj, old *unstructured.Unstructured) (request admissionv1.AdmissionRequest, err error) {
 	subject := obj
 	switch request.Operation = admissionv1.Update; {
@@ -93,8 +92,8 @@ func RequestFor(obj, old *unstructured.Unstructured) (request admissionv1.Admiss
 	return request, err
 }
 
-// SkipReason says why the API server would not send a request to an admission, or is "". It knows nothing
-// of match conditions, of the labels of namespaces, or of the versions that a kind is served in.
+// SkipReason returns why the API server would not send a request to an admission, or "". It ignores match conditions,
+// namespace labels and API versions.
 func SkipReason(a *v1alpha1.ClusterAdmission, request admissionv1.AdmissionRequest) string {
 	config := a.Spec.WebhookConfiguration
 	if a.Namespace != "" && request.Namespace != a.Namespace {
@@ -125,7 +124,7 @@ func SkipReason(a *v1alpha1.ClusterAdmission, request admissionv1.AdmissionReque
 	return "objectSelector does not match its labels"
 }
 
-// TooCostly says why an admission would get no entry even in an empty webhook configuration, or is "".
+// TooCostly returns why an admission would not fit even in an empty webhook configuration, or "".
 func TooCostly(a *v1alpha1.ClusterAdmission) string {
 	return hooksOf(nil, []v1alpha1.ClusterAdmission{*a}, a.Spec.Mutating, Service{})[0].overLimit(0, 0)
 }

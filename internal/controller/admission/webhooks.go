@@ -18,9 +18,9 @@ import (
 type Service struct {
 	Namespace, Name string
 	Port            int32
-	// SignedByServiceCA has OpenShift's service CA asked for its bundle.
+	// SignedByServiceCA annotates the configurations so that OpenShift's service CA injects its bundle.
 	SignedByServiceCA bool
-	// NoMatchConditions says that the API server drops them.
+	// NoMatchConditions is true if the API server drops webhook match conditions.
 	NoMatchConditions bool
 }
 
@@ -84,10 +84,10 @@ var startupResources = []string{
 	"endpointslices", nodeToken,
 }
 
-// nodeToken is among startupResources only when a node asks for it.
+// nodeToken counts as one of startupResources only when a node requests the token.
 const nodeToken = "serviceaccounts/token"
 
-// couldLockOut reports whether the entry would refuse some of startupResources while no replica answers.
+// couldLockOut reports whether the entry would block a write to startupResources while the operator is down.
 func (h hook) couldLockOut(service Service) bool {
 	if h.FailurePolicy != nil && *h.FailurePolicy == registrationv1.Ignore ||
 		h.owner.Namespace != "" && h.owner.Namespace != service.Namespace {
@@ -108,7 +108,7 @@ func covers(pattern, name string) bool {
 	return (wantedResource == "*" || wantedResource == resource) && (wantedPart == "*" || wantedPart == part)
 }
 
-// exemptStartup lets the operator start, in the narrowest way that the API server has.
+// exemptStartup exempts the operator's startup from the webhook, as narrowly as the API server allows.
 func (h *hook) exemptStartup(service Service) {
 	switch {
 	case !service.NoMatchConditions:
@@ -125,7 +125,8 @@ func (h *hook) exemptStartup(service Service) {
 	}
 }
 
-// startupExemption keeps startupResources from a webhook. A namespace selector would exempt the whole namespace.
+// startupExemption returns a match condition that excludes startupResources. A namespace selector would exempt the
+// whole namespace.
 func startupExemption(namespace string) registrationv1.MatchCondition {
 	const resource = `request.resource.resource + (has(request.subResource) && request.subResource != '' ? '/' + ` +
 		`request.subResource : '')`

@@ -21,12 +21,13 @@ type account struct {
 	writer *apply.Writer
 }
 
-// joined tells whether requests are made as the account that the resource now names.
+// joined reports whether the client is for the service account that the resource currently names.
 func (a *account) joined() bool {
 	return a.tenant != nil && a.tenant.account == managedresource.AccountOf(a.mr)
 }
 
-// join makes sure that requests can be made. The watches of another account must have ended.
+// join gets a client and a token for the service account. If the account has changed, the caller must have stopped the
+// previous account's watches.
 func (a *account) join(ctx context.Context) (err error) {
 	name := managedresource.AccountOf(a.mr)
 	if !a.joined() {
@@ -48,7 +49,7 @@ func (a *account) leave() {
 	}
 }
 
-// freshToken finds out what a token in hand would hide: that the account is gone, or its namespace is going.
+// freshToken requests a new token. A cached one would hide that the account is deleted or its namespace terminating.
 func (a *account) freshToken(ctx context.Context) error {
 	a.tenants.accounts.Forget(managedresource.AccountOf(a.mr))
 	return a.join(ctx)

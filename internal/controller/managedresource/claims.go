@@ -9,16 +9,16 @@ import (
 
 type refs = sets.Set[managedresource.Ref]
 
-// claims holds what the last render of each key returned. One render says nothing of the
-// outputs of another, unless it did not look at what tells the two apart.
+// claims records the outputs that the last render of each key returned. A render covers other keys too if the template
+// did not read the trigger data in which they differ.
 type claims struct {
 	byKey map[key]claim
-	// count is the number of results that hold each output.
+	// count is the number of results that contain each output.
 	count map[managedresource.Ref]int
 	last  *result
 }
 
-// claim is one render.
+// claim records one render: what it read, and what it returned.
 type claim struct {
 	used jsonnet.TriggerUse
 	// inputs is the version of the template, libraries and contexts, and subject the watched object.
@@ -27,8 +27,8 @@ type claim struct {
 	result  *result
 }
 
-// result is shared by renders that return the same, or a template that returns everything for
-// every object would take memory in the square of their number.
+// result is a set of outputs, shared by renders that return the same set. Otherwise a template that returns all outputs
+// for every watched object would need quadratic memory.
 type result struct {
 	refs  refs
 	users int
@@ -40,7 +40,8 @@ func newClaims() *claims {
 
 func (c *claims) has(ref managedresource.Ref) bool { return c.count[ref] > 0 }
 
-// record takes in a render. It returns what the renders that it stands for returned, and it does not.
+// record stores a render in place of the earlier renders that it covers. It returns the outputs that those returned and
+// this one does not.
 func (c *claims) record(k key, render claim, returned refs) (dropped refs) {
 	if c.last == nil || !c.last.refs.Equal(returned) {
 		c.last = &result{refs: returned}
@@ -63,8 +64,8 @@ func (c *claims) record(k key, render claim, returned refs) (dropped refs) {
 	return dropped
 }
 
-// withdraw forgets the renders that one of this key stands for, and returns what they returned
-// beyond next, which may be nil.
+// withdraw forgets the renders that a render of k covers, and returns their outputs that are not in next, which may be
+// nil.
 func (c *claims) withdraw(k key, used jsonnet.TriggerUse, next *result) refs {
 	dropped := refs{}
 	forget := func(k key) {
@@ -89,7 +90,7 @@ func (c *claims) withdraw(k key, used jsonnet.TriggerUse, next *result) refs {
 		}
 	}
 	whole := key{trigger: k.trigger}
-	// While one claim stands for a whole trigger, its objects have none.
+	// While one claim covers a whole trigger, there are no claims for the trigger's single objects.
 	if _, wide := c.byKey[whole]; used == jsonnet.UsedNothing || used == jsonnet.UsedName && !wide {
 		for other := range c.byKey {
 			if used == jsonnet.UsedNothing || other.trigger == k.trigger {
@@ -102,7 +103,7 @@ func (c *claims) withdraw(k key, used jsonnet.TriggerUse, next *result) refs {
 	return dropped
 }
 
-// current tells whether it is known what a key renders from this subject, and inputs of at least this version.
+// current reports whether a claim covers k for this subject, with inputs of at least this version.
 func (c *claims) current(k key, subject *managedresource.Item, inputs uint64) bool {
 	recent := func(k key, used jsonnet.TriggerUse) bool {
 		found, ok := c.byKey[k]

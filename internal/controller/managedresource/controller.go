@@ -1,6 +1,5 @@
-// Package managedresource runs the cluster's ManagedResources. Each has a
-// runner, a goroutine with a queue of its own, so that none can hold up another.
-// Runners of one account share sources, the watches that feed them.
+// Package managedresource runs the cluster's ManagedResources. Each has a runner, a goroutine with its own queue, so
+// that none can block another. Runners with the same service account share their watches, called sources.
 package managedresource
 
 import (
@@ -155,18 +154,17 @@ func (c *controller) eachRunner(visit func(*runner)) {
 func (c *controller) libraryChanged(library types.NamespacedName) {
 	c.eachRunner(func(r *runner) {
 		if library.Namespace == c.shared || library.Namespace == r.name.Namespace {
-			r.inbox.post(func(n *news) { n.libraries = union(n.libraries, sets.New(library)) })
+			r.inbox.post(func(n *updates) { n.libraries = union(n.libraries, sets.New(library)) })
 		}
 	})
 }
 
-// retryAffected has everything that a change of permissions, accounts or kinds
-// could allow or forbid tried again.
+// retryAffected retries the watches and writes that a change to RBAC, service accounts or CRDs may affect.
 func (c *controller) retryAffected(h hint) {
 	if h.kinds {
 		c.kinds.reset()
 		c.statuses.reset()
 	}
 	c.tenants.recheck(h)
-	c.eachRunner(func(r *runner) { r.inbox.post(func(n *news) { n.hint.merge(h) }) })
+	c.eachRunner(func(r *runner) { r.inbox.post(func(n *updates) { n.hint.merge(h) }) })
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// missedDeletions returns a key for each object that went while nothing watched it. It forgets the objects of
-// triggers that have changed.
+// missedDeletions returns a key for each recorded object that was deleted while it was not watched. It forgets the
+// objects of triggers whose selector has changed.
 func (o *outputs) missedDeletions(subs subscriptions) (missed []key) {
 	stored, triggers := o.Triggers, map[string]managedresource.Watched{}
 	for _, sub := range subs {
@@ -36,12 +36,12 @@ func (o *outputs) missedDeletions(subs subscriptions) (missed []key) {
 	return missed
 }
 
-// expectDeletion remembers the object of a render that looked at it, and reports whether it was new. All the
-// trigger's objects are remembered with it, so that a thousand new ones cost one write of the status.
-func (o *outputs) expectDeletion(sub *subscription, k key, used jsonnet.TriggerUse) (news bool) {
+// expectDeletion records a render's triggering object in the inventory, so that a missed deletion can be detected, and
+// reports whether it was new. It records the trigger's other objects too, so that many cost one status write.
+func (o *outputs) expectDeletion(sub *subscription, k key, used jsonnet.TriggerUse) (added bool) {
 	keys := o.Triggers[k.trigger].Keys
 	name := managedresource.KeyOf(k.namespace, k.name)
-	// A template that reads only the trigger's name needs one object to be rendered by, even if all the others go.
+	// If the template reads only the trigger's name, one recorded object is enough to cause a render.
 	if sub == nil || used == jsonnet.UsedNothing || keys.Has(name) || used == jsonnet.UsedName && len(keys) > 0 {
 		return false
 	}
@@ -65,7 +65,7 @@ func (o *outputs) expectDeletion(sub *subscription, k key, used jsonnet.TriggerU
 	return true
 }
 
-// delivered forgets the deletions that a successful render has told the template of.
+// delivered removes from the inventory the watched objects whose deletion a successful render of k has covered.
 func (o *outputs) delivered(k key, used jsonnet.TriggerUse, gone bool) {
 	for trigger, watched := range o.Triggers {
 		before := len(watched.Keys)

@@ -7,7 +7,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/managedresource"
 )
 
-// evaluator runs the template on what the watches have. It writes nothing.
+// evaluator runs the template on the watched objects. It writes nothing.
 type evaluator struct {
 	*resource
 	kinds     *kinds
@@ -21,7 +21,7 @@ type evaluation struct {
 	view      managedresource.View
 	rendering managedresource.Rendering
 	claim     claim
-	// gone says that it is for an object that no longer exists.
+	// gone is true if the triggering object no longer exists.
 	gone bool
 }
 

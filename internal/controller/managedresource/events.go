@@ -16,14 +16,14 @@ import (
 const (
 	reportingController = "managed-resource-controller"
 
-	// A failure that persists is reported again after repeatAfter. Different
-	// failures are reported eventBurst at once, then one per eventEvery.
+	// A persistent failure is reported again after repeatAfter. Distinct failures are rate-limited to a burst of
+	// eventBurst, then one per eventEvery.
 	repeatAfter = 10 * time.Minute
 	eventBurst  = 20
 	eventEvery  = 30 * time.Second
 )
 
-// eventKeeper writes one resource's events, and keeps them from piling up.
+// eventKeeper writes one resource's events, deduplicated and rate-limited.
 type eventKeeper struct {
 	*resource
 	client client.Writer
@@ -53,7 +53,7 @@ func (e *eventKeeper) allow(w warning, now time.Time) bool {
 	return true
 }
 
-// warnOfRender reports a failed render, on its triggering object too.
+// warnOfRender sends a Warning event for a failed render, on the resource and on the triggering object.
 func (e *eventKeeper) warnOfRender(
 	ctx context.Context, k key, trigger jsonnet.Trigger, subject *managedresource.Item, v verdict,
 ) {

@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// feed turns changes to watched objects into work on one queue, which need not be the inbox's present one.
+// feed turns changes to watched objects into renders on one queue, which may not be the inbox's current queue.
 type feed struct {
 	inbox     *inbox
 	queue     *queue
@@ -52,7 +52,7 @@ func (f feed) subscriptionsFor(sources managedresource.Sources) (subs subscripti
 	return subs
 }
 
-// contextChanged takes in a change to a context. watched says that a trigger follows that context.
+// contextChanged handles a change to an object of a context. watched is true if a trigger watches that context.
 func (f feed) contextChanged(item *managedresource.Item, gone, watched bool, early *earlyEvents) {
 	f.version.Add(1)
 	var again []string
@@ -77,7 +77,7 @@ func (f feed) triggerChanged(trigger string, item *managedresource.Item, gone bo
 	f.fire(key{trigger, item.ID.Namespace, item.ID.Name}, item.ID, item.Live.ResourceVersion, gone)
 }
 
-// fire asks for a render, once it is known who made that version of the object. It takes the inbox's lock.
+// fire queues a render, once OwnWrites knows who wrote that version of the object. It takes the inbox's lock.
 func (f feed) fire(k key, id object.ID, version string, gone bool) {
 	f.ownWrites.Trace(id, version, gone, func(depth int) {
 		f.inbox.withQueue(func(*queue) { f.queue.add(k, depth) })

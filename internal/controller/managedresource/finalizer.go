@@ -28,7 +28,8 @@ func hasFinalizer(mr *v1alpha1.ManagedResource) bool {
 	return slices.Contains(mr.Finalizers, v1alpha1.PruneFinalizer)
 }
 
-// orphans tells a deletion with --cascade=orphan, until the garbage collector has taken its finalizer off.
+// orphans reports whether the resource is being deleted with --cascade=orphan. That shows only until the garbage
+// collector removes the orphan finalizer.
 func orphans(mr *v1alpha1.ManagedResource) bool {
 	return mr.DeletionTimestamp != nil && slices.Contains(mr.Finalizers, metav1.FinalizerOrphanDependents)
 }
@@ -44,7 +45,7 @@ func setFinalizer(ctx context.Context, c client.Writer, mr *v1alpha1.ManagedReso
 	return client.IgnoreNotFound(c.Patch(ctx, changed, patch))
 }
 
-// Release takes the finalizer off every resource, so that each can be deleted once the operator is gone.
+// Release removes the finalizer from every resource, so that each can be deleted once the operator is uninstalled.
 func Release(ctx context.Context, c client.Client) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var resources v1alpha1.ManagedResourceList
@@ -65,7 +66,7 @@ func Release(ctx context.Context, c client.Client) error {
 	})
 }
 
-// finalizer keeps the finalizer on a resource that prunes, and sees that resource's deletion through.
+// finalizer keeps the finalizer on a resource that prunes, and prunes its outputs when it is deleted.
 type finalizer struct {
 	*resource
 	client   client.Writer
@@ -82,8 +83,8 @@ type finalizer struct {
 	abandoned bool
 }
 
-// patch adds or removes the finalizer, and returns when to try again. The runner hears of success, and
-// of what caused a conflict, from the watch.
+// patch adds or removes the finalizer, and returns when to try again. After a success or a conflict, the watch delivers
+// the new version to the runner.
 func (f *finalizer) patch(ctx context.Context, wanted bool) (retry time.Time) {
 	err := setFinalizer(ctx, f.client, f.mr, wanted)
 	if err == nil || apierrors.IsConflict(err) {
@@ -94,7 +95,7 @@ func (f *finalizer) patch(ctx context.Context, wanted bool) (retry time.Time) {
 	return sooner(f.clock.Now().Add(pollWriteRetry), f.status.reportSetup(ctx, verdictOf(err)))
 }
 
-// finalize removes the outputs of a resource that is being deleted, and then lets it go. The watches must have ended.
+// finalize prunes a deleted resource's outputs, and then removes the finalizer. The watches must have stopped.
 func (f *finalizer) finalize(ctx context.Context) (next time.Time) {
 	if !hasFinalizer(f.mr) {
 		return time.Time{}
@@ -143,7 +144,8 @@ func (f *finalizer) pruneAll(ctx context.Context, withoutConsent bool) {
 	f.sweeper.end(ctx, stays)
 }
 
-// uninstalling tells whether resources are deleted because their definition is. Espejote's role leaves that unsure.
+// uninstalling reports whether the ManagedResource CRD is being deleted. unsure is true if the operator may not list
+// CRDs, as under Espejote's role.
 func (f *finalizer) uninstalling(ctx context.Context) (yes, unsure bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

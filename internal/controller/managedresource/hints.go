@@ -24,8 +24,7 @@ import (
 )
 
 const (
-	// A hint is acted on twice, since the authorizer and discovery learn of a
-	// change at about the same time as this process, and may be later.
+	// A hint is acted on twice, as the API server's authorizer and discovery may see a change later than this process.
 	firstRecheck  = 250 * time.Millisecond
 	secondRecheck = 2 * time.Second
 
@@ -43,9 +42,9 @@ var (
 	}
 )
 
-// hint says that what accounts can do may have changed.
+// hint signals that RBAC, service accounts or CRDs have changed, so a request may now get a different answer.
 type hint struct {
-	// granted and revoked hold namespaces; the empty one stands for all.
+	// granted and revoked contain the namespaces where permissions may have been added or removed; "" means all.
 	granted, revoked sets.Set[string]
 	accounts         sets.Set[apply.Account]
 	kinds            bool
@@ -91,8 +90,8 @@ func (h hint) mayForbid(account apply.Account, namespace string) bool {
 	return h.accounts.Has(account) || h.revoked.HasAny("", namespace)
 }
 
-// hints watches the metadata of roles, bindings, accounts and definitions, and
-// stores none of it. Where that is forbidden, sources and runners poll instead.
+// hints watches the metadata of roles, bindings, service accounts and CRDs, without caching it. If the operator may not
+// watch them, sources and runners poll instead.
 type hints struct {
 	client   metadata.Interface
 	clock    clock.Clock
@@ -109,21 +108,21 @@ func newHints(config *rest.Config, clock clock.Clock, log logr.Logger) (*hints, 
 	return &hints{client: c, clock: clock, log: log, arrived: make(chan struct{}, 1)}, err
 }
 
-// complete tells whether every such change will be announced.
+// complete reports whether all the watches are running, so that no change is missed.
 func (h *hints) complete() bool { return int(h.watching.Load()) == len(hintResources) }
 
-// run passes each hint to now as it arrives, and to later, merged with others,
-// once the API server has had time to act on it.
+// run calls now with each hint as it arrives. It calls later with the merged hints after a delay, which gives the API
+// server time to apply the change.
 func (h *hints) run(ctx context.Context, now, later func(hint)) {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	for _, resource := range hintResources {
 		watchers.Go(func() {
-			h.follow(ctx, resource, func(news hint) {
-				now(news)
+			h.follow(ctx, resource, func(latest hint) {
+				now(latest)
 				h.mu.Lock()
 				defer h.mu.Unlock()
-				h.pending.merge(news)
+				h.pending.merge(latest)
 				signal(h.arrived)
 			})
 		})
@@ -140,11 +139,11 @@ func (h *hints) run(ctx context.Context, now, later func(hint)) {
 			}
 		case <-first:
 			h.mu.Lock()
-			news := h.pending
+			latest := h.pending
 			h.pending = hint{}
 			h.mu.Unlock()
-			later(news)
-			seenOnce.merge(news)
+			later(latest)
+			seenOnce.merge(latest)
 			first, second = nil, h.clock.After(secondRecheck)
 		case <-second:
 			later(seenOnce)
@@ -185,8 +184,8 @@ func (h *hints) follow(ctx context.Context, resource schema.GroupVersionResource
 			return stream, err
 		},
 		Handle: func(event watch.EventType, obj *metav1.PartialObjectMetadata) error {
-			if news := hintOf(resource, event, obj.Namespace, obj.Name); !news.empty() {
-				announce(news)
+			if latest := hintOf(resource, event, obj.Namespace, obj.Name); !latest.empty() {
+				announce(latest)
 			}
 			return nil
 		},
@@ -208,7 +207,7 @@ func (h *hints) follow(ctx context.Context, resource schema.GroupVersionResource
 	}.Run(ctx)
 }
 
-// signal wakes the reader of a channel with room for one.
+// signal wakes the reader of a channel with a buffer of one, without blocking.
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -10,13 +10,13 @@ import (
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 )
 
-// inbox takes what other goroutines hand a runner: news, and renders to do.
+// inbox receives what other goroutines send to a runner: updates, and renders to do.
 type inbox struct {
 	wake chan struct{}
 
 	// mu guards the rest. Never take a source's lock under it.
-	mu   sync.Mutex
-	news news
+	mu      sync.Mutex
+	updates updates
 	// queue is replaced only by the runner's goroutine, which may read the pointer without the lock.
 	queue *queue
 	late  lateEvents
@@ -24,29 +24,29 @@ type inbox struct {
 	interrupt func()
 }
 
-// news is what has happened since the runner last looked.
-type news struct {
+// updates is what has changed since the runner last called collect.
+type updates struct {
 	mr        *v1alpha1.ManagedResource
 	libraries sets.Set[types.NamespacedName]
 	hint      hint
-	// orphaned says that some version was deleted with --cascade=orphan.
+	// orphaned is true if any version of the resource showed a deletion with --cascade=orphan.
 	orphaned bool
 }
 
 func newInbox(mr *v1alpha1.ManagedResource) *inbox {
-	return &inbox{wake: make(chan struct{}, 1), news: news{mr: mr, orphaned: orphans(mr)}, queue: newQueue()}
+	return &inbox{wake: make(chan struct{}, 1), updates: updates{mr: mr, orphaned: orphans(mr)}, queue: newQueue()}
 }
 
-// post changes the news and wakes the runner.
-func (in *inbox) post(change func(*news)) {
+// post modifies the pending updates and wakes the runner.
+func (in *inbox) post(change func(*updates)) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	change(&in.news)
+	change(&in.updates)
 	signal(in.wake)
 }
 
 func (in *inbox) update(mr *v1alpha1.ManagedResource) {
-	in.post(func(n *news) {
+	in.post(func(n *updates) {
 		if mr.Generation != n.mr.Generation && in.interrupt != nil {
 			in.interrupt() // the edit may fix a template that never ends
 		}
@@ -54,12 +54,12 @@ func (in *inbox) update(mr *v1alpha1.ManagedResource) {
 	})
 }
 
-// collect returns the news, and keeps only what is known of the resource.
-func (in *inbox) collect() news {
+// collect returns the pending updates and clears them, except for mr and orphaned.
+func (in *inbox) collect() updates {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	collected := in.news
-	in.news.libraries, in.news.hint = nil, hint{}
+	collected := in.updates
+	in.updates.libraries, in.updates.hint = nil, hint{}
 	return collected
 }
 
@@ -67,7 +67,7 @@ func (in *inbox) collect() news {
 func (in *inbox) latest() (mr *v1alpha1.ManagedResource, orphaned bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.news.mr, in.news.orphaned
+	return in.updates.mr, in.updates.orphaned
 }
 
 func (in *inbox) withQueue(use func(*queue)) {
@@ -88,18 +88,18 @@ func (in *inbox) expectLate(late lateEvents) {
 	in.late = late
 }
 
-// take begins the next render that is due, unless the generation is out of date. An edit then calls interrupt.
+// take dequeues the next render that is due, unless generation is outdated. A later edit of the spec calls interrupt.
 func (in *inbox) take(generation int64, now time.Time, interrupt func()) (w work, due bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.news.mr.Generation != generation {
+	if in.updates.mr.Generation != generation {
 		return work{}, false
 	}
 	in.interrupt = interrupt
 	return in.queue.take(now)
 }
 
-// onEdit has the next edit call interrupt.
+// onEdit registers interrupt to be called when the spec is edited.
 func (in *inbox) onEdit(interrupt func()) {
 	in.mu.Lock()
 	defer in.mu.Unlock()

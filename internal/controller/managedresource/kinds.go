@@ -13,9 +13,8 @@ import (
 
 const discoveryTimeout = 15 * time.Second
 
-// kinds maps kinds to resources. The mapper underneath holds its lock while it
-// asks the server about an unknown kind, so known ones are answered here, where
-// one tenant's typo cannot make another wait.
+// kinds is a RESTMapper with a lock-free cache of known kinds. The underlying mapper holds its lock while it looks up
+// an unknown kind, so one tenant's typo would otherwise block the others.
 type kinds struct {
 	meta.RESTMapper
 	build   func() (meta.RESTMapper, error)
@@ -57,7 +56,7 @@ func (k *kinds) RESTMapping(gk schema.GroupKind, versions ...string) (*meta.REST
 	return mapping, err
 }
 
-// reset forgets what was discovered, since a kind can go, or come back with another scope.
+// reset clears the discovery cache, since a kind can be removed, or come back with another scope.
 func (k *kinds) reset() {
 	if mapper, err := k.build(); err == nil {
 		k.current.Store(&discovered{mapper: mapper})

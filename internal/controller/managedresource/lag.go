@@ -17,9 +17,8 @@ const (
 	maxLead = 1024
 )
 
-// lateEvents makes up for sharing. A watch of one's own would start with a list
-// that is newer than the resource; a shared one can still be delivering changes
-// that were stored before it, as when both come from one "oc apply".
+// lateEvents identifies events that are older than the resource but arrive after it. A new watch would start with an
+// up-to-date list, but a shared watch can lag, as when a context and the resource come from one "oc apply".
 type lateEvents struct {
 	before string
 	until  time.Time
@@ -30,9 +29,8 @@ func (l lateEvents) covers(item *managedresource.Item, now time.Time) bool {
 	return err == nil && order < 0 && now.Before(l.until)
 }
 
-// earlyEvents remembers which triggers fired for a change that a context may
-// have yet to receive through a watch of its own. Their renders may have seen
-// the old context, and nothing else would repeat them.
+// earlyEvents records the triggers that fired for a change that a context's separate watch may not have received yet.
+// Those renders may have seen the old context, and nothing else would repeat them.
 type earlyEvents struct {
 	recent, older map[change][]string
 }
@@ -55,7 +53,7 @@ func (e *earlyEvents) triggersOf(item *managedresource.Item) []string {
 	return slices.Concat(e.older[c], e.recent[c])
 }
 
-// canRace tells whether two selections can learn of one change through different watches.
+// canRace reports whether two selections can receive the same change through different watches.
 func canRace(a, b managedresource.Selection) bool {
 	return a.Query != b.Query && a.Kind.GroupKind() == b.Kind.GroupKind()
 }

@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// A change to the inventory that no write waits for is stored after statusEvery,
-	// and as long again for each bytesPerSecond.
+	// An inventory change that no write waits for is stored after statusEvery, plus another statusEvery for each
+	// bytesPerSecond of the inventory's size.
 	bytesPerSecond = 32 << 10
-	// maxEager is the size up to which a resource that does not prune stores its inventory ahead of a write.
+	// maxEager is the largest inventory that a resource without pruning still stores before it writes outputs.
 	maxEager = 64 << 10
 )
 
 var errNoInventory = errors.New("the ManagedResource CustomResourceDefinition has no status.inventory, " +
 	"without which nothing can be pruned; apply deploy/crds/espejote.io_managedresources.yaml")
 
-// outputs is a runner's inventory, and how far the status is behind it.
+// outputs is a runner's inventory, and tracks the changes that are not yet stored in the status.
 type outputs struct {
 	clock clock.PassiveClock
 	// mu is held to change Outputs, which other runners read.
@@ -33,9 +33,9 @@ type outputs struct {
 	*managedresource.Inventory
 	// changed is when the oldest change that is not stored was made.
 	changed time.Time
-	// ahead says that a write waits for such a change.
+	// ahead is true if those changes must be stored before the next write of an output.
 	ahead bool
-	// full says that something could not be remembered.
+	// full is true if something was not recorded because the inventory is full.
 	full bool
 	// unreadable is why the stored inventory was discarded, until that has been reported.
 	unreadable error
@@ -55,7 +55,7 @@ func (o *outputs) touch() {
 	}
 }
 
-// put stores a record, or with no field manager forgets it. It reports whether that changed anything.
+// put stores a record, or deletes it if it has no field managers. It reports whether that changed anything.
 func (o *outputs) put(record managedresource.Record) bool {
 	old, known := o.Outputs[record.ID()]
 	if reflect.DeepEqual(old, record) || !known && len(record.Managers) == 0 {
@@ -70,7 +70,7 @@ func (o *outputs) put(record managedresource.Record) bool {
 	return true
 }
 
-// forget takes some field managers off an output.
+// forget removes field managers from an output's record.
 func (o *outputs) forget(id object.ID, managers []string) {
 	if record, known := o.Outputs[id]; known {
 		record.Managers = slices.DeleteFunc(slices.Clone(record.Managers), func(m string) bool {
@@ -80,7 +80,7 @@ func (o *outputs) forget(id object.ID, managers []string) {
 	}
 }
 
-// recordOf is for other runners.
+// recordOf returns an output's record. It takes the lock, so other runners may call it.
 func (o *outputs) recordOf(id object.ID) (managedresource.Record, bool) {
 	o.mu.RLock()
 	defer o.mu.RUnlock()
@@ -105,8 +105,8 @@ func (o *outputs) storeAt(stored v1alpha1.ManagedResourceStatus) time.Time {
 	return o.changed.Add(statusEvery * time.Duration(1+len(stored.Inventory)/bytesPerSecond))
 }
 
-// rendersSomething notes that a generation has an output.
-func (o *outputs) rendersSomething(generation int64) {
+// markRendered records that this generation has rendered at least one output.
+func (o *outputs) markRendered(generation int64) {
 	if o.Generation != generation {
 		o.Generation = generation
 		o.touch()

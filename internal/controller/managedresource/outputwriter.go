@@ -24,8 +24,8 @@ type outputWriter struct {
 	status  *statusKeeper
 }
 
-// errPutOff sends a render to the end of the queue, so that its new outputs are recorded with those of the others.
-var errPutOff = errors.New("put off")
+// errDeferred sends a render to the end of the queue, so that one status write records the new outputs of many renders.
+var errDeferred = errors.New("put off")
 
 // write applies a result. The error is masked.
 func (o *outputWriter) write(ctx context.Context, w work, job evaluation) error {
@@ -36,11 +36,11 @@ func (o *outputWriter) write(ctx context.Context, w work, job evaluation) error 
 	o.sweeper.claim(w, job.claim, output.Refs(), job.gone)
 	var refused map[object.ID]error
 	if managedresource.Prunes(o.mr) {
-		var news, others bool
-		refused, news = o.plan(ctx, output)
+		var added, others bool
+		refused, added = o.plan(ctx, output)
 		o.inbox.withQueue(func(q *queue) { others = q.waiting() > 0 })
-		if news && others && w.depth == 0 && job.rendering.Used == jsonnet.UsedData {
-			return errPutOff
+		if added && others && w.depth == 0 && job.rendering.Used == jsonnet.UsedData {
+			return errDeferred
 		}
 	}
 	if !output.Empty() {
@@ -60,11 +60,11 @@ func (o *outputWriter) write(ctx context.Context, w work, job evaluation) error 
 	return nil
 }
 
-// plan lists the outputs of a result before they are written, so that no crash leaves one unlisted, or
-// loses who created it. It returns those that must not be written, and whether it listed anything new.
+// plan adds a result's outputs to the inventory before they are written, so that a crash cannot lose an output or who
+// created it. It returns the outputs that must not be written, and whether it added anything.
 func (o *outputWriter) plan(
 	ctx context.Context, output managedresource.Output,
-) (refused map[object.ID]error, news bool) {
+) (refused map[object.ID]error, added bool) {
 	refused = map[object.ID]error{}
 	for write := range output.Applies() {
 		id := object.IDOf(write.Object)
@@ -87,13 +87,13 @@ func (o *outputWriter) plan(
 			}
 		}
 		o.outputs.put(record)
-		news = news || len(record.Managers) > len(old.Managers)
+		added = added || len(record.Managers) > len(old.Managers)
 	}
-	o.outputs.ahead = o.outputs.ahead || news
-	return refused, news
+	o.outputs.ahead = o.outputs.ahead || added
+	return refused, added
 }
 
-// send makes one write, and keeps the inventory up with it.
+// send makes one write, and updates the inventory.
 func (o *outputWriter) send(ctx context.Context, w work, write *managedresource.Write, used jsonnet.TriggerUse) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -118,7 +118,7 @@ func (o *outputWriter) send(ctx context.Context, w work, write *managedresource.
 	return nil
 }
 
-// applied records an apply that succeeded. The reply is nil if none had to be sent.
+// applied records a successful apply. answer is nil if the apply was skipped as a no-op.
 func (o *outputWriter) applied(write *managedresource.Write, answer *reply) {
 	id := object.IDOf(write.Object)
 	if !o.outputs.hasRoomFor(id) {

@@ -47,7 +47,7 @@ type pruner struct {
 	status     *statusKeeper
 }
 
-// prune removes a leftover and forgets it, or says in stays why not.
+// prune removes a leftover from the cluster and the inventory, or adds the reason why it cannot to stays.
 func (p *pruner) prune(ctx context.Context, leftover managedresource.Leftover, depth int, stays *unpruned) {
 	id := leftover.ID()
 	var removal managedresource.Removal
@@ -73,7 +73,7 @@ func (p *pruner) prune(ctx context.Context, leftover managedresource.Leftover, d
 	}
 }
 
-// remove reads the object past every cache, and writes only to that version. The error is masked.
+// remove reads the live object, and deletes or releases only that version. Secrets are masked in the error.
 func (p *pruner) remove(ctx context.Context, leftover managedresource.Leftover, depth int) (
 	managedresource.Removal, error,
 ) {
@@ -99,8 +99,9 @@ func (p *pruner) remove(ctx context.Context, leftover managedresource.Leftover, 
 	return removal, nil
 }
 
-// findSharers notes in a leftover which other resources list it. It reports whether one of this namespace applies the
-// same fields, as after a rename. One of another namespace is not trusted that far: to list an object takes only get.
+// findSharers records in leftover which other resources have it in their inventory. It reports whether a resource in
+// this namespace uses the same field manager, as after a rename, and so inherits it. Resources in other namespaces
+// cannot inherit, as adding an object to an inventory needs only the get permission.
 func (p *pruner) findSharers(leftover *managedresource.Leftover) (inherited bool) {
 	p.eachRunner(func(other *runner) {
 		record, listed := other.outputs.recordOf(leftover.ID())
@@ -110,7 +111,7 @@ func (p *pruner) findSharers(leftover *managedresource.Leftover) (inherited bool
 		same := leftover.Any(func(ref managedresource.Ref) bool {
 			return slices.Contains(record.Managers, ref.Manager)
 		})
-		// The greatest name, so that the status is the same at each look.
+		// Choose the greatest name, so that the status does not depend on map order.
 		switch name := other.name.String(); {
 		case same && other.name.Namespace == p.name.Namespace:
 			inherited = true

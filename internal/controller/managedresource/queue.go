@@ -13,30 +13,28 @@ import (
 const (
 	firstRetry = 5 * time.Millisecond
 	maxRetry   = 1000 * time.Second
-	// replayEvery gives one in so many renders to the replay, so that a flood of changes cannot starve it.
+	// replayEvery reserves every nth render for the replay list, so that a flood of changes cannot starve it.
 	replayEvery = 4
 )
 
-// key is one unit of work. The zero key is the general render, and a key with
-// no name is an interval.
+// key identifies one render. The zero key is the general render, and a key with only a trigger is for an interval.
 type key struct {
 	trigger, namespace, name string
 }
 
-// queue holds a resource's pending renders. Equal keys merge. Different
-// keys merge only in hindsight: a render that did not look at its trigger has
-// done the work of all that were waiting when it began. client-go's workqueue
-// cannot take a waiting key back, which that needs.
+// queue holds a resource's pending renders. Equal keys merge. Different keys merge only afterwards: a render that did
+// not read its trigger covers all keys that were waiting when it began. That needs removing a waiting key, which
+// client-go's workqueue cannot do.
 type queue struct {
 	entries map[key]*entry
-	// Changes go before the replay of objects that merely exist.
+	// changes has priority over replay, which has the renders for existing objects that have not changed.
 	changes, replay list.List
 	// failing is ordered by the time of the first failure.
 	failing list.List
 	retries retries
 
 	clock uint64
-	// depth is the least that has arrived since the last render began.
+	// depth is the lowest depth of the changes that arrived since the last render began.
 	depth int
 	taken int
 }
@@ -68,13 +66,13 @@ type failure struct {
 type work struct {
 	key   key
 	began uint64
-	// depth counts the own writes in a row that led to it.
+	// depth is how many of daytwo's own writes in a row led to this render; see apply.OwnWrites.
 	depth int
 }
 
 func newQueue() *queue { return &queue{entries: map[key]*entry{}, depth: math.MaxInt} }
 
-// add asks for a render because something changed.
+// add queues a render because something changed.
 func (q *queue) add(k key, depth int) {
 	e := q.entry(k)
 	if e.lane == nil || depth < e.depth {
@@ -84,15 +82,15 @@ func (q *queue) add(k key, depth int) {
 	q.enqueue(e, &q.changes)
 }
 
-// inputChanged notes a change that asks for no render. If it came from outside,
-// it is cause enough for what the next render writes, whatever sets that one off.
+// inputChanged records a change that triggers no render. If it was external (depth 0), the next render does not count
+// as part of a write loop, whatever triggers it.
 func (q *queue) inputChanged(depth int) {
 	if depth == 0 {
 		q.depth = 0
 	}
 }
 
-// addReplay asks for a render at low priority.
+// addReplay queues a render at low priority.
 func (q *queue) addReplay(k key) {
 	if e := q.entry(k); e.lane == nil {
 		e.depth = 0
@@ -147,7 +145,7 @@ func (q *queue) take(now time.Time) (work, bool) {
 	return work{key: e.key, began: q.clock, depth: e.depth}, true
 }
 
-// finish records the outcome of a render, nil for success, for every key that it stands for.
+// finish records the outcome of a render, nil for success, for every key that the render covers.
 func (q *queue) finish(w work, used jsonnet.TriggerUse, outcome *failure, now time.Time) {
 	own := q.entries[w.key]
 	failures := own.failures + 1
@@ -170,7 +168,7 @@ func (q *queue) finish(w work, used jsonnet.TriggerUse, outcome *failure, now ti
 }
 
 func (q *queue) settle(e *entry, w work, outcome *failure, failures int, now time.Time) {
-	again := e.added > w.began // asked for once more since the render took its inputs
+	again := e.added > w.began // queued again since the render read its inputs
 	if !again {
 		q.unschedule(e)
 	}
@@ -207,7 +205,7 @@ func (q *queue) clearFailure(e *entry) {
 	e.failure, e.failurePlace, e.failures = nil, nil, 0
 }
 
-// abandon puts back a render that was stopped before it had an outcome.
+// abandon requeues a render that was stopped before it had an outcome.
 func (q *queue) abandon(w work) { q.addReplay(w.key) }
 
 // retry makes the chosen failing keys due now.
@@ -229,7 +227,7 @@ func (q *queue) startOver() {
 	}
 }
 
-// oldestFailure returns nil if nothing is failing.
+// oldestFailure returns the key that has been failing longest, or a nil failure if there is none.
 func (q *queue) oldestFailure() (key, *failure) {
 	if q.failing.Len() == 0 {
 		return key{}, nil

@@ -13,7 +13,7 @@ import (
 const (
 	// limitRetry is the first delay after a template hit a limit.
 	limitRetry = 30 * time.Second
-	// pollWriteRetry caps the delay after a refusal while no hint can announce the grant.
+	// pollWriteRetry caps the retry delay after a denied write, when RBAC changes are not watched.
 	pollWriteRetry = 5 * time.Second
 	maxBurstRest   = time.Second
 )
@@ -27,7 +27,7 @@ func (r *runner) renderNext(ctx context.Context) {
 		return
 	}
 
-	// The inputs are read after the key is taken, so they hold every change that was waiting.
+	// The inputs are read after the key is dequeued, so they include every change that was waiting.
 	job := r.evaluator.evaluate(evaluating, w.key)
 	rendering := job.rendering
 	if evaluating.Err() != nil {
@@ -37,7 +37,7 @@ func (r *runner) renderNext(ctx context.Context) {
 	if rendering.Trace != "" {
 		r.log.Info("Trace", "trigger", w.key.trigger, "output", rendering.Trace)
 	}
-	// Even if this render writes nothing: the next may, for an object that was remembered with this one.
+	// Store the inventory first even if this render writes nothing: the next may, for an object recorded just now.
 	subs := r.watches.subscriptions
 	if r.outputs.expectDeletion(subs.watchOf(w.key), w.key, rendering.Used) && !job.gone {
 		r.outputs.ahead = true
@@ -46,7 +46,7 @@ func (r *runner) renderNext(ctx context.Context) {
 	if rendering.JSON != nil {
 		err = errors.Join(r.writer.write(ctx, w, job), err)
 	}
-	if errors.Is(err, errPutOff) {
+	if errors.Is(err, errDeferred) {
 		r.inbox.withQueue(func(q *queue) { q.abandon(w) })
 		return
 	}
@@ -72,8 +72,8 @@ func (r *runner) renderNext(ctx context.Context) {
 	r.events.warnOfRender(ctx, w.key, subs.triggerFor(w.key), job.claim.subject, v)
 }
 
-// pauseAfter is how long to rest after a render. When changes come faster than they
-// can be rendered and one render covers them all, waiting lets more of them merge.
+// pauseAfter returns how long to wait after a render. When changes come faster than they can be rendered and one render
+// covers them all, waiting lets more of them merge.
 func pauseAfter(rendering managedresource.Rendering, waiting int) time.Duration {
 	if hitLimit(rendering.Err) {
 		return rendering.Took

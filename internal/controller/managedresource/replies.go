@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// reply is what the server answered to an apply. Only its status code tells that it created the object.
+// reply is the API server's response to an apply. Only the HTTP status code shows whether the object was created.
 type reply struct {
 	uid     types.UID
 	created bool

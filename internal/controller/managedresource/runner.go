@@ -26,12 +26,12 @@ type resource struct {
 	uid   types.UID
 	log   logr.Logger
 	clock clock.Clock
-	// mr is the version in hand, and nil before the first step.
+	// mr is the version that the runner is working on, and nil before the first step.
 	mr *v1alpha1.ManagedResource
 }
 
-// runner decides what one ManagedResource needs next, and has one of its parts do it. They all belong to its
-// goroutine, except where they have a lock.
+// runner decides what one ManagedResource needs next, and delegates the work to its components. Only the runner's
+// goroutine may use them, except for state that has a lock.
 type runner struct {
 	*resource
 	hints *hints
@@ -101,7 +101,7 @@ func (r *runner) run(ctx context.Context) {
 	}
 }
 
-// safeStep keeps a fault that one resource's data provokes from ending the process.
+// safeStep calls step and recovers from a panic, so that one resource's data cannot crash the process.
 func (r *runner) safeStep(ctx context.Context) (next time.Time) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -117,7 +117,7 @@ func (r *runner) safeStep(ctx context.Context) (next time.Time) {
 // step does at most one render and one step of a sweep, and returns when the next
 // step is due; the zero time means only when woken.
 func (r *runner) step(ctx context.Context) time.Time {
-	r.absorb()
+	r.handleUpdates()
 	if err := r.outputs.unreadable; err != nil {
 		r.outputs.unreadable = nil
 		r.events.warn(ctx, key{}, v1alpha1.StateReconcileError,
@@ -141,7 +141,7 @@ func (r *runner) step(ctx context.Context) time.Time {
 	}
 	next, resynced := r.watches.tick(r.clock.Now())
 	if resynced {
-		r.sweeper.askForAll(r.clock.Now())
+		r.sweeper.requestFull(r.clock.Now())
 	}
 	if !r.clock.Now().Before(r.restUntil) {
 		r.renderNext(ctx)
@@ -159,7 +159,7 @@ func (r *runner) step(ctx context.Context) time.Time {
 	return next
 }
 
-// begin asks for every render, once the watches have become usable.
+// begin queues every render, once the watches have synced.
 func (r *runner) begin(now time.Time) {
 	r.rendered, r.sweeper.claims = false, newClaims()
 	r.sweeper.startOver(now, false)
@@ -169,12 +169,12 @@ func (r *runner) begin(now time.Time) {
 	}
 }
 
-// absorb turns the inbox into work.
-func (r *runner) absorb() {
+// handleUpdates turns the inbox's updates into renders, retries and sweeps.
+func (r *runner) handleUpdates() {
 	in := r.inbox.collect()
 	edited := r.watches.imported.HasAny(in.libraries.UnsortedList()...)
 	if in.mr != r.mr {
-		r.absorbResource(in.mr)
+		r.handleResourceUpdate(in.mr)
 	}
 	if edited {
 		// Which trigger leads to which import is unknown, so all are replayed.
@@ -192,7 +192,7 @@ func (r *runner) absorb() {
 		r.account.writer.Recheck(func(id object.ID) bool { return in.hint.mayForbid(account, id.Namespace) })
 	}
 	if r.sweeper.verdict.reason == v1alpha1.ReasonPruneFailed && len(in.hint.granted)+len(in.hint.accounts) > 0 {
-		r.sweeper.ask(r.clock.Now())
+		r.sweeper.request(r.clock.Now())
 	}
 	r.inbox.withQueue(func(q *queue) {
 		q.retry(func(f *failure) bool {
@@ -203,9 +203,8 @@ func (r *runner) absorb() {
 	})
 }
 
-// absorbResource asks for a general render after any change to the resource,
-// except the runner's own writes of its status.
-func (r *runner) absorbResource(mr *v1alpha1.ManagedResource) {
+// handleResourceUpdate queues a general render after any change to the resource, except the runner's own status writes.
+func (r *runner) handleResourceUpdate(mr *v1alpha1.ManagedResource) {
 	old := r.mr
 	r.mr = mr
 	foreignStatus := r.status.observe(mr)
@@ -221,7 +220,7 @@ func (r *runner) absorbResource(mr *v1alpha1.ManagedResource) {
 		r.startOver()
 	case foreignStatus || !sameMetadata(old, mr):
 		r.inbox.withQueue(func(q *queue) { q.retry(func(*failure) bool { return true }) })
-		r.sweeper.ask(r.clock.Now())
+		r.sweeper.request(r.clock.Now())
 	default:
 		return
 	}
@@ -242,8 +241,7 @@ func (r *runner) startOver() {
 	}
 }
 
-// outcome judges the renders so far. A resource is Ready only while no key is
-// failing, whichever was rendered last.
+// outcome returns the status after the renders so far. A resource is Ready only while no key at all is failing.
 func (r *runner) outcome(now time.Time) (v verdict, recheck time.Time) {
 	var failed key
 	var cause *failure
@@ -253,10 +251,10 @@ func (r *runner) outcome(now time.Time) (v verdict, recheck time.Time) {
 	switch {
 	case cause != nil && r.rendered:
 		v = renderVerdict(r.watches.subscriptions, failed, cause.err)
-		// Not in events, which the owners of the triggering objects can read.
+		// Quote the template only in the status: the owners of the triggering objects can read the events.
 		v.message = managedresource.QuoteLine(v.message, r.mr.Spec.Template)
 	case len(damped) > 0:
-		// Between two damped writes the loop or fight is not over.
+		// Keep reporting the loop or fight between two damped writes.
 		v, recheck = r.status.damped, damped[0].Until
 	case !r.rendered || replaying:
 	case managedresource.Prunes(r.mr) && (!r.sweeper.done || r.sweeper.verdict.state != ""):

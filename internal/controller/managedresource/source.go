@@ -21,8 +21,8 @@ import (
 const (
 	requestTimeout = time.Minute
 
-	// With hints, a watch is reopened when permissions change. Without, it is
-	// reopened often, and before it delivers anything once pollMaxAge has passed.
+	// With hints, a watch is reopened when permissions change. Without them it is reopened often, and also before it
+	// delivers an event if it is older than pollMaxAge.
 	hintedLifetime = 4 * time.Minute
 	pollLifetime   = 15 * time.Second
 	pollMaxAge     = time.Second
@@ -31,7 +31,7 @@ const (
 	pollRetry        = 2 * time.Second
 	hintedRetry      = 30 * time.Second
 	tooMuchRetry     = 5 * time.Minute
-	// relistEvery paces the listings of a kind that cannot be watched.
+	// relistEvery is how often a kind that cannot be watched is listed.
 	relistEvery = 30 * time.Second
 )
 
@@ -48,7 +48,7 @@ type source struct {
 
 	// These belong to the goroutine of run. justListed says that no watch has been tried since the last list.
 	justListed bool
-	// openedAt and revocationsAtOpen tell whether the server's last check of the permission still counts.
+	// openedAt and revocationsAtOpen determine whether the watch's authorization is still valid.
 	openedAt          time.Time
 	revocationsAtOpen uint64
 
@@ -64,7 +64,7 @@ type source struct {
 // during a restart of the API server.
 type health struct {
 	usable bool
-	// started says that it has been usable.
+	// started is true if the source has ever been usable.
 	started bool
 	err     error
 	since   time.Time
@@ -121,8 +121,8 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (kube.St
 	return stream, nil
 }
 
-// handle takes no event from a watch that may have lost its permission, which the server checks only as a watch
-// opens. The next watch delivers that event again, if the server allows it.
+// handle stores an event, unless the watch may have lost its permission, which the API server checks only when a watch
+// opens. It then reopens the watch, which delivers the event again if it is still authorized.
 func (s *source) handle(event watch.EventType, item *managedresource.Item) error {
 	if s.revocations.Load() != s.revocationsAtOpen || !s.hinted() && s.clock.Since(s.openedAt) > pollMaxAge {
 		return kube.ErrReopen
@@ -147,7 +147,7 @@ func (s *source) ended(err error) (minDelay, maxDelay time.Duration) {
 	return firstSourceRetry, pollRetry
 }
 
-// refused says whether an error will last until someone changes something, unlike an outage.
+// refused reports whether an error lasts until someone changes something, unlike an outage.
 func refused(err error) bool {
 	if token, ok := errors.AsType[*apply.TokenError](err); ok {
 		err = token.Err
@@ -180,7 +180,7 @@ func (s *source) store(item *managedresource.Item, gone bool) error {
 	return nil
 }
 
-// replace takes in a listing. After the first, the differences count as events.
+// replace stores the result of a list. After the first list, subscribers are notified of the differences.
 func (s *source) replace(items []*managedresource.Item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -189,7 +189,7 @@ func (s *source) replace(items []*managedresource.Item) {
 	for i, item := range items {
 		s.size += item.Size()
 		if at, found := managedresource.Find(old, item.Key); found && old[at].Same(item) {
-			items[i] = old[at] // the subprocesses have this one
+			items[i] = old[at] // the Jsonnet subprocesses have cached the old item
 		} else if s.listed {
 			s.announce(item, false)
 		}

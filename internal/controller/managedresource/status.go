@@ -33,7 +33,7 @@ const (
 	goneHint = "That object is gone or no longer matches: the template must handle a triggerData().resource of null"
 )
 
-// verdict is what the status should say. The zero value leaves it as it is.
+// verdict is the state and message to put in the status. The zero value leaves the status unchanged.
 type verdict struct {
 	state                    v1alpha1.State
 	reason, trigger, message string
@@ -61,23 +61,23 @@ func renderVerdict(subs subscriptions, k key, err error) verdict {
 	return v
 }
 
-// statusKeeper keeps one resource's stored status up with its verdicts and its inventory.
+// statusKeeper writes one resource's verdicts and inventory to its status.
 type statusKeeper struct {
 	*resource
 	writer  *statusWriter
 	outputs *outputs
 	events  *eventKeeper
-	// state is that of the last verdict. The metrics read it.
+	// state is the state of the last verdict. The metrics read it.
 	state atomic.Pointer[v1alpha1.State]
 
 	stored v1alpha1.ManagedResourceStatus
-	// version is the resource's when stored was last read or written.
+	// version is the resourceVersion at which stored was last read or written.
 	version string
 	limiter *rate.Limiter
 	damped  verdict
 }
 
-// observe takes in a version from the watch, and reports whether someone else changed the status.
+// observe records a version from the watch, and reports whether someone else changed the status.
 func (s *statusKeeper) observe(mr *v1alpha1.ManagedResource) (foreign bool) {
 	if order, err := resourceversion.CompareResourceVersion(mr.ResourceVersion, s.version); err == nil && order <= 0 {
 		return false
@@ -87,7 +87,7 @@ func (s *statusKeeper) observe(mr *v1alpha1.ManagedResource) (foreign bool) {
 	return foreign
 }
 
-// storedState is empty unless the stored status is about this generation, as far as that can be told.
+// storedState returns the stored state, or "" if that is known to be for another generation.
 func (s *statusKeeper) storedState() v1alpha1.State {
 	if s.stored.ObservedGeneration != 0 && s.stored.ObservedGeneration != s.mr.Generation {
 		return ""
@@ -112,8 +112,7 @@ func statusOf(v verdict, stored v1alpha1.ManagedResourceStatus, generation int64
 	return status
 }
 
-// report brings the status up to a verdict and the inventory. It returns when to call it
-// again, if the write has to wait.
+// report writes a verdict and the inventory to the status. If the write has to wait, it returns when to call it again.
 func (s *statusKeeper) report(ctx context.Context, v verdict) (retry time.Time) {
 	if ctx.Err() != nil {
 		return time.Time{}
@@ -165,7 +164,7 @@ func (s *statusKeeper) reportSetup(ctx context.Context, v verdict) (retry time.T
 	return s.report(ctx, v)
 }
 
-// storeAhead stores what the coming writes wait for. Only a resource that prunes is stopped by a failure.
+// storeAhead stores the inventory before outputs are written. A failure is an error only for a resource that prunes.
 func (s *statusKeeper) storeAhead(ctx context.Context) error {
 	prunes := managedresource.Prunes(s.mr)
 	if !s.outputs.ahead || !prunes && (len(s.stored.Inventory) > maxEager || s.writer.dropsInventory.Load()) {

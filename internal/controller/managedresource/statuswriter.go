@@ -15,21 +15,21 @@ import (
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 )
 
-// What the installed CustomResourceDefinition keeps of a status.
+// The schemas that the installed CRD may have for the status.
 const (
 	schemaUnknown int32 = iota
 	schemaFull
-	// schemaBare is Espejote's, which drops all but status.status.
+	// schemaBare is the schema of Espejote's CRD, which drops all but status.status.
 	schemaBare
 )
 
-// statusWriter learns the schema from its first write, so that fields which the
-// server drops do not count as a change for ever.
+// statusWriter writes statuses. It detects the CRD's schema from its first write, so that fields which the API server
+// drops do not cause endless updates.
 type statusWriter struct {
 	client   client.Client
 	schema   atomic.Int32
 	learning sync.Mutex
-	// dropsInventory is set under Espejote's definition, and under one from before there was an inventory.
+	// dropsInventory is true if the CRD has no status.inventory, like Espejote's and those of older releases.
 	dropsInventory atomic.Bool
 }
 
@@ -45,7 +45,7 @@ func (w *statusWriter) same(stored, wanted v1alpha1.ManagedResourceStatus) bool 
 	return reflect.DeepEqual(stored, wanted)
 }
 
-// write returns nil if no write turned out to be needed.
+// write patches the status and returns the updated resource, or nil if no write was needed.
 func (w *statusWriter) write(
 	ctx context.Context, mr *v1alpha1.ManagedResource, stored, wanted v1alpha1.ManagedResourceStatus,
 ) (*v1alpha1.ManagedResource, error) {

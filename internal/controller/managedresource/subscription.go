@@ -37,7 +37,7 @@ func (s *subscription) items() []*managedresource.Item {
 	return items
 }
 
-// item returns nil if the source does not hold the object.
+// item returns the named object, or nil if the source does not have it.
 func (s *subscription) item(namespace, name string) *managedresource.Item {
 	s.source.mu.RLock()
 	defer s.source.mu.RUnlock()
@@ -85,7 +85,7 @@ func (subs subscriptions) triggerFor(k key) jsonnet.Trigger {
 	return trigger
 }
 
-// watchOf returns nil for a general render and for an interval.
+// watchOf returns the subscription of a key's trigger, or nil for a general render or an interval.
 func (subs subscriptions) watchOf(k key) *subscription {
 	for _, sub := range subs {
 		if sub.role == triggerRole && sub.name == k.trigger {
@@ -95,8 +95,8 @@ func (subs subscriptions) watchOf(k key) *subscription {
 	return nil
 }
 
-// watched returns an output's state from a watch, but only where a change that
-// the watch has yet to deliver would bring this same render about again.
+// watched returns an output's cached state, or nil. It uses a watch only if a change that the watch has not yet
+// delivered would trigger this same render again, which makes stale data harmless.
 func (subs subscriptions) watched(id object.ID, k key, used jsonnet.TriggerUse) *apply.Live {
 	for _, sub := range subs {
 		fired := sub.name == k.trigger && id.Namespace == k.namespace && id.Name == k.name
@@ -114,7 +114,7 @@ func (subs subscriptions) watched(id object.ID, k key, used jsonnet.TriggerUse) 
 	return nil
 }
 
-// isGone tells whether a render is one that the cluster, as it is now, would not bring about again.
+// isGone reports whether a render depends on a trigger object that no longer exists, so that it will not recur.
 func (subs subscriptions) isGone(k key, used jsonnet.TriggerUse, subject *managedresource.Item) bool {
 	sub := subs.watchOf(k)
 	return sub != nil && subject == nil &&

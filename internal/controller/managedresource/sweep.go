@@ -15,11 +15,11 @@ import (
 const (
 	// sweepDelay lets the renders of one change finish, so that one sweep serves them all.
 	sweepDelay = time.Second
-	// retryPerLeftover is added to sweepBackoff for each output that stays.
+	// retryPerLeftover is added to sweepBackoff for each output that could not be pruned.
 	retryPerLeftover = 100 * time.Millisecond
 )
 
-// sweepBackoff paces the sweeps that follow one which could not remove everything.
+// sweepBackoff delays the next sweep after one that could not prune everything.
 var sweepBackoff = backoff.New(sweepDelay, 30*time.Second)
 
 // sweeper searches for outputs that are no longer rendered.
@@ -37,28 +37,28 @@ type sweeper struct {
 	schedule
 }
 
-// schedule is when the next sweep begins, what it looks at, and what the last one found.
+// schedule is when the next sweep begins, what it checks, and what the last sweep found.
 type schedule struct {
 	// due is when the next sweep begins; the zero time means never.
 	due time.Time
-	// dropped is what a render has left out since the last sweep began, with the depth of that render.
+	// dropped has the outputs that renders stopped returning since the last sweep began, each with the render's depth.
 	dropped map[managedresource.Ref]int
-	// all has the next sweep look at every output.
+	// all makes the next sweep check every output.
 	all bool
-	// rerender has it try the renders even if each output has a claim.
+	// rerender makes the next sweep evaluate the template even if every output has a claim.
 	rerender bool
-	// evictable says that a full inventory may have outputs to spare.
+	// evictable is true if the inventory may contain outputs that are no longer rendered.
 	evictable bool
 	backoff   wait.Backoff
 	running   *sweep
 
-	// done says that this generation has had a sweep, and verdict is the outcome of the last.
+	// done is true once this generation has had a sweep, and verdict is the outcome of the last sweep.
 	done    bool
 	verdict verdict
 }
 
-// sweep is one search. It first finds out what every key renders from the inputs as they were when it
-// began, without writing, and then removes what none of them returns.
+// sweep is one search for outputs to prune. It first evaluates every key without writing, on inputs no older than its
+// start, and then removes the outputs that no key returns.
 type sweep struct {
 	inputs    uint64
 	keys      []key
@@ -68,13 +68,13 @@ type sweep struct {
 	unpruned  unpruned
 }
 
-// ask has a sweep begin by the given time.
-func (s *schedule) ask(at time.Time) { s.due = sooner(s.due, at) }
+// request schedules a sweep to begin no later than at.
+func (s *schedule) request(at time.Time) { s.due = sooner(s.due, at) }
 
-// askForAll has a sweep try every render, and look at every output.
-func (s *schedule) askForAll(at time.Time) {
+// requestFull schedules a sweep that evaluates every key and checks every output.
+func (s *schedule) requestFull(at time.Time) {
 	s.all, s.rerender = true, true
-	s.ask(at)
+	s.request(at)
 }
 
 // startOver forgets all that earlier sweeps found.
@@ -85,11 +85,11 @@ func (s *schedule) startOver(now time.Time, rerender bool) {
 	}
 }
 
-// claim takes in the result of a render that is about to be written.
+// claim records the outputs of a render before they are written, and schedules a sweep if it dropped any.
 func (s *sweeper) claim(w work, render claim, returned refs, gone bool) {
 	var dropped refs
 	if gone {
-		// No later render would return this again, so it keeps nothing.
+		// No later render would return these outputs again, so they get no claim.
 		dropped = s.claims.withdraw(w.key, render.used, nil)
 		for ref := range returned {
 			if !s.claims.has(ref) {
@@ -97,12 +97,12 @@ func (s *sweeper) claim(w work, render claim, returned refs, gone bool) {
 			}
 		}
 	} else if dropped = s.claims.record(w.key, render, returned); len(returned) > 0 {
-		s.outputs.rendersSomething(s.mr.Generation)
+		s.outputs.markRendered(s.mr.Generation)
 	}
 	for ref := range dropped {
 		if s.outputs.lists(ref) || returned.Has(ref) {
 			s.dropped[ref], s.rerender, s.evictable, s.backoff = w.depth, true, true, sweepBackoff
-			s.ask(s.clock.Now().Add(sweepDelay))
+			s.request(s.clock.Now().Add(sweepDelay))
 		}
 	}
 }
@@ -118,8 +118,8 @@ func (s *sweeper) evict() {
 	}
 }
 
-// next does one step of a sweep, and returns when the next is due. Renders go first. While one of
-// them fails or a watch is down, it is not known what is rendered, and nothing is pruned.
+// next does one step of a sweep, and returns when the next is due. Renders have priority. While a render fails or a
+// watch is down, the set of outputs is unknown, so nothing is pruned.
 func (s *sweeper) next(ctx context.Context) time.Time {
 	prunes := managedresource.Prunes(s.mr)
 	var busy bool
@@ -140,7 +140,7 @@ func (s *sweeper) next(ctx context.Context) time.Time {
 		}
 	case !run.listed:
 		if run.listed, run.leftovers = true, s.outputs.Leftovers(s.claims.has); len(s.claims.count) > 0 {
-			s.outputs.rendersSomething(s.mr.Generation)
+			s.outputs.markRendered(s.mr.Generation)
 		}
 	case len(run.leftovers) > 0:
 		s.handleLeftover(ctx, run.leftovers[0], prunes)
@@ -167,8 +167,8 @@ func (s *sweeper) begin(prunes bool) {
 	s.running, s.due, s.dropped, s.all, s.rerender = run, time.Time{}, map[managedresource.Ref]int{}, false, false
 }
 
-// try finds out what a key renders, unless that is known, and reports whether it has. A render that fails, or
-// returns what has not been written, is queued: a successor exists before its predecessor is pruned.
+// try evaluates a key unless it has a current claim, and returns false if it was interrupted. A key that fails or
+// returns an unwritten output is queued for a render, so that a replacement exists before the old object is pruned.
 func (s *sweeper) try(ctx context.Context, k key, since uint64) (known bool) {
 	if sub := s.watches.subscriptions.watchOf(k); sub != nil {
 		if item := sub.item(k.namespace, k.name); item == nil || s.claims.current(k, item, since) {
@@ -199,7 +199,7 @@ func (s *sweeper) try(ctx context.Context, k key, since uint64) (known bool) {
 	return true
 }
 
-// handleLeftover deals with one leftover. Without pruning, it is only forgotten if it is gone.
+// handleLeftover prunes one leftover. Without pruning, it only drops the record of an object that no longer exists.
 func (s *sweeper) handleLeftover(ctx context.Context, leftover managedresource.Leftover, prunes bool) {
 	run, depth := s.running, 0
 	overtaken := leftover.Any(func(ref managedresource.Ref) bool {
@@ -209,7 +209,7 @@ func (s *sweeper) handleLeftover(ctx context.Context, leftover managedresource.L
 	})
 	switch record := s.outputs.Outputs[leftover.ID()]; {
 	case overtaken || !slices.Equal(record.Managers, leftover.Managers):
-		s.ask(s.clock.Now().Add(sweepDelay))
+		s.request(s.clock.Now().Add(sweepDelay))
 	case prunes:
 		leftover.Emptied = len(s.claims.count) == 0 && s.outputs.Generation != s.mr.Generation
 		s.pruner.prune(ctx, leftover, depth, &run.unpruned)
@@ -220,12 +220,12 @@ func (s *sweeper) handleLeftover(ctx context.Context, leftover managedresource.L
 	}
 }
 
-// end reports what stays, and sees to another look at it.
+// end reports the outputs that could not be pruned, and schedules another sweep for them.
 func (s *sweeper) end(ctx context.Context, stays unpruned) {
 	if s.done, s.verdict = true, stays.verdict(); s.verdict.state == "" {
 		s.backoff = sweepBackoff
 		return
 	}
 	s.events.warn(ctx, key{}, s.verdict.state, s.verdict.reason+": "+s.verdict.message)
-	s.ask(s.clock.Now().Add(s.backoff.Step() + retryPerLeftover*time.Duration(len(stays.held)+len(stays.failed))))
+	s.request(s.clock.Now().Add(s.backoff.Step() + retryPerLeftover*time.Duration(len(stays.held)+len(stays.failed))))
 }

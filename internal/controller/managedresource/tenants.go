@@ -15,8 +15,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/managedresource"
 )
 
-// tenants holds what the runners of each account share. A source belongs to one
-// tenant and reads with its token, so no account sees data through another's watch.
+// tenants holds the client and watches that the runners of each service account share. A source belongs to one tenant
+// and reads with its token, so no account sees data through another account's watch.
 type tenants struct {
 	accounts *apply.Accounts
 	clock    clock.Clock
@@ -98,8 +98,8 @@ func (ts *tenants) unsubscribe(t *tenant, sub *subscription) {
 	}
 }
 
-// invalidate stops the watches that a change may have left unauthorized from
-// delivering anything more. The server checks a watch only when it opens.
+// invalidate stops events from the watches that an RBAC change may have left unauthorized. The API server authorizes a
+// watch only when it opens.
 func (ts *tenants) invalidate(h hint) {
 	for account := range h.accounts {
 		ts.accounts.Forget(account)

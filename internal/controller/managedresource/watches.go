@@ -36,13 +36,13 @@ type watches struct {
 
 	// version counts the changes to the template, the libraries and the contexts.
 	version atomic.Uint64
-	// imported outlasts an edit of the template, which does not replay every trigger.
+	// imported is the libraries that renders have imported. A template edit keeps it, as not every trigger is replayed.
 	imported sets.Set[types.NamespacedName]
 	// mu is held to replace subscriptions, which the metrics read.
 	mu            sync.Mutex
 	subscriptions subscriptions
 
-	// checked says that the rest reflects the present spec.
+	// checked is true if the fields below reflect the current spec.
 	checked bool
 	err     error
 	retryAt time.Time
@@ -69,7 +69,7 @@ func (w *watches) setUp(ctx context.Context, rendered bool) error {
 		return nil
 	}
 	if w.sources != nil && !refused(w.err) && rendered {
-		// The spec is the same, so a routine check has met an outage. The watches have their own health.
+		// The spec is unchanged, so a routine check has hit an outage. The sources report their own errors.
 		w.err = nil
 		return nil
 	}
@@ -116,7 +116,7 @@ func (w *watches) feed(q *queue) feed {
 	return feed{inbox: w.inbox, queue: q, ownWrites: w.account.ownWrites, clock: w.clock, version: &w.version}
 }
 
-// swapSubscriptions drops the old ones last, so that a watch that both need stays open.
+// swapSubscriptions replaces the subscriptions and the queue. It unsubscribes last, so that a shared watch stays open.
 func (w *watches) swapSubscriptions(subs subscriptions, q *queue) {
 	w.mu.Lock()
 	old := w.subscriptions
@@ -128,7 +128,7 @@ func (w *watches) swapSubscriptions(subs subscriptions, q *queue) {
 	}
 }
 
-// subscribed is for other goroutines.
+// subscribed returns the subscriptions. It takes the lock, so other goroutines may call it.
 func (w *watches) subscribed() subscriptions {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -146,7 +146,7 @@ func (w *watches) unwatch() {
 	w.checked = false
 }
 
-// awaitSync returns nil once renders may run. Otherwise it says why not, and when to ask again.
+// awaitSync returns nil once renders may run. Otherwise it returns the reason to wait, and when to check again.
 func (w *watches) awaitSync(now time.Time, stored v1alpha1.State) (waiting *verdict, recheck time.Time) {
 	for _, sub := range w.subscriptions {
 		h := sub.source.health()
@@ -155,12 +155,12 @@ func (w *watches) awaitSync(now time.Time, stored v1alpha1.State) (waiting *verd
 		}
 		w.synced = false
 		v, again := syncVerdict(sub, h, now.Sub(w.began), w.syncTimeout)
-		// After a restart the stored status is still the best answer, unless there is news.
+		// After a restart, keep the stored status while waiting, unless there is a new error to report.
 		if v.state == v1alpha1.StateWaitingForCacheSync && stored != "" &&
 			(h.err == nil || stored == v1alpha1.StateControllerStartError) {
 			v = verdict{}
 		}
-		// A source with an error says more than one that is merely slow.
+		// Prefer a source that has an error over one that is only slow.
 		if waiting == nil || (waiting.state == "" && v.state != "") {
 			waiting = &v
 		}
@@ -171,8 +171,8 @@ func (w *watches) awaitSync(now time.Time, stored v1alpha1.State) (waiting *verd
 	return waiting, recheck
 }
 
-// syncVerdict judges a source that is not usable. again is the time of waiting
-// at which the verdict will change by itself, if it will.
+// syncVerdict returns the status for a source that is not usable. again is the value of waited at which the verdict
+// changes by itself, or 0 if it does not.
 func syncVerdict(sub *subscription, h health, waited, timeout time.Duration) (v verdict, again time.Duration) {
 	what := fmt.Sprintf("%s %q", sub.role, sub.name)
 	problem := fmt.Errorf("%s has not been listed yet", what)
@@ -211,7 +211,7 @@ func (w *watches) begin(now time.Time) {
 	w.replay()
 }
 
-// replay asks for a general render, and for one per watched object at low priority.
+// replay queues a general render, and one render per watched object at low priority.
 func (w *watches) replay() {
 	w.inbox.withQueue(func(q *queue) { q.add(key{}, 0) })
 	w.replayObjects()
@@ -230,8 +230,8 @@ func (w *watches) replayObjects() {
 	}
 }
 
-// tick fires the intervals that are due, and returns when the next one is. resynced says that it has replayed
-// every object.
+// tick fires the intervals that are due, and returns when the next is due. resynced is true if the periodic resync has
+// replayed every object.
 func (w *watches) tick(now time.Time) (next time.Time, resynced bool) {
 	if resynced = !now.Before(w.resyncAt); resynced {
 		w.resyncAt = now.Add(wait.Jitter(resyncEvery, 0.1))
