@@ -24,26 +24,26 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// A MachineConfig that brings a new policy would reboot its pool if it were stored while nothing
-// composes. A fail-closed webhook refuses such a write, by its failure policy if need be.
-// The install cannot ship it: OpenShift 4.14 drops match conditions, and it would then stop every
-// MachineConfig in an outage. So the operator adds it to the install's configuration, with which it goes.
+// A MachineConfig with a new policy would reboot its pool if it were stored while no replica composes the policy. A
+// fail-closed webhook rejects such a write, through its failure policy if the operator is down. The manifests cannot
+// include it: OpenShift 4.14 drops match conditions, so it would block every MachineConfig in an outage. Instead the
+// operator adds it to the installed webhook configuration, and it is deleted along with that.
 const (
 	webhookConfiguration = "daytwo-disruptionpolicy"
 	verdictWebhook       = "verdict.disruptionpolicy.daytwo.dev"
-	// failClosedWebhook is all that a user is told while no replica answers.
+	// failClosedWebhook explains itself, as its name is all that a user sees while the operator is down.
 	failClosedWebhook = "policy-annotation-needs-the-operator.disruptionpolicy.daytwo.dev"
 	failClosedPath    = "/hold-uncomposed-policy"
 )
 
-// bringsPolicy matches a write after which an annotation counts that did not before.
-var bringsPolicy = fmt.Sprintf(
+// addsPolicy is a CEL expression that matches a write that adds or changes an effective policy annotation.
+var addsPolicy = fmt.Sprintf(
 	`%[1]q in object.metadata.?annotations.orValue({}) && %[2]q in object.metadata.?labels.orValue({}) && `+
 		`(oldObject == null || !(%[2]q in oldObject.metadata.?labels.orValue({})) || `+
 		`oldObject.metadata.?annotations[?%[1]q].orValue('') != object.metadata.annotations[%[1]q])`,
 	disruptionpolicy.Annotation, mco.RoleLabel)
 
-// failClosedLike returns the fail-closed webhook, which reaches the operator as the verdict's webhook does.
+// failClosedLike returns the fail-closed webhook, with the same Service and CA bundle as the verdict webhook.
 func failClosedLike(verdict *registrationv1.ValidatingWebhook) registrationv1.ValidatingWebhook {
 	hook := *verdict.DeepCopy()
 	hook.Name, hook.ClientConfig.Service.Path = failClosedWebhook, new(failClosedPath)
@@ -56,7 +56,7 @@ func failClosedLike(verdict *registrationv1.ValidatingWebhook) registrationv1.Va
 		},
 	}}
 	hook.MatchConditions = append(hook.MatchConditions, registrationv1.MatchCondition{
-		Name: "brings-a-policy", Expression: bringsPolicy,
+		Name: "brings-a-policy", Expression: addsPolicy,
 	})
 	return hook
 }
@@ -102,19 +102,19 @@ func (k *failClosedKeeper) keep(ctx context.Context) error {
 	}
 	err := k.client.Patch(ctx, wanted, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
-		return nil // Whatever got in between brings a reconcile.
+		return nil // The conflicting write triggers another reconcile.
 	}
 	return client.IgnoreNotFound(err)
 }
 
-// composerCheck answers the fail-closed webhook. A replica can be up while none leads.
+// composerCheck serves the fail-closed webhook. It checks for a leader, as a replica can be up while none leads.
 type composerCheck struct {
 	cache, live client.Reader
 	namespace   string
 	clock       clock.PassiveClock
 }
 
-// Handle implements admission.Handler. It denies as Forbidden, on which no applier deletes the object.
+// Handle implements admission.Handler. It denies with Forbidden, which makes no applier delete and recreate the object.
 func (h *composerCheck) Handle(ctx context.Context, request admission.Request) admission.Response {
 	state, err := h.read(ctx)
 	if err == nil && !disruptionpolicy.ComposerMissing(state) {

@@ -15,7 +15,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// observe reads what composing needs.
+// observe reads the objects that the policy is composed from.
 func observe(ctx context.Context, r client.Reader) (*cluster.State, error) {
 	var configs mcfgv1.MachineConfigList
 	state := &cluster.State{}
@@ -28,7 +28,7 @@ func observe(ctx context.Context, r client.Reader) (*cluster.State, error) {
 	return state, err
 }
 
-// observePolicy reads the parts that are small, and in which a stale view could drop an entry too early.
+// observePolicy reads the inputs that are small, and for which a stale cache could drop a policy entry too early.
 func observePolicy(ctx context.Context, r client.Reader, state *cluster.State) error {
 	var pools mcfgv1.MachineConfigPoolList
 	err := errors.Join(

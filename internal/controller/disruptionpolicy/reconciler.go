@@ -47,7 +47,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		err = r.write(ctx, state.MachineConfiguration, decision.Write)
 	}
 	if apierrors.IsConflict(err) {
-		// Whatever got in between is on its way through the cache, and brings a reconcile.
+		// The conflicting write triggers another reconcile once it reaches the cache.
 		return reconcile.Result{RequeueAfter: longestRetry}, nil
 	}
 	refusal := ""
@@ -62,7 +62,8 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{}, errors.Join(err, r.report(ctx, state, decision.Status))
 }
 
-// decide does nothing without an OperatorConfig, as during an uninstall: its base entries are then unknown, not gone.
+// decide composes the policy. Without an OperatorConfig, as during an uninstall, it does nothing: the base entries are
+// then unknown, not removed.
 func decide(state *cluster.State) disruptionpolicy.Decision {
 	if state.OperatorConfig == nil {
 		return disruptionpolicy.Decision{}

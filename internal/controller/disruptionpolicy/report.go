@@ -57,12 +57,12 @@ func bounded(status *v1alpha1.NodeDisruptionPolicyStatus) *v1alpha1.NodeDisrupti
 }
 
 func (r *reconciler) statusIsStale(state *cluster.State, status *v1alpha1.NodeDisruptionPolicyStatus) bool {
-	return state.OperatorConfig != nil &&
-		!equality.Semantic.DeepEqual(state.OperatorConfig.Status.NodeDisruptionPolicy, r.dated(state, bounded(status)))
+	return state.OperatorConfig != nil && !equality.Semantic.DeepEqual(
+		state.OperatorConfig.Status.NodeDisruptionPolicy, r.withSince(state, bounded(status)))
 }
 
-// dated sets the time of any state but Composed: the stored one, if the state is the same.
-func (r *reconciler) dated(
+// withSince sets Since for any state but Composed. The stored time is kept if the state has not changed.
+func (r *reconciler) withSince(
 	state *cluster.State, status *v1alpha1.NodeDisruptionPolicyStatus,
 ) *v1alpha1.NodeDisruptionPolicyStatus {
 	if status == nil || status.State == v1alpha1.PolicyComposed {
@@ -75,7 +75,7 @@ func (r *reconciler) dated(
 	return status
 }
 
-// report publishes the status. Events follow changes to the stored status, so a restart repeats none.
+// report publishes the status. Events are sent only when the stored status changes, so a restart repeats none.
 func (r *reconciler) report(
 	ctx context.Context, state *cluster.State, status *v1alpha1.NodeDisruptionPolicyStatus,
 ) error {
@@ -89,9 +89,9 @@ func (r *reconciler) report(
 		return nil
 	}
 	updated := state.OperatorConfig.DeepCopy()
-	updated.Status.NodeDisruptionPolicy = r.dated(state, bounded(status))
+	updated.Status.NodeDisruptionPolicy = r.withSince(state, bounded(status))
 	if status != nil {
-		r.announce(ctx, state, *updated.Status.NodeDisruptionPolicy)
+		r.emitEvents(ctx, state, *updated.Status.NodeDisruptionPolicy)
 	}
 	if err := r.client.Status().Patch(ctx, updated,
 		client.MergeFrom(state.OperatorConfig)); client.IgnoreNotFound(err) != nil {
@@ -100,7 +100,7 @@ func (r *reconciler) report(
 	return nil
 }
 
-func (r *reconciler) announce(ctx context.Context, state *cluster.State, status v1alpha1.NodeDisruptionPolicyStatus) {
+func (r *reconciler) emitEvents(ctx context.Context, state *cluster.State, status v1alpha1.NodeDisruptionPolicyStatus) {
 	old := ptr.Deref(state.OperatorConfig.Status.NodeDisruptionPolicy, v1alpha1.NodeDisruptionPolicyStatus{})
 	warn := func(object runtime.Object, reason, message string) {
 		r.events.Eventf(object, nil, corev1.EventTypeWarning, reason, "ComposePolicy", "%s", message)

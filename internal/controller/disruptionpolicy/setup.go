@@ -27,11 +27,11 @@ import (
 
 const (
 	clusterVersionName = "version"
-	// A write races the render that follows a change by five seconds, so no retry waits long.
+	// The write must land before the MCO renders, five seconds after a change, so retries are quick.
 	firstRetry, longestRetry = 20 * time.Millisecond, 3 * time.Second
 )
 
-// Cache keeps only the outline of each MachineConfig: a cluster holds every config that it ever rendered.
+// Cache trims each cached MachineConfig to save memory: a cluster keeps every config that it ever rendered.
 func Cache(feature.Env) cache.Options {
 	byObject := singletons()
 	byObject[&mcfgv1.MachineConfig{}] = cache.ByObject{Transform: trimming(disruptionpolicy.Trim)}
@@ -46,7 +46,7 @@ func singletons() map[client.Object]cache.ByObject {
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	return map[client.Object]cache.ByObject{
 		&configv1.ClusterVersion{}: {Field: named(clusterVersionName)},
-		// Its managed fields say whose each entry is, so they are not stripped.
+		// Keep managedFields, which show who owns each policy entry.
 		&opv1.MachineConfiguration{}: {
 			Field: named(disruptionpolicy.Name), Transform: trimming(func(*opv1.MachineConfiguration) {}),
 		},

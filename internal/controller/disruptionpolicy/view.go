@@ -34,8 +34,8 @@ var viewedKinds = []client.Object{
 	&opv1.MachineConfiguration{}, &configv1.ClusterVersion{}, &configv1.Infrastructure{}, &v1alpha1.OperatorConfig{},
 }
 
-// judgedGenerators are the kinds, other than configs and pools, whose changes the webhook is sent.
-var judgedGenerators = []string{
+// plannedGenerators are the kinds that the webhook is called for, besides MachineConfigs and their pools.
+var plannedGenerators = []string{
 	"KubeletConfig", "ContainerRuntimeConfig", "ImageDigestMirrorSet", "ImageTagMirrorSet",
 	"ImageContentSourcePolicy", "Image",
 }
@@ -58,15 +58,16 @@ func WebhookCache(feature.Env) cache.Options {
 	return cache.Options{ByObject: byObject}
 }
 
-// view is the part of a cluster that bears on the webhook's verdict, as a
-// client.Reader. All else, such as pods and Machines, reads as absent.
+// view is a client.Reader of only the objects that affect the webhook's verdict. All else, such as pods and Machines,
+// reads as absent.
 type view struct {
 	cache, live client.Reader
 	clock       clock.PassiveClock
 	generators  bool
 }
 
-// read returns the state. Generators cost a request for each kind, and a change to a MachineConfig needs none.
+// read returns the cluster's state. Generators are optional: each kind costs an API request, and a change to a
+// MachineConfig does not need them.
 func (v view) read(ctx context.Context, generators bool) (*cluster.State, error) {
 	v.generators = generators
 	state, err := kube.ReadCluster(ctx, v, v.clock, machineconfig.Model{}.Kinds())
@@ -104,7 +105,7 @@ func (v view) Get(ctx context.Context, key client.ObjectKey, object client.Objec
 func (v view) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	switch list := list.(type) {
 	case *corev1.NodeList, *mcfgv1.MachineConfigList, *mcfgv1.MachineConfigPoolList:
-		// A cache has no pages, so it gets no options.
+		// The cache does not support pagination, so the options are dropped.
 		err := v.cache.List(ctx, list)
 		list.SetContinue("")
 		return err
@@ -112,7 +113,7 @@ func (v view) List(ctx context.Context, list client.ObjectList, options ...clien
 		return v.live.List(ctx, list, options...)
 	case *unstructured.UnstructuredList:
 		if kind := strings.TrimSuffix(list.GetKind(), "List"); kind == "MachineOSConfig" ||
-			v.generators && slices.Contains(judgedGenerators, kind) {
+			v.generators && slices.Contains(plannedGenerators, kind) {
 			return v.live.List(ctx, list, options...)
 		}
 	}

@@ -24,7 +24,7 @@ import (
 
 const (
 	webhookPath = "/warn-of-node-disruption"
-	// verdictTimeout leaves time to say so before the API server gives up, after three seconds.
+	// verdictTimeout leaves time to return a warning before the API server times out, after three seconds.
 	verdictTimeout = 2500 * time.Millisecond
 	// The API server cuts a response's warnings short once they exceed 4 KiB in all.
 	maxWarnings, maxWarningSize = 8, 480
@@ -40,7 +40,7 @@ func SetupWebhook(ctx context.Context, mgr manager.Manager, env feature.Env) err
 		}
 	}
 	cache, live := mgr.GetCache(), mgr.GetAPIReader()
-	handler := &verdicts{
+	handler := &verdictHandler{
 		view: view{cache: cache, live: live, clock: env.Clock}, slots: make(chan struct{}, concurrentPlans),
 	}
 	env.Webhook(webhookPath, &admission.Webhook{Handler: handler})
@@ -48,13 +48,13 @@ func SetupWebhook(ctx context.Context, mgr manager.Manager, env feature.Env) err
 	return nil
 }
 
-type verdicts struct {
+type verdictHandler struct {
 	view  view
 	slots chan struct{}
 }
 
 // Handle allows every request. An error response would be a denial, whatever the failure policy.
-func (v *verdicts) Handle(ctx context.Context, request admission.Request) admission.Response {
+func (v *verdictHandler) Handle(ctx context.Context, request admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, verdictTimeout)
 	defer cancel()
 	type answer struct {
@@ -68,7 +68,7 @@ func (v *verdicts) Handle(ctx context.Context, request admission.Request) admiss
 				answers <- answer{err: fmt.Errorf("internal error: %v", fault)}
 			}
 		}()
-		lines, err := v.judge(ctx, request)
+		lines, err := v.planRequest(ctx, request)
 		answers <- answer{lines, err}
 	}()
 	var a answer
@@ -84,8 +84,8 @@ func (v *verdicts) Handle(ctx context.Context, request admission.Request) admiss
 	return admission.Allowed("").WithWarnings(warnings(a.lines)...)
 }
 
-// judge plans the request by itself, against the cluster as it is now.
-func (v *verdicts) judge(ctx context.Context, request admission.Request) ([]string, error) {
+// planRequest plans this one request against the current cluster, and returns the lines to warn with.
+func (v *verdictHandler) planRequest(ctx context.Context, request admission.Request) ([]string, error) {
 	next, err := decode(request.Object)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (v *verdicts) judge(ctx context.Context, request admission.Request) ([]stri
 	return lines, nil
 }
 
-// decode returns the object, or none.
+// decode returns the object as a list of one, or nil if raw is empty.
 func decode(raw runtime.RawExtension) ([]object.Manifest, error) {
 	if len(raw.Raw) == 0 {
 		return nil, nil

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// ControllerOptions are those of a controller that acts on nodes. A request
-// whose reply never comes ends, and a fault that has passed is not waited out for long.
+// ControllerOptions returns the options for a controller that acts on nodes. The timeout ends a request that gets no
+// reply, and the short maximum backoff gives a quick recovery after an outage.
 func ControllerOptions() controller.Options {
 	return controller.Options{
 		ReconciliationTimeout: 2 * time.Minute,

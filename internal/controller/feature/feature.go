@@ -1,4 +1,4 @@
-// Package feature is what the operator and its controllers know of each other.
+// Package feature defines the interface between the operator and its controllers.
 package feature
 
 import (
@@ -26,7 +26,7 @@ type Feature struct {
 	APIs []schema.GroupVersionKind
 	// Flags adds the feature's own command-line flags.
 	Flags func(*pflag.FlagSet)
-	// Namespace is for a feature that looks after the objects of one namespace alone, and returns that.
+	// Namespace returns the namespace of a feature that manages objects in only one.
 	Namespace func(Env) string
 
 	// Serve runs on every replica, in every management state: webhooks and HTTP routes.
@@ -34,18 +34,17 @@ type Feature struct {
 	// Lead runs on the leader, while the operator is Managed and no predecessor runs.
 	Lead Role
 
-	// Predecessor is asked before Lead starts, before its manager writes, and every few seconds.
-	// While the tool that this feature replaces is running, it returns the step
-	// that the administrator must take next; otherwise "". The reader is uncached.
+	// Predecessor is called before Lead starts, before its manager writes, and every few seconds. While the tool that
+	// this feature replaces is running, it returns the step that the administrator must take next; otherwise "". The
+	// reader is uncached.
 	Predecessor func(context.Context, client.Reader, Env) (string, error)
 	// Remove deletes what the feature made for itself. It is called repeatedly
 	// on the leader while the operator is Removed. The client is uncached.
 	Remove func(context.Context, client.Client, Env) error
 }
 
-// A Role is the work of a feature under one manager. The manager is new, and
-// has a cache of its own, each time that the role starts: after a failure, a
-// predecessor's exit, or a return to Managed.
+// A Role is the part of a feature that runs under one manager. It gets a new manager and cache each time that it
+// starts: after a failure, a predecessor's exit, or a return to Managed.
 type Role struct {
 	// Cache narrows what the manager caches. Managed fields are stripped unless
 	// it sets a transform of its own.
@@ -69,7 +68,7 @@ type Env struct {
 	// Webhook serves handler on the operator's HTTPS webhook server for as long
 	// as the role runs. A path that ends in "/" covers all below it.
 	Webhook func(path string, handler http.Handler)
-	// Signer signs what a webhook has seen.
+	// Signer signs values that a webhook has admitted.
 	Signer Signer
 }
 

@@ -20,15 +20,15 @@ import (
 // during which its Lease is expired although it is still installed.
 const leaseGrace = 30 * time.Second
 
-// A Predecessor is a cluster-wide operator that a feature replaces. It can be in any namespace, and anyone can make
-// objects of its names in their own. So they count only beside a service account that has the predecessor's Right,
-// which takes a cluster administrator.
+// A Predecessor is a cluster-wide operator that a feature replaces. It can run in any namespace, and any tenant can
+// create a Lease or Deployment with the same name. So these count only in a namespace where a service account has the
+// permission Right, which only a cluster administrator can grant.
 type Predecessor struct {
 	Lease, Deployment string
 	Right             rbacv1.PolicyRule
 }
 
-// A Sign is an object by which a predecessor is known to run.
+// A Sign is an object that shows that a predecessor is running.
 type Sign struct {
 	// Kind is Lease or Deployment.
 	Kind string
@@ -76,7 +76,7 @@ func (p Predecessor) candidates(ctx context.Context, r client.Reader, now time.T
 	return found, nil
 }
 
-// held tells whether somebody holds a Lease.
+// held reports whether a Lease has a holder and has not expired, allowing for leaseGrace.
 func held(lease coordinationv1.LeaseSpec, now time.Time) bool {
 	if ptr.Deref(lease.HolderIdentity, "") == "" {
 		return false
@@ -88,5 +88,5 @@ func held(lease coordinationv1.LeaseSpec, now time.Time) bool {
 	return now.Before(lease.RenewTime.Add(duration + leaseGrace))
 }
 
-// runsOperator tells daytwo itself, put into the old Deployment.
+// runsOperator reports whether the container is daytwo itself, swapped into the predecessor's Deployment.
 func runsOperator(c corev1.Container) bool { return len(c.Args) > 0 && c.Args[0] == "operator" }

@@ -7,11 +7,11 @@ import (
 	"encoding/json"
 )
 
-// A Signer lets a controller tell what admission has written from what a user wrote while no webhook was called.
+// A Signer lets a controller distinguish what a webhook wrote from what a user wrote while the webhook was not called.
 // It returns a key that all replicas share, or nil if the process serves no webhooks.
 type Signer func() []byte
 
-// Sign returns the signature of some texts, or "" for want of a key.
+// Sign returns the signature of the texts, or "" if there is no key.
 func (s Signer) Sign(texts ...string) string {
 	if s == nil {
 		return ""

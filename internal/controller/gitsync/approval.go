@@ -25,8 +25,8 @@ const (
 	maxQuoted = 200
 )
 
-// signApprovals names whoever writes either annotation of an approval as its approver. The webhook fails open, so
-// that a configuration can be edited while the operator is down; the signature tells afterwards whether it was called.
+// signApprovals returns a webhook that records the user who changes either approval annotation as the approver. It
+// fails open, so that a configuration can be edited while the operator is down; the signature proves that it ran.
 func signApprovals(signer feature.Signer, clock clock.PassiveClock, namespace string) http.Handler {
 	return &admission.Webhook{
 		Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
@@ -43,7 +43,7 @@ func signApprovals(signer feature.Signer, clock clock.PassiveClock, namespace st
 			case old.Labels[gitsync.ConfigLabel] == "true":
 				return admission.Allowed("")
 			default:
-				// Without the label it was written unseen, by anyone.
+				// Without the label the webhook was not called, so anyone could have written the approver.
 				delete(config.Annotations, gitsync.ApproverAnnotation)
 				return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", config.Annotations))
 			}
@@ -52,7 +52,7 @@ func signApprovals(signer feature.Signer, clock clock.PassiveClock, namespace st
 				Version: gitsync.ApproverVersion, By: request.UserInfo.Username,
 				At: clock.Now().UTC().Truncate(time.Second),
 			}
-			// What a dry run returns must not be fit to be stored later.
+			// A dry run gets no signature, or its result could be stored later as a valid approval.
 			if !ptr.Deref(request.DryRun, false) {
 				approver.Signature = signer.Sign(approver.SignedTexts(&config)...)
 			}
@@ -63,10 +63,10 @@ func signApprovals(signer feature.Signer, clock clock.PassiveClock, namespace st
 	}
 }
 
-// noteApproval puts an approval of the open hold on record, ahead of the run that spends it. Shown is the status that
-// its writer can have read.
+// noteApproval records an approval of the open hold in the status, before the run that consumes it. shown is the status
+// that the approver could have read.
 func (s *syncer) noteApproval(ctx context.Context, shown gitsync.Status) {
-	approval, status := s.config.Gate.Approval, s.board.status
+	approval, status := s.config.Gate.Approval, s.statusWriter.status
 	if !s.active() || approval.Hold == "" || approval.Hold == status.ApprovedHold || !s.approved(ctx) {
 		return
 	}
@@ -82,8 +82,8 @@ func (s *syncer) noteApproval(ctx context.Context, shown gitsync.Status) {
 		status.ApprovedBy = safetext.Truncate(safetext.Line(approver.By), maxQuoted)
 		status.ApprovedAt = approver.At.UTC().Format(time.RFC3339)
 	}
-	s.board.set(status)
+	s.statusWriter.set(status)
 }
 
-// quoted masks first, as a cut could leave half a password.
+// quoted makes text safe for a status. It masks first, as truncating could leave half a password.
 func quoted(text string) string { return safetext.Truncate(safetext.Line(mask.Text(text)), maxQuoted) }

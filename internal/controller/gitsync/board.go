@@ -18,8 +18,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// statusBoard is the one writer of a configuration's status ConfigMap and of its events. It writes only changes.
-type statusBoard struct {
+// statusWriter is the only writer of a configuration's status ConfigMap and of its events. It writes only changes.
+type statusWriter struct {
 	client  client.Client
 	clock   clock.PassiveClock
 	key     client.ObjectKey
@@ -33,7 +33,7 @@ type statusBoard struct {
 
 var errNameTaken = errors.New("another ConfigMap has the name of the status")
 
-func (b *statusBoard) read(ctx context.Context) (*corev1.ConfigMap, error) {
+func (b *statusWriter) read(ctx context.Context) (*corev1.ConfigMap, error) {
 	cm := &corev1.ConfigMap{}
 	err := b.client.Get(ctx, b.key, cm)
 	if err == nil && cm.Labels[gitsync.StatusLabel] != "true" {
@@ -42,8 +42,8 @@ func (b *statusBoard) read(ctx context.Context) (*corev1.ConfigMap, error) {
 	return cm, client.IgnoreNotFound(err)
 }
 
-// load picks up, once, where the last leader left off.
-func (b *statusBoard) load(ctx context.Context) error {
+// load reads the status that the previous leader stored. Later calls do nothing.
+func (b *statusWriter) load(ctx context.Context) error {
 	if b.loaded {
 		return nil
 	}
@@ -55,13 +55,13 @@ func (b *statusBoard) load(ctx context.Context) error {
 	return nil
 }
 
-func (b *statusBoard) set(status gitsync.Status) {
+func (b *statusWriter) set(status gitsync.Status) {
 	b.status, b.dirty = withCarriedOver(b.status, status, b.clock.Now()), true
 	b.status.PodName = b.podName
 }
 
-// flush stores the status if it says something new, and then tells of it in events on config, which may be nil.
-func (b *statusBoard) flush(ctx context.Context, config *corev1.ConfigMap) error {
+// flush stores the status if it has changed, and then emits events on config, unless that is nil.
+func (b *statusWriter) flush(ctx context.Context, config *corev1.ConfigMap) error {
 	if !b.dirty {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (b *statusBoard) flush(ctx context.Context, config *corev1.ConfigMap) error
 		return err
 	}
 	stored := gitsync.StatusOf(cm)
-	// The same writes made a second time are stored again; the same findings of a check are not.
+	// A run that repeats the same writes is stored again; a check that repeats the same findings is not.
 	sameWrites := b.status.ConfigState != gitsync.ConfigChanged || stored.ChangeRecord == b.status.ChangeRecord
 	if stored.EqualIgnoringRun(b.status) && sameWrites {
 		b.dirty = false
@@ -100,7 +100,7 @@ func (b *statusBoard) flush(ctx context.Context, config *corev1.ConfigMap) error
 
 type event struct{ kind, reason, message string }
 
-// eventsFor says what is worth an event in the step from one status to the next.
+// eventsFor returns the events to emit when the status changes from old to s.
 func eventsFor(name string, old, s gitsync.Status) (events []event) {
 	of := ""
 	if s.Commit != "" {
@@ -160,7 +160,7 @@ func linesOf(text string) map[string]bool {
 
 // emit writes the event itself: a recorder would merge two that differ only in their text, and the role edit covers
 // only the core group's events on older clusters.
-func (b *statusBoard) emit(ctx context.Context, config *corev1.ConfigMap, e event) {
+func (b *statusWriter) emit(ctx context.Context, config *corev1.ConfigMap, e event) {
 	now := metav1.NewTime(b.clock.Now())
 	err := b.client.Create(ctx, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: config.Namespace, GenerateName: config.Name + "-"},

@@ -24,13 +24,13 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube"
 )
 
-// maxWatches is how many kinds, each counted once per namespace, one configuration watches. Timers cover the rest.
+// maxWatches limits the watches of one configuration, each of one kind in one namespace. Periodic runs cover the rest.
 const maxWatches = 1000
 
 const firstWatchRetry, maxWatchRetry = 500 * time.Millisecond, 32 * time.Second
 
-// driftWatch notices when others change the objects of a configuration. It watches metadata alone, as the
-// configuration's account, and remembers nothing of other objects. Its methods belong to the syncer's goroutine.
+// driftWatch detects changes by others to the objects of a configuration. It watches only metadata, as the
+// configuration's service account, and stores nothing about other objects. Only the syncer's goroutine may call it.
 type driftWatch struct {
 	name   string
 	clock  clock.Clock
@@ -72,7 +72,7 @@ func newDriftWatch(name string, clock clock.Clock, log logr.Logger) *driftWatch 
 	}
 }
 
-// track watches exactly these objects from now on. A watch that was refused is tried again.
+// track watches exactly these objects from now on. It restarts watches that the API server rejected.
 func (d *driftWatch) track(versions map[converge.Ref]string) {
 	d.settled = maps.Clone(versions)
 	wanted := map[scope]map[string]bool{}
@@ -102,7 +102,7 @@ func (d *driftWatch) track(versions map[converge.Ref]string) {
 	}
 }
 
-// settle records what a repair of some of the objects has seen.
+// settle records the resourceVersions that a partial repair has seen.
 func (d *driftWatch) settle(versions map[converge.Ref]string) {
 	for ref, version := range versions {
 		if _, tracked := d.settled[ref]; tracked {
@@ -155,7 +155,7 @@ func (s *scopeWatch) run(ctx context.Context) {
 	}.Run(ctx)
 }
 
-// retry gives up on a watch that is refused, until the next run tracks its objects.
+// retry returns the backoff for a failed watch. It cancels a watch that the API server rejects, until the next track.
 func (s *scopeWatch) retry(err error) (minDelay, maxDelay time.Duration) {
 	s.setWatched(0)
 	if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsNotFound(err) ||
@@ -245,7 +245,7 @@ func fingerprint(o *metav1.PartialObjectMetadata) uint64 {
 	if o.Generation > 0 {
 		version = ""
 	} else if slices.ContainsFunc(o.ManagedFields, ofStatus) {
-		// Quotas, Services and Nodes count no generations, but every other write shows in who owns what since when.
+		// Quotas, Services and Nodes have no generation, but any write outside the status changes managedFields.
 		others, _ := json.Marshal(slices.DeleteFunc(slices.Clone(o.ManagedFields), ofStatus)) // They came as JSON.
 		version = string(others)
 	}

@@ -30,12 +30,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/git"
 )
 
-// leader starts a syncer for each configuration, and tells it when to look at the cluster again. Syncers read past
-// any cache, so that no run follows a configuration that has since been changed.
+// leader starts a syncer for each configuration, and notifies it of changes. Syncers use no cache, so that no run uses
+// an outdated configuration.
 type leader struct {
 	environment
 	namespace, server string
-	// client is the operator's own, and is used for nothing but configurations and what belongs to them.
+	// client acts as the operator, and is used only for configurations and their ConfigMaps, Secrets and events.
 	client   client.Client
 	metadata metadata.Interface
 	accounts *apply.Accounts
@@ -54,7 +54,7 @@ type leader struct {
 	running sync.WaitGroup
 }
 
-// Lead sets up the runs.
+// Lead adds the runnable that starts a syncer for each configuration.
 func (s *Settings) Lead(_ context.Context, mgr manager.Manager, env feature.Env) (err error) {
 	l := &leader{
 		namespace: s.WatchedNamespace(env), server: mgr.GetConfig().Host, mapper: mgr.GetRESTMapper(),
@@ -74,7 +74,7 @@ func (s *Settings) Lead(_ context.Context, mgr manager.Manager, env feature.Env)
 	return mgr.Add(l)
 }
 
-// ownClient has no cache, and gives up on a request whose reply is lost.
+// ownClient returns an uncached client that acts as the operator. Its timeout ends a request whose reply is lost.
 func ownClient(mgr manager.Manager) (client.Client, error) {
 	httpClient := *mgr.GetHTTPClient()
 	httpClient.Timeout = 15 * time.Second
@@ -86,7 +86,7 @@ func ownClient(mgr manager.Manager) (client.Client, error) {
 
 // Start implements manager.Runnable.
 func (l *leader) Start(ctx context.Context) (err error) {
-	// Listing first turns a missing grant into a failure of the feature, which its status shows.
+	// Listing first turns a missing permission into a failure of the feature, which shows in its status.
 	statuses := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMapList"}}
 	if err := l.client.List(ctx, statuses, client.InNamespace(l.namespace),
 		client.MatchingLabels{gitsync.StatusLabel: "true"}); err != nil {
@@ -113,7 +113,7 @@ func (l *leader) Start(ctx context.Context) (err error) {
 	return nil
 }
 
-// makeDir also removes the checkouts that a killed operator of this cluster and namespace has left.
+// makeDir creates the directory for checkouts, and removes any left by a killed operator of this cluster and namespace.
 func (l *leader) makeDir() (string, error) {
 	prefix := fmt.Sprintf("daytwo-gitsync-%08x-", crc32.ChecksumIEEE([]byte(l.server+" "+l.namespace)))
 	stale, _ := filepath.Glob(filepath.Join(os.TempDir(), prefix+"*"))
@@ -123,7 +123,7 @@ func (l *leader) makeDir() (string, error) {
 	return os.MkdirTemp("", prefix)
 }
 
-// follow notifies a syncer whenever a ConfigMap with these labels changes, whose name is the syncer's plus suffix.
+// follow watches the ConfigMaps with these labels. A change notifies the syncer of the same name, less the suffix.
 func (l *leader) follow(ctx context.Context, with labels.Set, suffix string) {
 	informer := metadatainformer.NewFilteredMetadataInformer(l.metadata,
 		corev1.SchemeGroupVersion.WithResource("configmaps"),
@@ -153,7 +153,7 @@ func (l *leader) enqueue(ctx context.Context, name string) {
 	notify(s.notified)
 }
 
-// retire forgets a syncer, unless it has been notified since it last looked.
+// retire removes a syncer and returns true, unless the syncer has a pending notification.
 func (l *leader) retire(s *syncer) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -170,7 +170,7 @@ func (l *leader) lastNotified(s *syncer) time.Time {
 	return s.notifiedAt
 }
 
-// notify never blocks: one pending signal stands for any number.
+// notify signals without blocking: signals that are not yet received are merged into one.
 func notify(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:

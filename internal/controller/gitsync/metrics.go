@@ -86,7 +86,7 @@ func observeRepair(name string, r report) {
 	}
 }
 
-// resetMetrics keeps a replica that no longer leads from reporting states that it does not follow.
+// resetMetrics keeps a replica that no longer leads from exporting stale states.
 func resetMetrics() {
 	for _, vec := range []*prometheus.GaugeVec{configState, runnerState, lastRun, lastRunSeconds, watchedObjects} {
 		vec.Reset()

@@ -14,19 +14,20 @@ import (
 
 const (
 	checkTimeout = 15 * time.Second
-	// maxReruns lets runs overlap with the roles of one oc apply, and stops a loop if the server's answers disagree.
+	// maxReruns limits immediate reruns. A few are needed when runs race with an oc apply that creates roles; the limit
+	// stops a loop if the API server's answers are inconsistent.
 	maxReruns = 5
 )
 
 var obstacleBackoff = backoff.New(250*time.Millisecond, 10*time.Second)
 
-// obstaclePoller is the part of a syncer that starts a run once an obstacle of the last one has gone. It polls
-// as the account, since neither the account nor the operator may watch roles.
+// obstaclePoller starts a run once something that blocked the last run, such as a missing permission, is resolved. It
+// polls as the service account, since neither that account nor the operator may watch roles.
 type obstaclePoller struct {
 	obstacles gitsync.Obstacles
 	// noAccount says that the service account does not exist, or that the operator gets no token for it.
 	noAccount bool
-	// reruns counts the runs in a row that were refused something which had been granted by their end.
+	// reruns counts consecutive runs that were denied a permission which had been granted by the time they ended.
 	reruns int
 	// checkAt is zero if there is nothing to wait for.
 	checkAt time.Time
@@ -52,7 +53,7 @@ func (p *obstaclePoller) due(now time.Time) bool {
 	return !p.checkAt.IsZero() && !now.Before(p.checkAt)
 }
 
-// checkObstacles makes the next run due if an obstacle has gone.
+// checkObstacles schedules a run now if an obstacle is resolved, and otherwise the next check.
 func (s *syncer) checkObstacles(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

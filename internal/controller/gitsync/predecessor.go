@@ -16,8 +16,9 @@ import (
 
 const predecessorName = "openshift-provision-manager"
 
-// Predecessor names the next step while openshift-provision-manager runs in the namespace of the configurations.
-// Only there does it read the same ones, and whoever can make a Deployment there can act as any of their accounts.
+// Predecessor returns the administrator's next step while openshift-provision-manager runs in the namespace of the
+// configurations. Only there does it read them. No authorization check is needed: whoever can create a Deployment there
+// can already act as any of their service accounts.
 func (s *Settings) Predecessor(ctx context.Context, r client.Reader, env feature.Env) (string, error) {
 	var deployments appsv1.DeploymentList
 	if err := r.List(ctx, &deployments, client.InNamespace(s.WatchedNamespace(env))); err != nil {
@@ -34,7 +35,7 @@ func (s *Settings) Predecessor(ctx context.Context, r client.Reader, env feature
 	return "", nil
 }
 
-// isPredecessor goes by the image, or by its runner's if it has been mirrored under another name.
+// isPredecessor recognizes the container by its image, or by RUNNER_IMAGE if the image is mirrored under another name.
 func isPredecessor(c corev1.Container) bool {
 	if len(c.Args) > 0 && c.Args[0] == "operator" {
 		return false // daytwo itself, put into the old Deployment

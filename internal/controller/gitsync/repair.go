@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube/backoff"
 )
 
-// repairGap lets the events of one edit by hand arrive together.
+// repairGap is the minimum time between repairs, so that the watch events of one manual edit are handled together.
 const repairGap = 50 * time.Millisecond
 
 var repairBackoff = backoff.New(time.Second, 5*time.Minute)
@@ -21,7 +21,7 @@ var repairBackoff = backoff.New(time.Second, 5*time.Minute)
 // repairs is the part of a syncer that keeps the cluster at the last output between runs. It never contacts Git.
 type repairs struct {
 	watch *driftWatch
-	// target is the last admitted output or, in check mode, the last checked one. If nil, it is read from the store.
+	// target is the last output that passed the gate or, in check mode, was checked. If nil, the store has it.
 	target *gitsync.Output
 	// behind says that the status is about something other than target, such as a commit that is held or broken.
 	behind bool
@@ -30,9 +30,9 @@ type repairs struct {
 	waiting map[converge.Ref]bool
 	retryAt time.Time
 	backoff wait.Backoff
-	// restUntil keeps objects that change without end from taking all of the syncer's time.
+	// restUntil delays the next repair, so that constantly changing objects do not take all of the syncer's time.
 	restUntil time.Time
-	// runWarnings are those of the last run, which a repair adds its own to.
+	// runWarnings are the last run's warnings. The status shows them together with a repair's.
 	runWarnings []string
 }
 
@@ -44,8 +44,8 @@ func (s *syncer) stopRepairs() {
 	s.behind = true
 }
 
-// followUp decides, after a run, what drift is measured against from now on.
-func (s *syncer) followUp(output *gitsync.Output, r report, onlyCheck bool) {
+// updateRepairTarget sets, after a run, the output that drift is measured against from now on.
+func (s *syncer) updateRepairTarget(output *gitsync.Output, r report, onlyCheck bool) {
 	s.runWarnings = r.Warnings
 	switch {
 	case r.Admitted, s.config.CheckMode && r.err == nil:
@@ -55,13 +55,13 @@ func (s *syncer) followUp(output *gitsync.Output, r report, onlyCheck bool) {
 	case s.config.CheckMode:
 		s.behind = true
 	case r.Begun:
-		// An object changed during the run, whose next attempt was held or failed.
-		// Repairs keep what it has written, as they would after a restart.
+		// An object changed during the run, and the retry was held or failed. Repairs preserve what the run has
+		// written, as they would after a restart.
 		s.target, s.behind, s.all, s.retryAt = output, true, true, s.clock.Now()
 	case onlyCheck:
 		s.behind = s.behind || r.err != nil || len(r.Changes) > 0
 	default:
-		// The run was held, or broke before it wrote. It then stands in for the timer of the last admitted output.
+		// The run was held, or failed before it wrote. A full repair replaces the periodic run of the previous output.
 		s.behind, s.all, s.retryAt = true, true, s.clock.Now()
 	}
 }
@@ -74,7 +74,7 @@ func refsOf(changes []converge.Change) map[converge.Ref]bool {
 	return refs
 }
 
-// driftSignal is nil, and so never ready, while the syncer rests.
+// driftSignal returns the channel that signals drift. Before restUntil it returns nil, which blocks a select.
 func (s *syncer) driftSignal() <-chan struct{} {
 	if s.clock.Now().Before(s.restUntil) {
 		return nil
@@ -82,7 +82,7 @@ func (s *syncer) driftSignal() <-chan struct{} {
 	return s.watch.signal
 }
 
-// nextRepair is when to look for something to repair without being woken, or zero.
+// nextRepair returns when to check for drift to repair even without a signal, or zero for never.
 func (s *syncer) nextRepair() time.Time {
 	switch {
 	case s.clock.Now().Before(s.restUntil) || s.watch.pending():
@@ -105,9 +105,9 @@ func (s *syncer) repair(ctx context.Context) {
 	if !s.all && !req.Check {
 		req.Only = drifted
 	}
-	r := report{check: req.Check, started: s.clock.Now(), commit: s.board.status.Commit}
-	r.subject, r.author = s.board.status.CommitSubject, s.board.status.CommitAuthor
-	r.err = s.bounded(ctx, func(ctx context.Context) (err error) {
+	r := report{check: req.Check, started: s.clock.Now(), commit: s.statusWriter.status.Commit}
+	r.subject, r.author = s.statusWriter.status.CommitSubject, s.statusWriter.status.CommitAuthor
+	r.err = s.runGuarded(ctx, func(ctx context.Context) (err error) {
 		if s.target == nil {
 			if s.target, err = s.runner.Store.LoadOutput(ctx); s.target == nil {
 				return err
@@ -131,8 +131,8 @@ func (s *syncer) repair(ctx context.Context) {
 }
 
 func (s *syncer) reportRepair(r report) {
-	status := statusAfterRepair(s.board.status, r, s.behind, s.runWarnings)
-	s.board.set(status)
+	status := statusAfterRepair(s.statusWriter.status, r, s.behind, s.runWarnings)
+	s.statusWriter.set(status)
 	observeRepair(s.name, r)
 	if r.wrote() {
 		s.log.V(s.runVerbosity).Info("Drift repaired", "changes", len(r.Changes))
@@ -159,7 +159,7 @@ func (s *syncer) paceRepairs(r report, drifted map[converge.Ref]bool) {
 	s.all, s.backoff = false, repairBackoff
 	s.waiting, s.retryAt = refsOf(r.Skipped), r.RetryAt
 	if r.Hold != nil && !r.check && s.target.Provision == nil {
-		// Objects that happened to drift at the same time as one that affects nodes get a repair of their own.
+		// The gate held this repair. Retry the objects that cannot affect nodes in a separate repair.
 		s.waiting = refsOf(slices.DeleteFunc(slices.Clone(r.Changes), gitsync.CanAffectNodes))
 	}
 }

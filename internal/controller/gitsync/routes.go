@@ -23,7 +23,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/gitsync"
 )
 
-// maxCalls is how many webhook calls are served at once. Each may hold a payload, and makes requests to the API server.
+// maxCalls limits concurrent webhook calls. Each may keep a payload in memory, and makes requests to the API server.
 const maxCalls = 32
 
 // Serve sets up the webhook routes and the metrics port.
@@ -71,7 +71,7 @@ type routes struct {
 	calls     chan struct{}
 }
 
-// answer is the reply to a call. Its text never says more than its code.
+// answer is the reply to a webhook call. Its text reveals no more than its status code.
 type answer struct {
 	code   int
 	status string
@@ -126,7 +126,7 @@ func (r *routes) call(req *http.Request, route string) (answer, error) {
 	case config.Labels[gitsync.ConfigLabel] != "true":
 		return notFound, nil
 	case route == "callback":
-		// Runs need no pod, so no key for a callback is ever given out.
+		// The predecessor's runner pods used this route. daytwo has none, so no callback key is ever valid.
 		return forbidden, nil
 	}
 	key, err := r.webhookKey(ctx, &config)
@@ -142,7 +142,7 @@ func (r *routes) call(req *http.Request, route string) (answer, error) {
 	return accepted, nil
 }
 
-// webhookKey is empty, and so opens nothing, if the Secret is missing.
+// webhookKey returns the configuration's webhook key. If the Secret is missing it is empty, which rejects every call.
 func (r *routes) webhookKey(ctx context.Context, config *corev1.ConfigMap) ([]byte, error) {
 	if key, literal := config.Data["webhook_key"]; literal {
 		return []byte(key), nil

@@ -24,12 +24,12 @@ func (s *syncer) run(ctx context.Context, asked request) {
 	setRunState(s.name, gitsync.RunRunning)
 	r := report{check: onlyCheck || s.config.CheckMode && !asked.has(provisionKey), started: s.clock.Now()}
 	var output *gitsync.Output
-	r.err = s.bounded(ctx, func(ctx context.Context) (err error) {
+	r.err = s.runGuarded(ctx, func(ctx context.Context) (err error) {
 		if output, err = s.render(ctx, &r); err != nil {
 			return err
 		}
 		r.digest = output.Digest
-		if !onlyCheck && s.board.status.HeldWrite == r.digest && s.approved(ctx) {
+		if !onlyCheck && s.statusWriter.status.HeldWrite == r.digest && s.approved(ctx) {
 			r.check = false
 		}
 		r.Result, err = s.runner.Run(ctx, gitsync.Request{Output: output, Check: r.check, Gate: s.config.Gate})
@@ -39,23 +39,23 @@ func (s *syncer) run(ctx context.Context, asked request) {
 		return
 	}
 	r.finished = s.clock.Now()
-	status := statusAfterRun(s.board.status, r, s.config.CheckMode)
-	s.board.set(status)
+	status := statusAfterRun(s.statusWriter.status, r, s.config.CheckMode)
+	s.statusWriter.set(status)
 	s.record(r, status)
 
 	next := r.finished.Add(s.waitAfter(status))
-	// A check that was asked for must not put off a run that would write.
+	// A requested check must not postpone a run that would write.
 	if !onlyCheck || s.config.CheckMode && (status.HeldWrite == "" || !s.approved(ctx)) || next.Before(s.due) {
 		s.due = next
 	}
-	s.followUp(output, r, onlyCheck)
+	s.updateRepairTarget(output, r, onlyCheck)
 	if !onlyCheck || s.config.CheckMode {
 		// Fixing what a check has found must not start a run that writes.
 		s.watchObstacles(r)
 	}
 }
 
-// approved says whether the approval is for the open hold. If that cannot be read, the run will say so.
+// approved reports whether the approval is for the open hold. A read error gives false; the run itself reports it.
 func (s *syncer) approved(ctx context.Context) bool {
 	hold, err := s.runner.Store.OpenHold(ctx)
 	return err == nil && s.config.Gate.Approval.Releases(hold)
@@ -75,8 +75,9 @@ func (s *syncer) waitAfter(status gitsync.Status) time.Duration {
 	return wait
 }
 
-// bounded calls work within run_timeout. Whatever a repository provokes ends as an error of this configuration alone.
-func (s *syncer) bounded(ctx context.Context, work func(context.Context) error) (err error) {
+// runGuarded calls work within run_timeout, and recovers from a panic, so that a bad repository breaks only its own
+// configuration.
+func (s *syncer) runGuarded(ctx context.Context, work func(context.Context) error) (err error) {
 	timedOut := fmt.Errorf("the run took longer than its run_timeout of %s", s.config.RunTimeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.config.RunTimeout, timedOut)
 	defer cancel()
@@ -96,7 +97,7 @@ func (s *syncer) bounded(ctx context.Context, work func(context.Context) error) 
 	return mask.Error(err)
 }
 
-// render sets the commit as soon as it is known, so that the status of a broken commit names it.
+// render fetches and renders the files. It sets r.commit early, so that the status of a broken commit names it.
 func (s *syncer) render(ctx context.Context, r *report) (*gitsync.Output, error) {
 	var files fs.FS
 	site := gitsync.Site{
@@ -114,20 +115,20 @@ func (s *syncer) render(ctx context.Context, r *report) (*gitsync.Output, error)
 	if s.config.Path == "" {
 		return gitsync.Render(ctx, files, s.config.Files, site)
 	}
-	of := manifestsOf{r.commit, s.config.Path, s.config.Prune}
-	if s.manifests == nil || s.manifestsOf != of {
+	of := manifestsKey{r.commit, s.config.Path, s.config.Prune}
+	if s.manifests == nil || s.manifestsKey != of {
 		var err error
 		if s.manifests, err = gitsync.Render(ctx, files, s.config.Files, site); err != nil {
 			s.manifests = nil
 			return nil, err
 		}
-		s.manifestsOf = of
+		s.manifestsKey = of
 	}
 	return s.manifests, nil
 }
 
-// manifestsOf is all that the output of a path depends on.
-type manifestsOf struct {
+// manifestsKey is the cache key for the output of a path: everything that the output depends on.
+type manifestsKey struct {
 	commit, path string
 	prune        bool
 }
@@ -151,7 +152,7 @@ func (s *syncer) fetch(ctx context.Context) (*git.Checkout, error) {
 	return checkout, err
 }
 
-// record tells the metrics and the log of a run.
+// record updates the metrics and logs the result of a run.
 func (s *syncer) record(r report, status gitsync.Status) {
 	setStates(s.name, status.ConfigState, status.RunState)
 	observeRun(s.name, r, status)

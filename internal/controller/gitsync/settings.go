@@ -29,7 +29,7 @@ func (s *Settings) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&s.Namespace, "gitsync-namespace", "",
 		"namespace of Git sync's configurations and their accounts (default the operator's own)")
 	fs.StringVar(&s.Address, "gitsync-bind-address", ":5000", "address of Git sync's /provision and /check; 0 for none")
-	// The port answers anyone, so only the installs that stand in for the provision manager ask for it.
+	// The port is unauthenticated, so only installs that replace openshift-provision-manager turn it on.
 	fs.StringVar(&s.MetricsAddress, "gitsync-metrics-bind-address", "0",
 		"address that serves Git sync's metrics alone, without authentication; 0 for none")
 	fs.Uint32Var(&s.MaxCheckoutMiB, "gitsync-max-checkout-mib", git.DefaultMaxBytes>>20,
@@ -44,9 +44,9 @@ func (s *Settings) WatchedNamespace(env feature.Env) string {
 // environment is what openshift-provision-manager's environment variables set.
 type environment struct {
 	timers gitsync.Timers
-	// poll is the wait that an interval of 0 stands for.
+	// poll is the interval to use where a configuration sets 0.
 	poll time.Duration
-	// runVerbosity is the log level of a line for each run, and changeVerbosity of one for each change.
+	// runVerbosity is the log level of the line for each run, and changeVerbosity of the line for each change.
 	runVerbosity, changeVerbosity int
 	podName                       string
 }

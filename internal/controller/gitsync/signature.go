@@ -23,8 +23,8 @@ const (
 	maxParsed  = 1 << 20
 )
 
-// admit judges a webhook call. The key in the path is enough. A call that is authenticated by a header may still
-// be about another branch.
+// admit authenticates a webhook call. A call with the key in its path is always accepted. A call that is authenticated
+// by a header is ignored if it is a ping or is about another branch.
 func admit(req *http.Request, key []byte, gitRef string) answer {
 	if len(key) == 0 {
 		return forbidden
@@ -65,13 +65,13 @@ func admit(req *http.Request, key []byte, gitRef string) answer {
 	case err != nil || !proven:
 		return forbidden
 	case header("X-GitHub-Event") == "ping" || header("X-Event-Key") == "diagnostics:ping" ||
-		!concerns(payload, gitRef):
+		!mayAffectRef(payload, gitRef):
 		return ignored
 	}
 	return accepted
 }
 
-// signature is what a call claims the HMAC of its body to be, and the means to compute that.
+// signature is the HMACs that a call claims for its body, and the hash that computes the real one.
 type signature struct {
 	claimed [][]byte
 	mac     hash.Hash
@@ -107,17 +107,17 @@ func (s signature) valid() bool {
 	return slices.ContainsFunc(s.claimed, func(claimed []byte) bool { return hmac.Equal(claimed, sum) })
 }
 
-// sameSecret takes the same time whatever the values and their lengths.
+// sameSecret compares hashes in constant time, so that timing reveals neither the values nor their lengths.
 func sameSecret(a, b []byte) bool {
 	hashOfA, hashOfB := sha256.Sum256(a), sha256.Sum256(b)
 	return hmac.Equal(hashOfA[:], hashOfB[:])
 }
 
-// push is where Git hosts name the references of a push.
+// push has the fields in which Git hosts' payloads name the pushed refs.
 type push struct {
-	// Ref is GitHub's, GitLab's and Gitea's.
+	// Ref is sent by GitHub, GitLab and Gitea.
 	Ref string `json:"ref"`
-	// Changes is Bitbucket Data Center's, and Push Bitbucket Cloud's.
+	// Changes is sent by Bitbucket Data Center, and Push by Bitbucket Cloud.
 	Changes []struct {
 		RefID string `json:"refId"`
 	} `json:"changes"`
@@ -127,7 +127,7 @@ type push struct {
 			New named `json:"new"`
 		} `json:"changes"`
 	} `json:"push"`
-	// Resource is Azure DevOps's.
+	// Resource is sent by Azure DevOps.
 	Resource struct {
 		RefUpdates []named `json:"refUpdates"`
 	} `json:"resource"`
@@ -137,8 +137,8 @@ type named struct {
 	Name string `json:"name"`
 }
 
-// concerns is false only for a payload that is known to be about other references: a needless run costs little.
-func concerns(payload []byte, gitRef string) bool {
+// mayAffectRef reports whether a payload may be about gitRef. When in doubt it is true: a needless run costs little.
+func mayAffectRef(payload []byte, gitRef string) bool {
 	var p push
 	if gitRef == "" || gitRef == "HEAD" || json.Unmarshal(payload, &p) != nil {
 		return true

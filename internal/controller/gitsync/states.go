@@ -21,7 +21,7 @@ const (
 	maxPlan     = 128 << 10
 )
 
-// report is how a run or a repair went.
+// report is the result of a run or a repair.
 type report struct {
 	gitsync.Result
 	err               error
@@ -50,11 +50,11 @@ func warningsText(warnings ...[]string) string {
 
 func planText(p *plan.Plan) string {
 	var text strings.Builder
-	_ = view.Text(&text, *p, view.TextOptions{Brief: true}) // A builder takes every write.
+	_ = view.Text(&text, *p, view.TextOptions{Brief: true}) // Writing to a strings.Builder never fails.
 	return cut(text.String(), maxPlan)
 }
 
-// appliedPlan returns the plan of a status, if that is the plan of changes that were made.
+// appliedPlan returns the status's plan if its changes were applied, and otherwise "".
 func appliedPlan(s gitsync.Status) string {
 	if s.ConfigState == gitsync.ConfigHeld || s.ConfigState == gitsync.ConfigCheckFailed || s.Error != "" {
 		return ""
@@ -79,7 +79,7 @@ func updatedStatus(previous gitsync.Status, version, runState string, invalid er
 	return s
 }
 
-// withCarriedOver adds to a status what outlasts the one before it.
+// withCarriedOver returns s with the fields that persist from the previous status: approval, node commits and Since.
 func withCarriedOver(previous, s gitsync.Status, now time.Time) gitsync.Status {
 	s.Approved, s.NodeCommits = cmp.Or(s.Approved, previous.Approved), cmp.Or(s.NodeCommits, previous.NodeCommits)
 	if s.ConfigState == previous.ConfigState && s.RunState == previous.RunState {
@@ -122,7 +122,7 @@ func statusAfterRun(previous gitsync.Status, r report, checkMode bool) gitsync.S
 	if r.Plan != nil {
 		s.Plan = planText(r.Plan)
 	} else if s.ConfigState == gitsync.ConfigProvisioned && previous.AppliedCommit == r.commit {
-		// The nodes may still be following it.
+		// The nodes may still be rolling out the previous plan.
 		s.Plan = appliedPlan(previous)
 	}
 	if r.Hold != nil {
@@ -146,8 +146,8 @@ func statusAfterRun(previous gitsync.Status, r report, checkMode bool) gitsync.S
 	return s
 }
 
-// statusAfterRepair treats a repair as a run, unless the status is behind: it then speaks of a commit that is held or
-// broken, and goes on doing so.
+// statusAfterRepair returns the status after a repair, which normally counts as a run. If behind is set, the status
+// describes a held or broken commit and keeps doing so; only its warnings and repair record change.
 func statusAfterRepair(previous gitsync.Status, r report, behind bool, runWarnings []string) gitsync.Status {
 	if !behind && r.err == nil && (r.check || len(r.Changes) > 0) {
 		s := statusAfterRun(previous, r, false)

@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/git"
 )
 
-// outageRetry paces a syncer that cannot read its configuration or write its status.
+// outageRetry is the retry interval of a syncer that cannot read its configuration or write its status.
 const outageRetry = 2 * time.Second
 
 // syncer does everything for one configuration, in one goroutine. So there is at most one run at a time, and
@@ -37,14 +37,14 @@ type syncer struct {
 	due time.Time
 
 	checkout *git.Cache
-	// manifests is the last output of a path, which spares an unchanged commit its build.
-	manifests   *gitsync.Output
-	manifestsOf manifestsOf
-	runner      *gitsync.Runner
-	account     apply.Account
-	triggers    triggers
-	board       statusBoard
-	poller      obstaclePoller
+	// manifests caches the last output of a path, so that an unchanged commit is not built again.
+	manifests    *gitsync.Output
+	manifestsKey manifestsKey
+	runner       *gitsync.Runner
+	account      apply.Account
+	triggers     triggers
+	statusWriter statusWriter
+	poller       obstaclePoller
 	repairs
 }
 
@@ -53,7 +53,7 @@ func newSyncer(l *leader, name string) *syncer {
 	s.triggers = triggers{
 		client: l.client, key: client.ObjectKey{Namespace: l.namespace, Name: name + "-" + gitsync.RoleTrigger},
 	}
-	s.board = statusBoard{
+	s.statusWriter = statusWriter{
 		client: l.client, clock: l.clock, key: client.ObjectKey{Namespace: l.namespace, Name: gitsync.StatusName(name)},
 		podName: l.podName,
 	}
@@ -94,22 +94,22 @@ func (s *syncer) work(ctx context.Context) {
 	}
 }
 
-// reconcile looks at the cluster, and does the one thing that is most due.
+// reconcile reads the configuration and its triggers, and does at most one of: a run, an obstacle check, a repair.
 func (s *syncer) reconcile(ctx context.Context) error {
-	if err := s.board.load(ctx); err != nil {
+	if err := s.statusWriter.load(ctx); err != nil {
 		return err
 	}
-	// Whoever edits the configuration and then calls a webhook expects the run to see the edit: hence this order.
+	// Read the triggers before the configuration, so that a run sees any edit made before its webhook call.
 	asked, err := s.triggers.pending(ctx)
 	if err != nil {
 		return err
 	}
-	shown := s.board.status
+	shown := s.statusWriter.status
 	if err := s.readConfig(ctx); err != nil {
 		return err
 	}
 	if s.object == nil {
-		return s.board.flush(ctx, nil)
+		return s.statusWriter.flush(ctx, nil)
 	}
 	s.noteApproval(ctx, shown)
 	if !gitsync.BelongsTo(&asked.meta, s.object) {
@@ -120,8 +120,8 @@ func (s *syncer) reconcile(ctx context.Context) error {
 		s.triggers.use(asked)
 	case s.config.Suspend:
 	case len(asked.calls) > 0 || !now.Before(s.due):
-		// A status that cannot be written is no reason to leave the cluster as it is; the flush below reports it.
-		_ = s.board.flush(ctx, s.object)
+		// A failure to write the status must not block the run; the flush below reports it.
+		_ = s.statusWriter.flush(ctx, s.object)
 		s.run(ctx, asked)
 		if ctx.Err() != nil {
 			return nil // The request stays recorded for the next leader.
@@ -132,8 +132,8 @@ func (s *syncer) reconcile(ctx context.Context) error {
 	case s.repairDue(now):
 		s.repair(ctx)
 	}
-	// The status goes first, so that whoever sees a call served can read its result.
-	if err := s.board.flush(ctx, s.object); err != nil {
+	// Write the status first, so that a caller who sees its trigger cleared can read the result.
+	if err := s.statusWriter.flush(ctx, s.object); err != nil {
 		return err
 	}
 	return s.triggers.flush(ctx)
@@ -141,7 +141,7 @@ func (s *syncer) reconcile(ctx context.Context) error {
 
 func (s *syncer) active() bool { return s.object != nil && s.invalid == nil && !s.config.Suspend }
 
-// nextReconcile is zero if only an event can give the syncer something to do.
+// nextReconcile returns when the syncer next has work, or zero if it only waits for an event.
 func (s *syncer) nextReconcile() time.Time {
 	if !s.active() {
 		return time.Time{}
@@ -171,8 +171,8 @@ func (s *syncer) readConfig(ctx context.Context) error {
 }
 
 func (s *syncer) removed() {
-	if s.object != nil || s.board.exists && s.board.status.ConfigState != gitsync.ConfigRemoved {
-		s.board.set(removedStatus(s.board.status))
+	if s.object != nil || s.statusWriter.exists && s.statusWriter.status.ConfigState != gitsync.ConfigRemoved {
+		s.statusWriter.set(removedStatus(s.statusWriter.status))
 		setStates(s.name, gitsync.ConfigRemoved, gitsync.RunDisabled)
 		s.log.Info("Configuration removed; what it applied stays")
 	}
@@ -210,11 +210,11 @@ func (s *syncer) updated(current *corev1.ConfigMap) error {
 		s.due = s.clock.Now()
 	}
 
-	status := updatedStatus(s.board.status, current.ResourceVersion, runState, invalid, config.Suspend)
+	status := updatedStatus(s.statusWriter.status, current.ResourceVersion, runState, invalid, config.Suspend)
 	setStates(s.name, status.ConfigState, status.RunState)
-	// After a restart, the status of an unchanged configuration still holds, and is left as it is.
-	if s.board.status.ConfigVersion != current.ResourceVersion || invalid != nil {
-		s.board.set(status)
+	// After a restart, the status of an unchanged configuration is still valid, and is left as it is.
+	if s.statusWriter.status.ConfigVersion != current.ResourceVersion || invalid != nil {
+		s.statusWriter.set(status)
 	}
 	return nil
 }
@@ -224,7 +224,7 @@ func newApproval(previous, current *corev1.ConfigMap) bool {
 	return approval != "" && approval != previous.Annotations[gitsync.ApprovalAnnotation]
 }
 
-// connect makes the runner and the drift watches act as the account.
+// connect makes the runner and the drift watches act as the named service account.
 func (s *syncer) connect(object *corev1.ConfigMap, name string) error {
 	account := apply.Account{Namespace: s.namespace, Name: name}
 	if s.runner != nil && account == s.account {

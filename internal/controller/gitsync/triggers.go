@@ -21,11 +21,11 @@ const (
 	// provisionKey and checkKey are also the routes.
 	provisionKey = "provision"
 	checkKey     = "check"
-	// refreshKey asks for the run that the timer would make, which in check mode writes nothing.
+	// refreshKey requests the same run as the timer, which in check mode writes nothing.
 	refreshKey = "refresh"
 )
 
-// request is the calls that no run has served yet.
+// request is the webhook calls that no run has handled yet.
 type request struct {
 	calls map[string]string
 	meta  metav1.ObjectMeta
@@ -33,8 +33,8 @@ type request struct {
 
 func (r request) has(key string) bool { return r.calls[key] != "" }
 
-// Refresh asks for a run, or only for a check. It returns a function that says whether that has ended, and its status
-// is stored.
+// Refresh requests a run, or only a check. The returned function reports whether the run has ended and its status is
+// stored.
 func Refresh(
 	ctx context.Context, c client.Client, config *corev1.ConfigMap, check bool,
 ) (ended wait.ConditionWithContextFunc, err error) {
@@ -50,7 +50,7 @@ func Refresh(
 	}, recordTrigger(ctx, c, config, key)
 }
 
-// recordTrigger leaves a call in the cluster, where the leader finds it, also after a restart.
+// recordTrigger stores a call in the trigger ConfigMap, where the leader finds it, even after a restart.
 func recordTrigger(ctx context.Context, c client.Client, config *corev1.ConfigMap, key string) error {
 	raced := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
@@ -81,11 +81,11 @@ func recordTrigger(ctx context.Context, c client.Client, config *corev1.ConfigMa
 	})
 }
 
-// triggers is the leader's end of a trigger ConfigMap.
+// triggers reads and clears a trigger ConfigMap on the leader.
 type triggers struct {
 	client client.Client
 	key    client.ObjectKey
-	// used are the calls that a run has served, and dirty says that they may still be recorded.
+	// used are the calls that a run has handled. dirty is true while they may still be in the ConfigMap.
 	used  map[string]string
 	dirty bool
 }
@@ -114,7 +114,7 @@ func (t *triggers) use(served request) {
 	t.dirty = t.dirty || len(served.calls) > 0
 }
 
-// flush removes the calls that were served, and leaves any that came since.
+// flush removes the handled calls from the ConfigMap, and leaves any that arrived since.
 func (t *triggers) flush(ctx context.Context) error {
 	if !t.dirty {
 		return nil

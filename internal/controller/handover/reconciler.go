@@ -21,16 +21,15 @@ import (
 )
 
 const (
-	// markDelay lies between seeing a mark and the decrement. The Machine API
-	// watches Machines and sets apart, and would choose another Machine if it
-	// heard of the new count before the mark.
+	// markDelay is the wait between seeing a Machine's delete annotation and scaling its set down. The Machine API
+	// watches Machines and MachineSets separately, and would delete another Machine if it saw the new count first.
 	markDelay = time.Second
-	// catchUp is how long to leave the cache when it has proved stale.
-	catchUp = 250 * time.Millisecond
+	// staleCacheDelay is how long to let a stale cache catch up.
+	staleCacheDelay = 250 * time.Millisecond
 )
 
-// observed is read in this order. What can forbid a step at short notice comes
-// last: the nodes' health, the policies, and the mode.
+// observed lists the kinds in the order in which they are read. Those that can block a step at short notice come last,
+// to be freshest: the nodes' health, the policies, and the mode.
 var observed = []string{
 	"Infrastructure", "ClusterVersion", "MachineConfigPool", "MachineAutoscaler", "WorkerPool", "MachineSet", "Machine",
 	"Node", "RolloutPolicy", "OperatorConfig",
@@ -45,8 +44,7 @@ type reconciler struct {
 	health       feature.Health
 	clock        clock.PassiveClock
 
-	// marked is the Machine that is ready for its decrement, and since when.
-	// Losing this only starts the delay again.
+	// marked is the Machine annotated for deletion, first seen at markedSince. Losing this only restarts markDelay.
 	marked      types.UID
 	markedSince time.Time
 }
@@ -54,8 +52,8 @@ type reconciler struct {
 func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	again, err := r.reconcile(ctx)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		// A precondition did its job: the object has changed since it was read.
-		again, err = catchUp, nil
+		// A precondition failed: the object has changed since it was read.
+		again, err = staleCacheDelay, nil
 	}
 	if err != nil {
 		r.health.Degraded(healthCause, "The handover cannot go on: "+err.Error())
@@ -65,14 +63,14 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{RequeueAfter: again}, nil
 }
 
-// reconcile lets the cache say whether anything is to be done, but never what.
+// reconcile uses the cache only to find out whether there is work. It decides the steps from a live read.
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	state, decision, err := r.decide(ctx, r.cached, false)
 	if err != nil || !managed(state) {
 		return 0, err
 	}
-	victim := decremented(decision)
-	if wait := r.untilSettled(victim); wait > 0 || len(decision.Steps) == 0 {
+	victim := machineToRetire(decision)
+	if wait := r.markDelayLeft(victim); wait > 0 || len(decision.Steps) == 0 {
 		return wait, r.report(ctx, state.OperatorConfig, decision.Status)
 	}
 
@@ -82,10 +80,10 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	if err != nil || !managed(state) {
 		return 0, err
 	}
-	if live := decremented(decision); live != "" && live != victim {
-		return catchUp, nil
+	if live := machineToRetire(decision); live != "" && live != victim {
+		return staleCacheDelay, nil
 	}
-	// The steps come first, so that nothing lies between the read and the write.
+	// Do the steps before reporting, to keep the time between the read and the write short.
 	stepErr := r.carryOut(ctx, decision.Steps)
 	reportErr := r.report(ctx, state.OperatorConfig, decision.Status)
 	if apierrors.IsConflict(reportErr) {
@@ -94,8 +92,8 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	return markDelay, errors.Join(stepErr, reportErr)
 }
 
-// decide reads the cluster and decides. Workloads come from the watch, unless
-// a Machine is about to go, and only if the decision depends on them.
+// decide reads the cluster and returns the decision. Workloads are watched only while the decision depends on them, and
+// are read live when a Machine is about to be deleted.
 func (r *reconciler) decide(
 	ctx context.Context, from workloads.Observer, liveWorkloads bool,
 ) (*cluster.State, handover.Decision, error) {
@@ -104,8 +102,8 @@ func (r *reconciler) decide(
 	switch {
 	case liveWorkloads:
 		err = r.workloads.Live(ctx, state)
-	case r.workloads.Watching(theHandover):
-		err = r.workloads.Cached(ctx, theHandover, state)
+	case r.workloads.Watching(handoverRequest):
+		err = r.workloads.Cached(ctx, handoverRequest, state)
 	default:
 		have = handover.WithoutWorkloads
 	}
@@ -118,25 +116,26 @@ func (r *reconciler) decide(
 	decision := handover.Decide(state, have)
 	switch {
 	case decision.NeedsWorkloads && have == handover.WithoutWorkloads:
-		if err := r.workloads.Cached(ctx, theHandover, state); err != nil {
+		if err := r.workloads.Cached(ctx, handoverRequest, state); err != nil {
 			return nil, handover.Decision{}, err
 		}
 		return r.decide(ctx, from, false)
 	case !decision.NeedsWorkloads && !from.Live:
-		r.workloads.Release(theHandover)
+		r.workloads.Release(handoverRequest)
 	}
 	return state, decision, nil
 }
 
-// managed is false without an OperatorConfig, which may have held the mode Disabled.
+// managed reports whether the operator is Managed. It is false without an OperatorConfig, as the deleted one may have
+// disabled the handover.
 func managed(state *cluster.State) bool {
 	config := state.OperatorConfig
 	return config != nil && config.DeletionTimestamp == nil &&
 		cmp.Or(config.Spec.ManagementState, v1alpha1.Managed) == v1alpha1.Managed
 }
 
-// decremented returns the Machine that the decision's decrement takes, if it has one.
-func decremented(decision handover.Decision) types.UID {
+// machineToRetire returns the Machine that the decision's Decrement step removes, or "".
+func machineToRetire(decision handover.Decision) types.UID {
 	for _, step := range decision.Steps {
 		if step.Action == handover.Decrement {
 			return step.Machine.UID
@@ -145,7 +144,7 @@ func decremented(decision handover.Decision) types.UID {
 	return ""
 }
 
-func (r *reconciler) untilSettled(victim types.UID) time.Duration {
+func (r *reconciler) markDelayLeft(victim types.UID) time.Duration {
 	if victim != r.marked {
 		r.marked, r.markedSince = victim, r.clock.Now()
 	}

@@ -15,7 +15,7 @@ import (
 
 const (
 	healthCause = "Handover"
-	// warningEvent is the reason of a warning's event; the others are "Handover" and the phase.
+	// warningEvent is the reason of Warning events. Other events have "Handover" plus the phase.
 	warningEvent = "HandoverWarning"
 )
 
@@ -38,7 +38,7 @@ func (r *reconciler) report(
 	if err := r.client.Status().Patch(ctx, updated, ifUnchanged(config), fieldManager); err != nil {
 		return fmt.Errorf("writing the handover's status: %w", err)
 	}
-	// Each step has an event of its own, on its set.
+	// While the phase stays Progressing, each step already has an event on its MachineSet.
 	if moved && status.Phase != v1alpha1.HandoverPhaseIdle &&
 		(status.Phase != v1alpha1.HandoverPhaseProgressing || before.Phase != status.Phase) {
 		r.events.Eventf(updated, corev1.EventTypeNormal, healthCause+string(status.Phase), "%s: %s", status.Reason,
@@ -52,7 +52,7 @@ func (r *reconciler) report(
 	return nil
 }
 
-// reportHealth blocks an upgrade during a step only: a wait can last for ever.
+// reportHealth blocks an upgrade only during a step, as a waiting handover can wait indefinitely.
 func (r *reconciler) reportHealth(status v1alpha1.HandoverStatus) {
 	var progressing, blocking string
 	if status.Phase == v1alpha1.HandoverPhaseProgressing {

@@ -28,8 +28,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// theHandover is the one request: a cluster has a single handover.
-var theHandover = reconcile.Request{NamespacedName: types.NamespacedName{Name: v1alpha1.OperatorConfigName}}
+// handoverRequest is the one request: a cluster has a single handover.
+var handoverRequest = reconcile.Request{NamespacedName: types.NamespacedName{Name: v1alpha1.OperatorConfigName}}
 
 // Cache narrows the cache of the manager that Setup is given.
 func Cache(feature.Env) cache.Options {
@@ -54,7 +54,7 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 	b := builder.ControllerManagedBy(mgr).Named("handover").WatchesRawSource(r.workloads).
 		WithOptions(feature.ControllerOptions())
 	enqueue := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return []reconcile.Request{theHandover}
+		return []reconcile.Request{handoverRequest}
 	})
 	for _, kind := range []client.Object{
 		&v1alpha1.OperatorConfig{}, &v1alpha1.WorkerPool{}, &v1alpha1.RolloutPolicy{}, &configv1.Infrastructure{},

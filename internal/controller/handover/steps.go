@@ -47,8 +47,7 @@ func (r *reconciler) mark(ctx context.Context, step handover.Step) error {
 	return nil
 }
 
-// scale writes the count and the record in one request, so that no kill and no
-// lost reply can part them.
+// scale writes the replica count and the record in one request, so that a crash or lost reply cannot separate them.
 func (r *reconciler) scale(ctx context.Context, step handover.Step) error {
 	record, err := handover.EncodeRecord(step.Set.Name, step.Record)
 	if err != nil {
@@ -77,7 +76,7 @@ func (r *reconciler) scale(ctx context.Context, step handover.Step) error {
 	return nil
 }
 
-// ifUnchanged sends only what differs, and only to the version that was read.
+// ifUnchanged returns a merge patch that fails if the object has changed since it was read.
 func ifUnchanged(read client.Object) client.Patch {
 	return client.MergeFromWithOptions(read, client.MergeFromWithOptimisticLock{})
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
-// cleaner deletes the Machines that were made with a token in them, so that their set makes good ones.
+// cleaner deletes Machines that were created with an unreplaced token, so that their MachineSet creates valid ones.
 type cleaner struct {
 	resolver
 	client client.Client
@@ -31,13 +31,13 @@ func setupCleanup(mgr manager.Manager, c *cleaner) error {
 	optedIn := predicate.NewPredicateFuncs(func(o client.Object) bool { return machineapi.OptedIn(o) })
 	return builder.ControllerManagedBy(mgr).Named("machine-cleanup").WithOptions(feature.ControllerOptions()).
 		For(&machinev1beta1.Machine{}, builder.WithPredicates(optedIn)).
-		Watches(&machinev1beta1.MachineSet{}, handler.EnqueueRequestsFromMapFunc(c.waitingMachines),
+		Watches(&machinev1beta1.MachineSet{}, handler.EnqueueRequestsFromMapFunc(c.machinesWithoutNode),
 			builder.WithPredicates(optedIn, predicate.GenerationChangedPredicate{})).
 		Complete(c)
 }
 
-// waitingMachines are those of a set that have no Node.
-func (c *cleaner) waitingMachines(ctx context.Context, set client.Object) []reconcile.Request {
+// machinesWithoutNode returns a request for each Machine of the set that has no Node.
+func (c *cleaner) machinesWithoutNode(ctx context.Context, set client.Object) []reconcile.Request {
 	var machines machinev1beta1.MachineList
 	if c.cached.List(ctx, &machines, client.InNamespace(set.GetNamespace()), client.UnsafeDisableDeepCopy) != nil {
 		return nil
@@ -74,7 +74,7 @@ func (c *cleaner) decide(
 		owner, err = optional(ctx, from, client.ObjectKey{Namespace: key.Namespace, Name: ref.Name},
 			&machinev1beta1.MachineSet{})
 		if owner == nil || owner.UID != ref.UID {
-			// Its controller is no set that we can see, and might make the same Machine again.
+			// Its controller is not a known MachineSet, and might create the same Machine again.
 			return nil, machineapi.Cleanup{}, err
 		}
 	}
@@ -85,7 +85,7 @@ func (c *cleaner) decide(
 	return machine, machineapi.PlanCleanup(machine, owner, infraName, c.clock.Now()), nil
 }
 
-// deleteMachine deletes a Machine only as it was just read, which is without a Node.
+// deleteMachine deletes a Machine that was read without a Node. The precondition fails if it has changed since.
 func deleteMachine(
 	ctx context.Context, c client.Client, events record.EventRecorder, m *machinev1beta1.Machine, why string,
 ) error {

@@ -25,9 +25,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
-// An outage must stop writes to the sets that have opted in, and to no others. They opt in by an annotation, which only
-// a match condition can see. So a fail-closed webhook is added where the API server has kept those, and elsewhere a
-// label stands in.
+// While the operator is down, writes must fail for opted-in MachineSets and for no others. A set opts in by an
+// annotation, which only a match condition can select on. So a fail-closed webhook is added where the API server
+// supports match conditions; elsewhere a label is used instead.
 const (
 	webhookConfiguration = "daytwo-machinesets"
 	tokenWebhook         = "tokens.machinesets.daytwo.dev"
@@ -35,7 +35,8 @@ const (
 	optedInLabel         = "daytwo.dev/opted-in"
 )
 
-// failClosedKeeper keeps that webhook in the install's configuration, with which it goes. Under OLM there is none.
+// failClosedKeeper keeps the fail-closed webhook in the installed webhook configuration, so that it is deleted along
+// with that. Under OLM the configuration does not exist.
 type failClosedKeeper struct {
 	client client.Client
 	cached client.Reader
@@ -83,23 +84,23 @@ func (k *failClosedKeeper) keep(ctx context.Context, key client.ObjectKey) error
 	}
 	err = k.client.Patch(ctx, wanted, client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
-		return nil // Whatever got in between brings a reconcile.
+		return nil // The conflicting write triggers another reconcile.
 	}
 	return client.IgnoreNotFound(err)
 }
 
-// label puts the label on a set that has opted in, if the cluster needs it, and takes it off any other.
+// label adds optedInLabel to an opted-in set if the cluster needs it, and removes it from a set that is not opted in.
 func (r resolver) label(set *unstructured.Unstructured) {
 	switch {
 	case !machineapi.OptedIn(set):
 		unstructured.RemoveNestedField(set.Object, "metadata", "labels", optedInLabel)
 	case r.labels:
-		// It fails only on labels that are no mapping, which the API server has refused by now.
+		// This fails only if labels is not a map, which the API server has already rejected.
 		_ = unstructured.SetNestedField(set.Object, "true", "metadata", "labels", optedInLabel)
 	}
 }
 
-// labelStored has the webhook label a set that it has yet to see, such as one of the predecessor's.
+// labelStored sends an empty patch, so that the webhook labels a set that it has not seen, such as the predecessor's.
 func (r *repairer) labelStored(ctx context.Context, set *machinev1beta1.MachineSet) error {
 	if !r.labels || !machineapi.OptedIn(set) || set.Labels[optedInLabel] != "" || set.DeletionTimestamp != nil {
 		return nil

@@ -20,10 +20,10 @@ import (
 
 var clusterKey = client.ObjectKey{Name: "cluster"}
 
-// resolver reads what machineapi.Resolve decides on.
+// resolver reads the inputs of machineapi.Resolve.
 type resolver struct {
 	cached, live client.Reader
-	// bootImages reads the ConfigMap of that name, which only the webhook keeps a watch on.
+	// bootImages reads the boot images ConfigMap. It is cached only for the webhook.
 	bootImages client.Reader
 	// labels is set where no admission policy is served, so that sets need optedInLabel.
 	labels bool
@@ -49,7 +49,7 @@ func (r resolver) observe(ctx context.Context, set, stored *unstructured.Unstruc
 		state.BootImages, errs[0] = optional(ctx, r.bootImages, bootImages, &corev1.ConfigMap{})
 	}
 	if readsImages && image != machineapi.BootImageToken || machineapi.LeavesManagedUserData(set, stored) {
-		// Only a write that would undo one of the MCO's gets here, which is too rare to be worth a watch each.
+		// Only a write that would undo a change by the MCO gets here, which is too rare to justify watches.
 		state.MachineConfiguration, errs[1] = optional(ctx, r.live, clusterKey, &operatorv1.MachineConfiguration{})
 		state.ClusterVersion, errs[2] = optional(ctx, r.live, client.ObjectKey{Name: "version"},
 			&configv1.ClusterVersion{})

@@ -35,7 +35,7 @@ const PolicyName = "daytwo-machineset-tokens"
 //go:embed policy.yaml
 var policyFile []byte
 
-// policyReconciler keeps the admission policy and its binding as policy.yaml has them.
+// policyReconciler keeps the admission policy and its binding equal to policy.yaml.
 type policyReconciler struct {
 	client  client.Client
 	cached  client.Reader
@@ -43,7 +43,7 @@ type policyReconciler struct {
 	objects []object.Manifest
 }
 
-// servesPolicies is true from OpenShift 4.17.
+// servesPolicies reports whether the cluster serves ValidatingAdmissionPolicies, as OpenShift does from 4.17.
 func servesPolicies(mgr manager.Manager) (bool, error) {
 	kind := admissionregistrationv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy")
 	_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)

@@ -16,8 +16,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
-// A set with a token in its selector is recreated in four steps, and a kill
-// between any two resumes from the saved copy:
+// A set with a token in its selector is recreated in four steps. If the operator is killed between two steps, it
+// resumes from the saved copy:
 //
 //  1. Save a copy in a ConfigMap.
 //  2. Delete the set, orphaning its Machines, as one may get a Node at any moment.
@@ -34,13 +34,13 @@ const (
 	savedVersion    = "1"
 )
 
-// startRecreation takes the first two steps.
+// startRecreation does steps 1 and 2: it saves a copy, and deletes the set.
 func (r *repairer) startRecreation(ctx context.Context, stored *unstructured.Unstructured) error {
 	successor, err := r.successor(ctx, stored)
 	if err != nil {
 		return err
 	}
-	// Admission comes before the check of the name, so AlreadyExists means that the new set would be accepted.
+	// Admission runs before the check for a duplicate name, so AlreadyExists means that the new set is accepted.
 	if err := r.client.Create(ctx, successor, client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("trying the set with its tokens replaced: %w", err)
 	}
@@ -67,7 +67,7 @@ func (r *repairer) startRecreation(ctx context.Context, stored *unstructured.Uns
 		client.Preconditions{UID: ptr.To(stored.GetUID()), ResourceVersion: ptr.To(stored.GetResourceVersion())})
 }
 
-// successor is the set that takes the place of a stored one.
+// successor returns the set that replaces a stored one: the same set with its tokens replaced.
 func (r *repairer) successor(
 	ctx context.Context, stored *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
@@ -82,7 +82,7 @@ func (r *repairer) successor(
 	return r.resolve(ctx, set)
 }
 
-// finishRecreations takes the last two steps for each saved copy of a set, and tells whether it took any.
+// finishRecreations does steps 3 and 4 for each saved copy of a set, and reports whether a recreation was under way.
 func (r *repairer) finishRecreations(ctx context.Context, key client.ObjectKey) (bool, error) {
 	if key.Namespace != machineapi.Namespace {
 		return false, nil
@@ -143,8 +143,8 @@ func (r *repairer) finishRecreation(ctx context.Context, savedKey, key client.Ob
 	return true, nil
 }
 
-// awaitDeletion handles a copy whose set still exists. If the set is no longer
-// to be recreated, the copy goes: it would bring the set back when its user deletes it.
+// awaitDeletion handles a saved copy whose set still exists. If the set no longer needs recreating, it deletes the
+// copy, which would otherwise bring the set back after its user deletes it.
 func (r *repairer) awaitDeletion(
 	ctx context.Context, stored *unstructured.Unstructured, saved *corev1.ConfigMap,
 ) (bool, error) {

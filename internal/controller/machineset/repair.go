@@ -34,7 +34,7 @@ type repairer struct {
 	// copies holds the saved copies of sets that are being recreated.
 	copies client.Reader
 	events record.EventRecorder
-	// reported is what was last said of each set that is left alone.
+	// reported is the last warning sent for each set that could not be repaired.
 	reported map[client.ObjectKey]string
 }
 
@@ -120,7 +120,7 @@ func (r *repairer) decide(
 	return machineapi.PlanRepair(set, machines.Items, infraName), nil
 }
 
-// carryOut decides again past the cache, acts on that, and returns the decision.
+// carryOut decides again from a live read, performs the repair, and returns the decision.
 func (r *repairer) carryOut(ctx context.Context, key client.ObjectKey) (machineapi.Repair, error) {
 	stored, err := optional(ctx, r.live, key, emptySet())
 	if stored == nil {
@@ -141,8 +141,8 @@ func (r *repairer) carryOut(ctx context.Context, key client.ObjectKey) (machinea
 }
 
 func (r *repairer) repairInPlace(ctx context.Context, stored *unstructured.Unstructured) error {
-	// An empty write passes the webhook, whose changes stay with the manager that
-	// applied the file. Ours would make its next server-side apply conflict.
+	// An empty patch makes the webhook replace the tokens, so the fields stay with the manager that applied the file.
+	// If daytwo owned them, that manager's next server-side apply would conflict.
 	if err := r.client.Patch(ctx, stored, client.RawPatch(types.MergePatchType, []byte("{}"))); err != nil {
 		return err
 	}
@@ -169,12 +169,12 @@ func (r *repairer) resolve(ctx context.Context, set *unstructured.Unstructured) 
 	if err != nil {
 		return nil, err
 	}
-	// A stored set is resolved as a new one, for which a fault is an error and no mere warning.
+	// Resolve it as a new set (stored is nil), so that a problem is an error and not just a warning.
 	resolution, err := machineapi.Resolve(state, set, nil)
 	return resolution.Set, err
 }
 
-// restoreManagers gives a set's fields back to those who wrote its file.
+// restoreManagers restores a set's managedFields, so that whoever applied its file owns the fields again.
 func (r *repairer) restoreManagers(
 	ctx context.Context, set *unstructured.Unstructured, managers []metav1.ManagedFieldsEntry,
 ) error {

@@ -33,7 +33,7 @@ func Setup(mgr manager.Manager, env feature.Env) error {
 	return setupRepair(mgr, env)
 }
 
-// Predecessor returns the next step for as long as gitops-friendly-machinesets-operator runs.
+// Predecessor returns the administrator's next step while gitops-friendly-machinesets-operator runs, or "".
 func Predecessor(ctx context.Context, r client.Reader, env feature.Env) (string, error) {
 	sign, err := predecessor.Find(ctx, r, env.Clock.Now())
 	if sign == nil {
@@ -43,7 +43,7 @@ func Predecessor(ctx context.Context, r client.Reader, env feature.Env) (string,
 		"delete its Subscription and ClusterServiceVersion, and daytwo takes over", sign.Kind, sign.ObjectKey), nil
 }
 
-// addCache gives the manager a further cache, for objects that its own must not hold.
+// addCache adds a second cache to the manager, for objects that need other selectors than its main cache has.
 func addCache(mgr manager.Manager, options cache.Options) (cache.Cache, error) {
 	options.Scheme, options.Mapper, options.HTTPClient = mgr.GetScheme(), mgr.GetRESTMapper(), mgr.GetHTTPClient()
 	options.DefaultTransform = cache.TransformStripManagedFields()

@@ -1,5 +1,5 @@
-// Package machineset replaces the tokens in MachineSets as they are written,
-// keeps tokens out while it cannot, and repairs what was stored with them.
+// Package machineset replaces the tokens in MachineSets on admission, rejects tokens while the operator is down, and
+// repairs sets that were stored with tokens.
 package machineset
 
 import (
@@ -56,8 +56,8 @@ func SetupWebhook(ctx context.Context, mgr manager.Manager, env feature.Env) err
 	return nil
 }
 
-// Handle answers one admission request. No denial reads as Invalid or Conflict:
-// on those, Flux's force deletes the set, and its nodes with it.
+// Handle answers one admission request. It never denies with Invalid or Conflict: on those errors, Flux with force
+// deletes the set, and its nodes with it.
 func (r resolver) Handle(ctx context.Context, req admission.Request) admission.Response {
 	set, stored, err := decode(req)
 	if err != nil {
@@ -66,7 +66,8 @@ func (r resolver) Handle(ctx context.Context, req admission.Request) admission.R
 	if !machineapi.OptedIn(set) && set.GetLabels()[optedInLabel] == "" {
 		return admission.Allowed("")
 	}
-	// Both get the label, which is then no edit: a set that is stored with a fault takes only writes that edit nothing.
+	// Label both versions, so that the label does not count as an edit: a stored set with a problem accepts only writes
+	// that edit nothing.
 	if r.label(set); stored != nil {
 		r.label(stored)
 	}

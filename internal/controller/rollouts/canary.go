@@ -17,8 +17,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// canaryPauser pauses a pool behind its canaries, which has to happen before the first of them is done. So it has a
-// queue of its own, reads only the cache and writes without a precondition: a pause too many is lifted again.
+// canaryPauser pauses a pool once its canaries have started, which must happen before the first of them finishes. For
+// speed it has its own queue, reads only the cache and writes without a precondition; a needless pause is undone later.
 type canaryPauser struct {
 	client client.Client
 	cached workloads.Observer

@@ -17,16 +17,16 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
 )
 
-// decisions gathers guard's answers for one observation.
+// decisions is what package guard has decided for one observation.
 type decisions struct {
 	*observation
 	pools    []*poolDecision
 	verdicts map[rollout.Ref]guard.Verdict
 	record   rollout.Record
-	// unreadable is why the stored record cannot be added to. The guard goes on without it.
+	// unreadable is the error from parsing the stored record. The guard continues without the record.
 	unreadable error
-	// unjudged is why some pool's configs could not be read. Its change then counts as unknown, and windows still end.
-	unjudged error
+	// assessErr is the error from reading some pool's configs. Its change then counts as unknown; windows still close.
+	assessErr error
 }
 
 type poolDecision struct {
@@ -37,7 +37,7 @@ type poolDecision struct {
 
 func (p *poolDecision) changes() bool { return !equality.Semantic.DeepEqual(p.Pool, p.wanted) }
 
-// releases reports whether the write can let a node start.
+// releases reports whether writing the pool can let a node start to update.
 func (p *poolDecision) releases() bool {
 	return rollout.Guarded(p.Pool) && rollout.Guarded(p.wanted) && rollout.Released(p.wanted)
 }
@@ -49,7 +49,7 @@ func (r *reconciler) decide(ctx context.Context, w *observation) *decisions {
 	for i := range w.MachineConfigPools {
 		pool := &w.MachineConfigPools[i]
 		assessment, err := r.assess(ctx, w, pool, members.Nodes[pool.Name])
-		d.unjudged = errors.Join(d.unjudged, err)
+		d.assessErr = errors.Join(d.assessErr, err)
 		d.decidePool(guard.PoolObservation{
 			Pool: pool, Nodes: members.Nodes[pool.Name], Assessment: assessment, First: !r.watching, Now: w.now,
 		})
@@ -99,8 +99,8 @@ func (d *decisions) decideWorkerPool(pool *v1alpha1.WorkerPool) {
 	d.verdicts[rules.Ref] = guard.DecideWorkerPool(c)
 }
 
-// tracked returns the record with what the pools show now, and whether that is news.
-func (d *decisions) tracked() (rollout.Record, bool) {
+// updatedRecord returns the record updated with the pools' current state, and whether it needs writing.
+func (d *decisions) updatedRecord() (rollout.Record, bool) {
 	record := d.record
 	for _, p := range d.pools {
 		record = guard.Track(record, p.PoolObservation)
@@ -110,18 +110,18 @@ func (d *decisions) tracked() (rollout.Record, bool) {
 
 // writes reports whether there is anything to write.
 func (d *decisions) writes() bool {
-	_, news := d.tracked()
+	_, changed := d.updatedRecord()
 	for _, verdict := range d.verdicts {
-		news = news || verdict.Bound != nil
+		changed = changed || verdict.Bound != nil
 	}
-	return news || slices.ContainsFunc(d.pools, (*poolDecision).changes) ||
+	return changed || slices.ContainsFunc(d.pools, (*poolDecision).changes) ||
 		slices.ContainsFunc(d.RolloutPolicies, func(p v1alpha1.RolloutPolicy) bool {
 			return !equality.Semantic.DeepEqual(p.Status, d.status(&p))
 		})
 }
 
-// recheck returns when to decide again without an event, or 0 for never. While a rollout is open that is at least
-// once a minute: its estimate ages, and a timer does not follow a wall clock that is set.
+// recheck returns when to decide again without an event, or 0 for never. During a rollout that is at least once a
+// minute, as its time estimate gets stale, and a timer does not notice when the wall clock is changed.
 func (d *decisions) recheck(now time.Time) time.Duration {
 	var waits []time.Duration
 	for _, verdict := range d.verdicts {

@@ -18,7 +18,7 @@ var (
 		"Since when they have had something to wait for, or 0.", []string{"pool"}, nil)
 )
 
-// collector exports the last decisions whole, so that a scrape never falls between two and restarts an alert's clock.
+// collector exports the last decisions atomically, so that a scrape never misses a series and resets an alert's timer.
 type collector struct {
 	pools atomic.Pointer[map[string]v1alpha1.GuardedPool]
 }

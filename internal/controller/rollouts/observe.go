@@ -42,13 +42,13 @@ func (r *reconciler) observe(ctx context.Context, from workloads.Observer) (*obs
 		kube.GetOptional(ctx, from, client.ObjectKey{Name: webhookConfiguration}, &w.webhook),
 		kube.GetOptional(ctx, from, client.ObjectKey{Namespace: r.namespace, Name: rollout.RecordName},
 			&w.RolloutRecord),
-		// Nodes come after pools: once a pool says that the MCO has seen its pause, they show every node that it
-		// started.
+		// Read nodes after pools: once a pool shows that the MCO has seen its pause, the nodes then show every update
+		// that the MCO started.
 		from.Observe(ctx, &w.State, "ClusterVersion", "OperatorConfig", "WorkerPool", "MachineConfigPool", "Node",
 			"MachineConfiguration"),
-		// So does what releases them: whoever takes an approval back and then lifts a hold must not be seen the other
-		// way round.
-		absent(from.List(ctx, &policies)), absent(from.List(ctx, &approvals)),
+		// Read policies and approvals after pools too: if someone revokes an approval and then lifts a hold, the guard
+		// must not see the second change without the first.
+		ignoreNotServed(from.List(ctx, &policies)), ignoreNotServed(from.List(ctx, &approvals)),
 	)
 	dropUnsignedNames(r.signer, approvals.Items)
 	w.RolloutPolicies, w.approvals, w.now = policies.Items, approvals.Items, r.clock.Now()
@@ -64,8 +64,8 @@ func (w *observation) approval(ref rollout.Ref) *v1alpha1.RolloutApproval {
 	return nil
 }
 
-// absent passes over a kind that is not served, or no longer.
-func absent(err error) error {
+// ignoreNotServed returns nil for the error of a kind that the cluster does not serve.
+func ignoreNotServed(err error) error {
 	if meta.IsNoMatchError(err) {
 		return nil
 	}
@@ -78,8 +78,8 @@ type assessed struct {
 	inputs string
 }
 
-// assess reads configs only for a pool whose nodes are behind, and only when the question has changed. Rendered
-// configs never change, and a cluster keeps hundreds, at up to 1.5 MiB each.
+// assess returns what a pool's rollout does to nodes. It reads configs only if nodes are behind and the inputs have
+// changed. Rendered configs never change, and a cluster keeps hundreds, at up to 1.5 MiB each.
 func (r *reconciler) assess(
 	ctx context.Context, w *observation, pool *mcfgv1.MachineConfigPool, nodes []corev1.Node,
 ) (guard.Assessment, error) {
@@ -122,7 +122,7 @@ func (r *reconciler) readConfigs(ctx context.Context, state *cluster.State, name
 		kube.GetOptional(ctx, r.live, client.ObjectKey{Name: "cluster"}, &state.Infrastructure),
 		kube.GetOptional(ctx, r.live, client.ObjectKey{Namespace: mco.Namespace, Name: mco.DrainOverrideConfigMap},
 			&override),
-		absent(r.live.List(ctx, &layered)),
+		ignoreNotServed(r.live.List(ctx, &layered)),
 	)
 	state.SkipRegistryDrain = override != nil
 	for _, config := range layered.Items {

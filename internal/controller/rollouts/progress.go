@@ -21,7 +21,7 @@ var (
 		[]string{"pool"}, nil)
 )
 
-// progress exports how every MachineConfigPool stands, guarded or not.
+// progress exports the progress of every MachineConfigPool, guarded or not.
 type progress struct {
 	last atomic.Pointer[[]prometheus.Metric]
 }

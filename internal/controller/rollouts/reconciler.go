@@ -20,8 +20,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
 )
 
-// tryAgain follows a write that was overtaken, and a probe that came before the API server knew of the webhook.
-const tryAgain = 200 * time.Millisecond
+// retryDelay is the wait after a write conflict, or after a probe that came before the API server loaded the webhook.
+const retryDelay = 200 * time.Millisecond
 
 type reconciler struct {
 	client       client.Client
@@ -33,7 +33,7 @@ type reconciler struct {
 	signer feature.Signer
 	clock  clock.PassiveClock
 
-	// The rest spares reads and writes, or marks times as inexact. Nothing is decided by it.
+	// These fields only save reads and writes, or mark times as inexact. No decision depends on them.
 	assessed map[string]assessed
 	applied  string
 	watching bool
@@ -52,7 +52,7 @@ func newReconciler(c client.Client, live client.Reader, env feature.Env) *reconc
 func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	again, err := r.reconcile(ctx)
 	if apierrors.IsConflict(err) {
-		return reconcile.Result{RequeueAfter: tryAgain}, nil
+		return reconcile.Result{RequeueAfter: retryDelay}, nil
 	}
 	if err == nil {
 		r.health.Degraded("RolloutGuard", "")
@@ -60,14 +60,14 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	r.health.Degraded("RolloutGuard", err.Error())
 	log.FromContext(ctx).Info("Trying again", "cause", err.Error())
-	// No back-off, as a window may be about to end, and one pool's trouble must not delay another's pause.
-	if again == 0 || again > 5*tryAgain {
-		again = 5 * tryAgain
+	// No backoff, as a window may be about to close, and an error in one pool must not delay pausing another.
+	if again == 0 || again > 5*retryDelay {
+		again = 5 * retryDelay
 	}
 	return reconcile.Result{RequeueAfter: again}, nil
 }
 
-// reconcile lets the cache say whether anything is to be done, but never what.
+// reconcile uses the cache only to find out whether there is work. It decides what to write from a live read.
 func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 	d, err := r.decideFrom(ctx, r.cached)
 	if err == nil && (d.writes() || !r.registered(d.observation) || d.needsReload()) {
@@ -85,7 +85,7 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		unreadable = d.unreadable.Error()
 	}
 	r.health.Degraded("RolloutRecord", unreadable)
-	return d.recheck(r.clock.Now()), errors.Join(err, d.unjudged)
+	return d.recheck(r.clock.Now()), errors.Join(err, d.assessErr)
 }
 
 func (r *reconciler) decideFrom(ctx context.Context, from workloads.Observer) (*decisions, error) {
@@ -96,7 +96,7 @@ func (r *reconciler) decideFrom(ctx context.Context, from workloads.Observer) (*
 	return r.decide(ctx, w), nil
 }
 
-// carryOut pauses pools first, and releases one only once its approval and its canary are on record.
+// carryOut pauses pools first, and releases a pool only once its approval and its canary are stored.
 func (r *reconciler) carryOut(ctx context.Context, d *decisions) error {
 	errs := []error{
 		r.register(ctx, d.observation), r.writePools(ctx, d, func(p *poolDecision) bool { return !p.releases() }),
@@ -145,7 +145,7 @@ func (r *reconciler) writePool(ctx context.Context, p *poolDecision) error {
 	}
 	patch := client.MergeFromWithOptions(p.Pool, client.MergeFromWithOptimisticLock{})
 	if rollout.Guarded(p.Pool) && rollout.Guarded(p.wanted) && rollout.Released(p.Pool) && !rollout.Released(p.wanted) {
-		// A withdrawal is safe over any version, and must not lose again and again to the status of a busy pool.
+		// Revoking a release is safe on any version, and must not keep conflicting with a busy pool's status updates.
 		patch = client.MergeFrom(p.Pool)
 	}
 	if err := r.client.Patch(ctx, p.wanted, patch); err != nil {
@@ -163,8 +163,8 @@ func (r *reconciler) writePool(ctx context.Context, p *poolDecision) error {
 }
 
 func (r *reconciler) writeRecord(ctx context.Context, d *decisions) error {
-	record, news := d.tracked()
-	if !news {
+	record, changed := d.updatedRecord()
+	if !changed {
 		return nil
 	}
 	text, err := record.Encode()
@@ -178,7 +178,7 @@ func (r *reconciler) writeRecord(ctx context.Context, d *decisions) error {
 	}
 	if d.RolloutRecord != nil {
 		if stored.ResourceVersion = d.RolloutRecord.ResourceVersion; text == d.RolloutRecord.Data[rollout.RecordKey] {
-			return nil // What is new is what a full record leaves out.
+			return nil // The record is full, and Encode has dropped the change.
 		}
 	}
 	if err := r.apply(ctx, stored); err != nil {

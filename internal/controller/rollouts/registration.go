@@ -27,13 +27,13 @@ import (
 const (
 	// webhookConfiguration exists only while a policy does.
 	webhookConfiguration = "daytwo-rollouts"
-	// approverRole comes and goes with every install, OLM's too. It owns the configuration, so that no uninstall leaves
-	// a webhook behind that nothing answers.
+	// approverRole is created and deleted with every install, including OLM's. It owns the webhook configuration, so
+	// that no uninstall leaves behind a webhook without a server.
 	approverRole = "daytwo-rollout-approver"
 )
 
-// violates matches the writes that admission would change. It uses nothing that OpenShift 4.15 lacks.
-var violates = func() string {
+// needsAdmission is a CEL expression for the writes that the webhook would change. It works on OpenShift 4.15.
+var needsAdmission = func() string {
 	entry := func(object, field, key string) string {
 		return fmt.Sprintf(
 			`(has(%[1]s.metadata.%[2]s) && %[3]q in %[1]s.metadata.%[2]s ? %[1]s.metadata.%[2]s[%[3]q] : '')`,
@@ -49,7 +49,7 @@ var violates = func() string {
 		target("object") + " != " + target("oldObject"),
 		entry("object", "labels", rollout.GuardedLabel) + " != " + entry("oldObject", "labels", rollout.GuardedLabel),
 		target("object") + " != " + entry("object", "annotations", rollout.ReleasedAnnotation) + " && " + unpaused,
-		// A mark that outlived its pause would claim the next one.
+		// A paused annotation left on an unpaused pool would make the next pause look like the guard's.
 		entry("object", "annotations", rollout.PausedAnnotation) + " != '' && " + unpaused,
 		"has(object.spec.nodeSelector) != has(oldObject.spec.nodeSelector)",
 		"has(object.spec.nodeSelector) && object.spec.nodeSelector != oldObject.spec.nodeSelector",
@@ -74,7 +74,7 @@ func namedPools(policies []v1alpha1.RolloutPolicy) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// isNamed matches the pools that the policies name.
+// isNamed returns a CEL expression that matches the pools that the policies name.
 func isNamed(policies []v1alpha1.RolloutPolicy) string {
 	names := namedPools(policies)
 	for i := range names {
@@ -83,8 +83,8 @@ func isNamed(policies []v1alpha1.RolloutPolicy) string {
 	return "request.name in [" + strings.Join(names, ", ") + "]"
 }
 
-// byNameLabel stands in for isNamed where there are no match conditions. An outage must not stop the pools that no
-// policy names, so it stops only those that have their name in the label that is customary for it.
+// byNameLabel replaces isNamed where there are no match conditions. An outage must not block pools that no policy
+// names, so it returns a webhook for each named pool, which selects on the pool's conventional name label.
 func byNameLabel(
 	newPools registrationv1.MutatingWebhook, policies []v1alpha1.RolloutPolicy,
 ) (hooks []registrationv1.MutatingWebhook) {
@@ -124,18 +124,20 @@ func (r *reconciler) webhooks(w *observation) []registrationv1.MutatingWebhook {
 			NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
 		}
 	}
-	// The name is all that a user is told while no replica answers.
+	// The webhook's name is all that a user sees while the operator is down.
 	pools := hook("guarded-pool-needs-the-operator.rollouts.daytwo.dev", poolPath, mcfgv1.GroupName, "v1",
 		"machineconfigpools", registrationv1.Update)
 	pools.ObjectSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
 		{Key: rollout.GuardedLabel, Operator: metav1.LabelSelectorOpExists},
 	}
-	// A pool that the controller took on only after its creation could be rendered first.
+	// Guard a pool from its creation, or the MCO could render it before the controller adopts it.
 	newPools := hook("new-pool-needs-the-operator.rollouts.daytwo.dev", poolPath, mcfgv1.GroupName, "v1",
 		"machineconfigpools", registrationv1.Create)
 	var labelled []registrationv1.MutatingWebhook
 	if version, err := mco.RunningVersion(w.ClusterVersion); err == nil && version.AtLeast(4, 15) {
-		pools.MatchConditions = []registrationv1.MatchCondition{{Name: "moves-or-opens-the-pool", Expression: violates}}
+		pools.MatchConditions = []registrationv1.MatchCondition{
+			{Name: "moves-or-opens-the-pool", Expression: needsAdmission},
+		}
 		newPools.MatchConditions = []registrationv1.MatchCondition{
 			{Name: "a-policy-names-it", Expression: isNamed(w.RolloutPolicies)},
 		}
@@ -149,7 +151,7 @@ func (r *reconciler) webhooks(w *observation) []registrationv1.MutatingWebhook {
 	return append([]registrationv1.MutatingWebhook{pools, newPools, approvals}, labelled...)
 }
 
-// registered reports whether the configuration is as the policies need it.
+// registered reports whether the webhook configuration matches the policies.
 func (r *reconciler) registered(w *observation) bool {
 	if w.webhook == nil || len(w.RolloutPolicies) == 0 {
 		return w.webhook == nil && len(w.RolloutPolicies) == 0
@@ -202,8 +204,8 @@ func (r *reconciler) apply(ctx context.Context, obj client.Object) error {
 	return apply.Applier{Client: r.client, Force: true}.ApplyFields(ctx, obj, obj)
 }
 
-// probe moves the target of a pool that is about to be adopted, in a dry run, and looks for the webhook's answer.
-// A pool thus never carries the label while its renders would be refused, or would pass unseen.
+// probe checks that the webhook works, by changing the target of a pool that is about to be adopted in a dry run. So a
+// pool is never labelled as guarded while the MCO's updates to it would be rejected, or would bypass the webhook.
 func (r *reconciler) probe(ctx context.Context, stored, adopted *mcfgv1.MachineConfigPool) error {
 	moved := adopted.DeepCopy()
 	moved.Spec.Configuration.Name = "rendered-daytwo-probe"

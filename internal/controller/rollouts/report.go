@@ -16,8 +16,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// notReady has the reasons of a policy that is not Ready, the gravest first. PoolNotFound must hide no other: Argo CD's
-// health check takes it for healthy, since a later wave may bring the pool.
+// notReady lists the reasons for a policy not being Ready, most severe first. PoolNotFound must not hide another: Argo
+// CD's health check treats it as healthy, since a later sync wave may create the pool.
 var notReady = []string{"Invalid", "WebhookNotReady", "PoolNotFound"}
 
 // status returns what a policy's status should be.
@@ -68,7 +68,7 @@ func (d *decisions) status(policy *v1alpha1.RolloutPolicy) v1alpha1.RolloutPolic
 	return status
 }
 
-// report writes the status if it has changed. Events follow the stored status, so a restart repeats none.
+// report writes the status if it has changed. Events are sent only then, so a restart repeats none.
 func (r *reconciler) report(
 	ctx context.Context, policy *v1alpha1.RolloutPolicy, status v1alpha1.RolloutPolicyStatus,
 ) error {
@@ -81,13 +81,13 @@ func (r *reconciler) report(
 		return fmt.Errorf("writing the status of RolloutPolicy %s: %w", policy.Name, err)
 	}
 	for _, is := range status.Pools {
-		r.announce(after, *cmp.Or(rollout.StatusOf(policy, rollout.Ref(is.Pool)), &v1alpha1.GuardedPool{}), is)
+		r.emitEvents(after, *cmp.Or(rollout.StatusOf(policy, rollout.Ref(is.Pool)), &v1alpha1.GuardedPool{}), is)
 	}
 	return nil
 }
 
-func (r *reconciler) announce(policy *v1alpha1.RolloutPolicy, was, is v1alpha1.GuardedPool) {
-	// The recorder folds events that differ only in their text, so the action names the pool.
+func (r *reconciler) emitEvents(policy *v1alpha1.RolloutPolicy, was, is v1alpha1.GuardedPool) {
+	// The recorder merges events that differ only in their text, so the action names the pool.
 	send := func(kind, reason, message string) {
 		r.events.Eventf(policy, nil, kind, reason, safetext.Truncate("Guard "+is.Pool, 128), "%s",
 			safetext.Truncate(is.Pool+": "+message, safetext.EventLimit))

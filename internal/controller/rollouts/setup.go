@@ -1,5 +1,5 @@
-// Package rollouts holds the pools that a RolloutPolicy names as package guard decides, and records every pool's
-// rollouts.
+// Package rollouts pauses and releases the pools that a RolloutPolicy names, as package guard decides, and records
+// every pool's rollouts.
 package rollouts
 
 import (
@@ -93,10 +93,10 @@ func Remove(ctx context.Context, c client.Client, env feature.Env) error {
 		return err
 	}
 	w.RolloutPolicies = nil
-	// First the webhook, so that the pools can be written whatever has become of it.
+	// Delete the webhook first, so that the pools can be written even if it is broken.
 	if err := r.register(ctx, w); err != nil {
 		return err
 	}
 	d := r.decide(ctx, w)
-	return errors.Join(r.writePools(ctx, d, func(*poolDecision) bool { return true }), d.unjudged)
+	return errors.Join(r.writePools(ctx, d, func(*poolDecision) bool { return true }), d.assessErr)
 }

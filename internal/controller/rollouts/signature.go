@@ -15,8 +15,8 @@ func signedTexts(approval *v1alpha1.RolloutApproval) []string {
 	return []string{"RolloutApproval", approval.Name, string(text)}
 }
 
-// dropUnsignedNames takes the name off each approval that was written while the API server did not call the webhook.
-// Such a one still counts, as RBAC has let its writer approve.
+// dropUnsignedNames clears the approver's name on each approval that the webhook did not sign. The approval is still
+// valid, as RBAC allowed its writer to approve.
 func dropUnsignedNames(signer feature.Signer, approvals []v1alpha1.RolloutApproval) {
 	for i := range approvals {
 		if a := &approvals[i]; !signer.Signed(a.Spec.Signature, signedTexts(a)...) {

@@ -28,7 +28,7 @@ import (
 const (
 	poolPath     = "/guard-pool"
 	approvalPath = "/sign-rollout-approval"
-	// operatorName is that of the operator's account and of its Service, in every install.
+	// operatorName is the name of the operator's service account and Service, in every install.
 	operatorName = "daytwo"
 )
 
@@ -46,7 +46,7 @@ func SetupWebhook(ctx context.Context, mgr manager.Manager, env feature.Env) err
 	return nil
 }
 
-// Webhooks returns their handlers. The cache is asked only about new pools, and about those of the control plane.
+// Webhooks returns the handlers for pools and approvals. They read the cache only for new and control plane pools.
 func Webhooks(cache client.Reader, env feature.Env) (pools, approvals http.Handler) {
 	a := &admitter{
 		cache: cache, signer: env.Signer, clock: env.Clock,
@@ -63,7 +63,7 @@ type admitter struct {
 	self   string
 }
 
-// pool refuses nothing: operators that unpause would loop on an error, and the MCO would degrade the pool.
+// pool mutates a pool and never denies: operators that unpause pools would retry forever, and the MCO would degrade it.
 func (a *admitter) pool(ctx context.Context, request admission.Request) admission.Response {
 	var stored, written struct {
 		Metadata metav1.ObjectMeta            `json:"metadata"`
@@ -105,7 +105,7 @@ func (a *admitter) newPool(ctx context.Context, pool *mcfgv1.MachineConfigPool) 
 	return admission.Patched("", patches(pool, guard.AdmitNew(pool, a.clock.Now()))...)
 }
 
-// patches touches only the fields that guard.Admit decides, so that those of a newer release come through.
+// patches returns a patch of only the fields that guard.Admit sets, so that fields of a newer OpenShift are preserved.
 func patches(written, admitted *mcfgv1.MachineConfigPool) (ops []jsonpatch.Operation) {
 	set := func(differs bool, op jsonpatch.Operation) {
 		if differs {
@@ -129,7 +129,7 @@ func patches(written, admitted *mcfgv1.MachineConfigPool) (ops []jsonpatch.Opera
 	return ops
 }
 
-// approval puts the writer's name and the time on an approval, in place of whatever it says, and signs it.
+// approval overwrites an approval's approver and time with the requesting user and the current time, and signs it.
 func (a *admitter) approval(_ context.Context, request admission.Request) admission.Response {
 	var old, approval v1alpha1.RolloutApproval
 	if err := decode(request, &old, &approval); err != nil {
@@ -141,7 +141,7 @@ func (a *admitter) approval(_ context.Context, request admission.Request) admiss
 	}
 	approval.Spec.By, approval.Spec.At, approval.Spec.Signature =
 		request.UserInfo.Username, metav1.NewTime(a.clock.Now()), ""
-	// What a dry run returns must not be fit to be stored later.
+	// A dry run gets no signature, or its result could be stored later as a valid approval.
 	if !ptr.Deref(request.DryRun, false) {
 		approval.Spec.Signature = a.signer.Sign(signedTexts(&approval)...)
 	}

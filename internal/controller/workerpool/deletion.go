@@ -22,22 +22,22 @@ import (
 )
 
 const (
-	// deletionGrace lets an applier that replaces a pool create it again, and an
-	// uninstall that starts with the pools get to the CRD.
+	// deletionGrace gives a tool that replaces a pool time to create it again, and an uninstall that deletes the pools
+	// first time to delete the CRD.
 	deletionGrace = 10 * time.Second
 	// replaySeconds bounds the watch that looks for a deletion in the past.
 	replaySeconds = 2
 	crdName       = "workerpools.daytwo.dev"
 )
 
-// A deletedPool is a pool as it was when it was deleted, and when that became known.
+// A deletedPool is a pool's state at its deletion, and when the controller saw the deletion.
 type deletedPool struct {
 	pool *v1alpha1.WorkerPool
 	seen time.Time
 }
 
-// recordDeletion keeps the last state of a deleted pool. What the cache last held of
-// one that went while its watch was down need not be that.
+// recordDeletion keeps the final state of a deleted pool. If the watch missed the deletion, the cached state may be
+// stale, so none is kept.
 func (r *reconciler) recordDeletion(e event.DeleteEvent) bool {
 	if key := client.ObjectKeyFromObject(e.Object); e.DeleteStateUnknown {
 		r.deleted.Delete(key)
@@ -47,15 +47,15 @@ func (r *reconciler) recordDeletion(e event.DeleteEvent) bool {
 	return true
 }
 
-// forgetEarlier drops the deletion of a pool that this one has taken the place of.
-func (r *reconciler) forgetEarlier(pool *v1alpha1.WorkerPool) {
+// forgetEarlierDeletion forgets the deletion of an earlier pool with the same name.
+func (r *reconciler) forgetEarlierDeletion(pool *v1alpha1.WorkerPool) {
 	key := client.ObjectKeyFromObject(pool)
 	if known, found := r.deleted.Load(key); found && known.(deletedPool).pool.UID != pool.UID {
 		r.deleted.CompareAndDelete(key, known)
 	}
 }
 
-// afterDeletion removes the nodes of a pool that is gone, if it asked for that when it went.
+// afterDeletion removes the nodes of a deleted pool, if the pool asked for that at the time of its deletion.
 func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Request) (time.Duration, error) {
 	key, state := request.NamespacedName, &cluster.State{}
 	if err := r.cached.Observe(ctx, state, "MachineSet"); err != nil {
@@ -87,14 +87,16 @@ func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Reques
 		}
 		known, _ = r.deleted.LoadOrStore(key, deletedPool{pool: pool, seen: r.clock.Now()})
 	}
-	wait, err := r.settle(ctx, known.(deletedPool), remains)
+	wait, err := r.handleDeletion(ctx, known.(deletedPool), remains)
 	if wait == 0 && err == nil {
 		r.deleted.CompareAndDelete(key, known)
 	}
 	return wait, err
 }
 
-func (r *reconciler) settle(ctx context.Context, gone deletedPool, remains workerpool.Remains) (time.Duration, error) {
+func (r *reconciler) handleDeletion(
+	ctx context.Context, gone deletedPool, remains workerpool.Remains,
+) (time.Duration, error) {
 	pool := gone.pool
 	if !workerpool.DeletesNodes(pool) {
 		return 0, r.carryOut(ctx, pool, remains.Keep("its pool no longer confirmed their deletion when it was deleted"))
@@ -107,7 +109,7 @@ func (r *reconciler) settle(ctx context.Context, gone deletedPool, remains worke
 		return 0, err
 	}
 	remains = workerpool.RemainsOf(state, pool.Name)
-	// A pool of the same name has picked the nodes up, unless this finds none.
+	// If a new pool with the same name exists, it has adopted the nodes.
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(pool), &v1alpha1.WorkerPool{}); !apierrors.IsNotFound(err) {
 		return 0, err
 	}
@@ -124,7 +126,7 @@ func poolNamed(key client.ObjectKey) *v1alpha1.WorkerPool {
 	return &v1alpha1.WorkerPool{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 }
 
-// removeNodes takes the next step with the sets that a deleted pool has left condemned.
+// removeNodes does the next step in removing the MachineSets of a deleted pool.
 func (r *reconciler) removeNodes(ctx context.Context, request reconcile.Request) (time.Duration, error) {
 	pool := poolNamed(request.NamespacedName)
 	cached, err := r.decideCached(ctx, request, func(state *cluster.State) workerpool.Decision {
@@ -134,8 +136,8 @@ func (r *reconciler) removeNodes(ctx context.Context, request reconcile.Request)
 		return 0, err
 	}
 	r.reportRemoval(pool, cached)
-	if wait := r.untilMarksSettle(pool.Name, cached); wait > 0 || len(cached.Steps) == 0 {
-		return cmp.Or(max(wait, 0), lookAgain), nil
+	if wait := r.markDelayLeft(pool.Name, cached); wait > 0 || len(cached.Steps) == 0 {
+		return cmp.Or(max(wait, 0), pollInterval), nil
 	}
 	workloads.Removal.Lock()
 	defer workloads.Removal.Unlock()
@@ -143,7 +145,7 @@ func (r *reconciler) removeNodes(ctx context.Context, request reconcile.Request)
 	if err != nil {
 		return 0, err
 	}
-	// A pool of the same name has picked the nodes up, unless this finds none.
+	// If a new pool with the same name exists, it has adopted the nodes.
 	if err := r.live.Get(ctx, request.NamespacedName, &v1alpha1.WorkerPool{}); !apierrors.IsNotFound(err) {
 		return 0, err
 	}
@@ -155,7 +157,7 @@ func (r *reconciler) removeNodes(ctx context.Context, request reconcile.Request)
 	return 0, r.carryOut(ctx, pool, live.Steps)
 }
 
-// uninstalled reports whether the CRD that held the pool has been deleted, or is being.
+// uninstalled reports whether the pool's CRD has been deleted, or is being deleted.
 func (r *reconciler) uninstalled(ctx context.Context, pool *v1alpha1.WorkerPool) (bool, error) {
 	crd := &metav1.PartialObjectMetadata{
 		TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"},
@@ -166,7 +168,7 @@ func (r *reconciler) uninstalled(ctx context.Context, pool *v1alpha1.WorkerPool)
 	return workerpool.MaybeDeletedWithCRD(pool, crd), nil
 }
 
-// replay asks the API server's history for the last state of a pool that was deleted while nobody watched.
+// replay finds the final state of a pool that was deleted while the operator was down, by watching from an old version.
 func (r *reconciler) replay(ctx context.Context, key client.ObjectKey, since string) (*v1alpha1.WorkerPool, error) {
 	from := &client.ListOptions{
 		Raw: &metav1.ListOptions{ResourceVersion: since, TimeoutSeconds: ptr.To[int64](replaySeconds)},

@@ -22,12 +22,12 @@ import (
 )
 
 const (
-	// markDelay gives the Machine API time to hear of a mark before it hears of the lower count.
+	// markDelay lets the Machine API see a Machine's delete annotation before it sees the lower replica count.
 	markDelay = time.Second
-	// catchUp is how long to leave the cache when it has proved stale.
-	catchUp = 250 * time.Millisecond
-	// lookAgain is for what no watch reports: the end of an update, or of another pool.
-	lookAgain = 5 * time.Second
+	// staleCacheDelay is how long to let a stale cache catch up.
+	staleCacheDelay = 250 * time.Millisecond
+	// pollInterval is for waits that no watch ends, such as for a cluster update or for another pool.
+	pollInterval = 5 * time.Second
 )
 
 type reconciler struct {
@@ -39,12 +39,12 @@ type reconciler struct {
 	health       feature.Health
 	clock        clock.PassiveClock
 
-	// marked is since when each pool's marks have been seen. Losing it only starts the delay again.
+	// marked is when each pool's delete annotations were first seen. Losing it only restarts markDelay.
 	marked map[string]time.Time
-	// busy names the pools that are replacing or removing Machines, each with what has to be said in its status's
-	// stead.
+	// busy has the pools that are replacing or removing Machines. The value is a note for a deleted pool, which has no
+	// status.
 	busy map[string]string
-	// deleted holds a deletedPool for each pool whose deletion has not been dealt with.
+	// deleted maps the key of each pool whose deletion is not yet handled to a deletedPool.
 	deleted sync.Map
 }
 
@@ -56,11 +56,11 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case apierrors.IsNotFound(err):
 		again, err = r.afterDeletion(ctx, request)
 	case err == nil:
-		r.forgetEarlier(pool)
+		r.forgetEarlierDeletion(pool)
 		again, err = r.reconcile(ctx, request, pool)
 	}
 	if stale(err) {
-		return reconcile.Result{RequeueAfter: catchUp}, nil
+		return reconcile.Result{RequeueAfter: staleCacheDelay}, nil
 	}
 	if err != nil {
 		return reconcile.Result{}, err
@@ -68,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: again}, nil
 }
 
-// stale reports whether a precondition did its job: the object has changed since it was read.
+// stale reports whether a write failed because the object has changed since it was read.
 func stale(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
 }
@@ -81,11 +81,11 @@ func (r *reconciler) reconcile(
 	if err != nil {
 		return 0, err
 	}
-	if wait := r.untilMarksSettle(pool.Name, decision); wait > 0 {
+	if wait := r.markDelayLeft(pool.Name, decision); wait > 0 {
 		return wait, r.report(ctx, pool, decision.Status)
 	}
 	if len(decision.Steps) > 0 && decision.Risk > workerpool.Safe {
-		// The cache says whether there is anything to add or remove, but never what.
+		// The cache only shows that Machines need adding or removing. Which ones is decided from a live read.
 		workloads.Removal.Lock()
 		defer workloads.Removal.Unlock()
 		cached := decision
@@ -109,14 +109,15 @@ func (r *reconciler) reconcile(
 		err = errors.Join(err, reportErr)
 	}
 	if decision.Blocked || meta.IsStatusConditionTrue(decision.Status.Conditions, v1alpha1.PoolStalled) {
-		return lookAgain, err
+		return pollInterval, err
 	}
 	return 0, err
 }
 
 type decider func(*cluster.State) workerpool.Decision
 
-// decideCached reads workloads only from the first removal that needs them until the pool is at rest.
+// decideCached decides from the cache. It watches workloads only from the first removal that needs them until the pool
+// stops reconciling.
 func (r *reconciler) decideCached(
 	ctx context.Context, request reconcile.Request, decide decider,
 ) (workerpool.Decision, error) {
@@ -136,7 +137,7 @@ func (r *reconciler) decideCached(
 	return decision, nil
 }
 
-// decideLive reads everything past the cache, and the pool, into the one given, last.
+// decideLive decides from uncached reads. It reads the pool last, and overwrites *pool with it.
 func (r *reconciler) decideLive(
 	ctx context.Context, pool *v1alpha1.WorkerPool, risk workerpool.Risk,
 ) (workerpool.Decision, error) {
@@ -162,15 +163,16 @@ func (r *reconciler) readLive(ctx context.Context, risk workerpool.Risk) (*clust
 	return state, r.live.Observe(ctx, state, observed...)
 }
 
-// observed are the kinds that a decision reads, besides the workloads. Sets come
-// before Machines, so that a count is never newer than the Machines it is held against.
+// observed are the kinds that a decision reads, besides the workloads. MachineSets come before Machines, so that a
+// replica count is never newer than the Machines it is compared with.
 var observed = []string{
 	"Infrastructure", "ClusterVersion", "MachineConfiguration", "MachineConfigPool", "OperatorConfig",
 	"WorkerPool", "MachineAutoscaler", "MachineSet", "Machine", "Node", "RolloutPolicy",
 	cluster.ClusterAutoscalers.GVK.Kind, cluster.AROClusters.GVK.Kind, cluster.BootImagesRead,
 }
 
-// confirms reports whether a live decision has steps, and had the facts and the time that they need.
+// confirms reports whether a live decision has steps that are safe to do now: they need no more data, and no more
+// markDelay, than the cached decision did.
 func confirms(live, cached workerpool.Decision) bool {
 	return len(live.Steps) > 0 && live.Risk <= cached.Risk && (reliesOnMarks(cached) || !reliesOnMarks(live))
 }
@@ -179,7 +181,7 @@ func reliesOnMarks(decision workerpool.Decision) bool {
 	return slices.ContainsFunc(decision.Steps, func(step workerpool.Step) bool { return step.ReliesOnMarks })
 }
 
-func (r *reconciler) untilMarksSettle(name string, decision workerpool.Decision) time.Duration {
+func (r *reconciler) markDelayLeft(name string, decision workerpool.Decision) time.Duration {
 	if !reliesOnMarks(decision) {
 		delete(r.marked, name)
 		return 0

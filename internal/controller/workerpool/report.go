@@ -15,7 +15,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// report writes the status if it has changed, and tells of whatever is new in it.
+// report writes the status if it has changed, and emits events for new problems.
 func (r *reconciler) report(ctx context.Context, pool *v1alpha1.WorkerPool, status v1alpha1.WorkerPoolStatus) error {
 	after := pool.DeepCopy()
 	conditions := after.Status.Conditions
@@ -36,11 +36,11 @@ func (r *reconciler) report(ctx context.Context, pool *v1alpha1.WorkerPool, stat
 	if err := r.client.Status().Update(ctx, after); err != nil {
 		return err
 	}
-	r.announce(pool.Status, after)
+	r.emitEvents(pool.Status, after)
 	return nil
 }
 
-func (r *reconciler) announce(before v1alpha1.WorkerPoolStatus, pool *v1alpha1.WorkerPool) {
+func (r *reconciler) emitEvents(before v1alpha1.WorkerPoolStatus, pool *v1alpha1.WorkerPool) {
 	warn := func(reason, message string) {
 		r.events.Eventf(pool, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s",
 			safetext.Truncate(message, safetext.EventLimit))
@@ -58,7 +58,7 @@ func (r *reconciler) announce(before v1alpha1.WorkerPoolStatus, pool *v1alpha1.W
 	}
 }
 
-// setBusy tells the operator's health, and reports whether that is news.
+// setBusy updates the operator's Progressing condition for a pool, and reports whether anything changed.
 func (r *reconciler) setBusy(name string, busy bool, remark string) bool {
 	if old, was := r.busy[name]; was == busy && old == remark {
 		return false
@@ -79,7 +79,8 @@ func (r *reconciler) setBusy(name string, busy bool, remark string) bool {
 	return true
 }
 
-// reportRemoval says what holds up the removal of a deleted pool's nodes, as there is no status left to say it in.
+// reportRemoval reports what blocks the removal of a deleted pool's nodes, in an event and in the operator's
+// conditions, as the pool has no status any more.
 func (r *reconciler) reportRemoval(pool *v1alpha1.WorkerPool, decision workerpool.Decision) {
 	if !decision.Blocked {
 		r.setBusy(pool.Name, true, "deleted")

@@ -1,5 +1,4 @@
-// Package workerpool keeps each WorkerPool's MachineSets, Machines and Nodes as
-// the package of the same name decides.
+// Package workerpool reconciles each WorkerPool's MachineSets, Machines and Nodes, as model/workerpool decides.
 package workerpool
 
 import (
@@ -37,8 +36,8 @@ import (
 
 const fieldManager = "daytwo-workerpool"
 
-// Cache narrows the cache to the Machine API's namespace. Pools are watched
-// everywhere, so that one in the wrong namespace is told so.
+// Cache narrows the cache to the Machine API's namespace. Pools are watched in all namespaces, so that a pool in the
+// wrong one gets an error in its status.
 func Cache(feature.Env) cache.Options {
 	return cache.Options{
 		DefaultNamespaces: map[string]cache.Config{workerpool.Namespace: {}},
@@ -87,7 +86,7 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 	return b.Complete(r)
 }
 
-// A watch says which changes of a kind concern which pools.
+// A watch maps the changes of one kind to the pools to reconcile.
 type watch struct {
 	kind  client.Object
 	pools handler.MapFunc
@@ -99,7 +98,7 @@ func (r *reconciler) watches() []watch {
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{},
 		predicate.AnnotationChangedPredicate{})
 	unpooled := predicate.NewPredicateFuncs(func(obj client.Object) bool { return poolOf(obj) == "" })
-	// A blocked pool looks at the updates of the cluster and its MachineConfigPools on a timer.
+	// These kinds are only cached: a blocked pool polls for updates of the cluster and its MachineConfigPools.
 	never := predicate.NewPredicateFuncs(func(client.Object) bool { return false })
 	return []watch{
 		{&v1alpha1.WorkerPool{}, itself, predicate.Funcs{DeleteFunc: r.recordDeletion}},
@@ -133,7 +132,7 @@ func byLabel(_ context.Context, obj client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: workerpool.Namespace, Name: poolOf(obj)}}}
 }
 
-// byLabelOrSet also finds the pool of a Machine that it has not labelled yet, and of somebody else's autoscaler.
+// byLabelOrSet is like byLabel, but finds the pool of an unlabelled Machine or autoscaler through its MachineSet.
 func (r *reconciler) byLabelOrSet(ctx context.Context, obj client.Object) []reconcile.Request {
 	name := workloads.AutoscalerTarget(obj)
 	if owner := metav1.GetControllerOfNoCopy(obj); owner != nil && name == "" {

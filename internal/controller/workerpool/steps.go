@@ -25,7 +25,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// carryOut takes the steps in order, and stops at the first that fails.
+// carryOut performs the steps in order, and stops at the first that fails.
 func (r *reconciler) carryOut(ctx context.Context, pool client.Object, steps []workerpool.Step) error {
 	for _, step := range steps {
 		target := &unstructured.Unstructured{}
@@ -43,7 +43,7 @@ func (r *reconciler) carryOut(ctx context.Context, pool client.Object, steps []w
 		if step.Reason == workerpool.ReasonNodesKept {
 			kind = corev1.EventTypeWarning
 		}
-		// The related object keeps the events of different Machines from being folded into one.
+		// The related object keeps the events of different Machines from being merged.
 		r.events.Eventf(pool, target, kind, step.Reason, step.Reason, "%s",
 			safetext.Truncate(step.Message, safetext.EventLimit))
 	}

@@ -51,12 +51,12 @@ func AutoscalerTarget(obj client.Object) string {
 // Observer reads the machines that workloads run on, and the settings that govern them.
 type Observer struct {
 	client.Reader
-	// Clock tells which permits of the RolloutPolicies have expired.
+	// Clock determines which permits of the RolloutPolicies have expired.
 	Clock clock.PassiveClock
-	// Live says that Reader is no cache.
+	// Live is true if Reader is uncached.
 	Live bool
-	// Unwatched are the kinds that were not served when the cache started. A live
-	// observer asks for them all the same, so no step overlooks one.
+	// Unwatched are the kinds that were not served when the cache started. A live observer still lists them, so no step
+	// overlooks a kind that was installed later.
 	Unwatched map[string]bool
 }
 
@@ -126,7 +126,7 @@ func (o Observer) observe(ctx context.Context, s *cluster.State, kind string) er
 	case cluster.ClusterAutoscalers.GVK.Kind:
 		return o.objects(ctx, s, cluster.ClusterAutoscalers)
 	case cluster.AROClusters.GVK.Kind:
-		// Asking for a kind that is not served reads the API's discovery again.
+		// Only Azure has this kind, and listing a kind that is not served repeats API discovery.
 		if i := s.Infrastructure; i == nil || i.Status.PlatformStatus == nil ||
 			i.Status.PlatformStatus.Type != configv1.AzurePlatformType {
 			return nil

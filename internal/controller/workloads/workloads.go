@@ -24,20 +24,19 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// The changes of a busy cluster are gathered into one reconcile, for a time that
-// grows as its cost does, so that a long wait takes a steady share of a core.
+// Workload changes are batched into one reconcile. The delay grows with the number of pods, as a reconcile's cost does,
+// so that CPU use stays level during a long wait.
 const (
 	batchDelay       = time.Second
 	batchDelayPerPod = time.Millisecond
 )
 
-// Removal is locked from the live read that clears a node for removal until the
-// write. The handover and the pools would otherwise each count on the other's node.
+// Removal is locked from the live read that shows a node is safe to remove until the write. Otherwise the handover and
+// a WorkerPool could each rely on the node that the other is removing.
 var Removal sync.Mutex
 
-// Reader fills in a cluster.State's Pods, Budgets, Claims and Volumes. It is
-// also a source, which its controller has to watch: it enqueues the requests
-// that keep the watch open whenever a workload changes.
+// Reader fills in a cluster.State's Pods, Budgets, Claims and Volumes. It is also a source.Source, which its controller
+// must watch: when a workload changes, it enqueues every request that is using the watch.
 type Reader struct {
 	mgr manager.Manager
 
@@ -68,7 +67,7 @@ func (r *Reader) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 // String names the source in the log.
 func (r *Reader) String() string { return "workloads" }
 
-// Live reads past every cache, as a step that removes capacity has to.
+// Live reads from the API server, as a step that removes capacity must.
 func (r *Reader) Live(ctx context.Context, state *cluster.State) error {
 	return read(state, func(list client.ObjectList) error { return ListTrimmed(ctx, r.mgr.GetAPIReader(), list) })
 }
@@ -101,7 +100,7 @@ func (r *Reader) Watching(request reconcile.Request) bool {
 	return r.users[request]
 }
 
-// Release ends the request's use of the watch. It and its memory go with the last one.
+// Release ends the request's use of the watch. When the last user is released, the watch stops and its cache is freed.
 func (r *Reader) Release(request reconcile.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
