@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// GetOptional reads an object, and leaves nil where there is none.
+// GetOptional reads an object into *into, and sets that to nil if the object does not exist.
 func GetOptional[T any, P apiObject[T]](ctx context.Context, r client.Reader, key client.ObjectKey, into **T) error {
 	*into = new(T)
 	err := r.Get(ctx, key, P(*into))

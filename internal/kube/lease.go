@@ -17,25 +17,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// The Leases by which the replicas of daytwo and of Espejote choose their leader. `daytwo controller` holds Espejote's.
+// The leader election Leases of daytwo and of Espejote. `daytwo controller` uses Espejote's.
 const (
 	OperatorLease = "daytwo"
 	EspejoteLease = "f7157d46.espejote.io"
 )
 
 const (
-	// releasedNamespace is taken for an operator whose status does not name its own.
-	releasedNamespace = "daytwo"
+	// defaultNamespace is assumed if the OperatorConfig's status does not name the operator's namespace.
+	defaultNamespace = "daytwo"
 	// freshFor allows for one missed renewal. A Lease stays held for twice as long after its holder has died.
 	freshFor = time.Minute
 )
 
-// EspejoteRight is one that Espejote has in every namespace, and no tenant has.
+// EspejoteRight is a permission that Espejote has in every namespace, and that no tenant has.
 var EspejoteRight = rbacv1.PolicyRule{
 	APIGroups: []string{"espejote.io"}, Resources: []string{"managedresources/status"}, Verbs: []string{"update"},
 }
 
-// EspejoteLeases returns the Leases of Espejote's name that stand beside an account with its right.
+// EspejoteLeases returns the Leases named EspejoteLease in namespaces where a service account has EspejoteRight.
 func EspejoteLeases(ctx context.Context, r client.Reader) ([]*coordinationv1.Lease, error) {
 	leases, err := LeasesNamed(ctx, r, EspejoteLease)
 	if err != nil {
@@ -44,7 +44,7 @@ func EspejoteLeases(ctx context.Context, r client.Reader) ([]*coordinationv1.Lea
 	return FilterAuthorized(ctx, r, EspejoteRight, leases)
 }
 
-// LeasesNamed returns those of every namespace, so anyone may have made them.
+// LeasesNamed returns the Leases with this name in all namespaces. Any tenant may have created them.
 func LeasesNamed(ctx context.Context, r client.Reader, name string) ([]*coordinationv1.Lease, error) {
 	var list coordinationv1.LeaseList
 	if err := r.List(ctx, &list, FromCache(), client.MatchingFields{"metadata.name": name}); err != nil {
@@ -64,14 +64,14 @@ func Fresh(lease *coordinationv1.Lease, now time.Time) bool {
 		now.Sub(spec.RenewTime.Time).Abs() < freshFor
 }
 
-// readLeases looks at the Leases of whatever composes the node disruption policy, since a status outlives its
-// writer. A refused read is not recorded as unread: without a Lease the plan assumes the worse outcome.
+// readLeases checks by their Leases whether daytwo and Espejote are running, since a status outlives its writer. A
+// Forbidden read is not recorded as unread: without a Lease the plan assumes the worse outcome.
 func (r *reader) readLeases(clock clock.PassiveClock) {
 	s := r.state
 	if s.OperatorConfig != nil {
 		var lease coordinationv1.Lease
 		key := client.ObjectKey{
-			Namespace: cmp.Or(s.OperatorConfig.Status.Namespace, releasedNamespace), Name: OperatorLease,
+			Namespace: cmp.Or(s.OperatorConfig.Status.Namespace, defaultNamespace), Name: OperatorLease,
 		}
 		s.OperatorAlive = r.found(r.client.Get(r.ctx, key, &lease)) && Fresh(&lease, clock.Now())
 	}

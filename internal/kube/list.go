@@ -16,7 +16,7 @@ const pageSize = 250
 
 // EachPage calls read with the limit and continue token of each page of a list, and returns the list's resourceVersion.
 func EachPage(ctx context.Context, read func(metav1.ListOptions) (metav1.ListMeta, error)) (string, error) {
-	// The pager is handed no items. It would keep them all or, in EachListItem, read ahead of the caller.
+	// The pager gets no items, as it would keep them all in memory or, in EachListItem, read ahead of the caller.
 	pages := pager.ListPager{PageSize: pageSize}
 	pages.PageFn = pager.SimplePageFunc(func(options metav1.ListOptions) (runtime.Object, error) {
 		page, err := read(options)

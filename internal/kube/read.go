@@ -37,7 +37,7 @@ func ReadCluster(
 	r.settings()
 	r.readLeases(clock)
 	r.machines()
-	// Nodes and pools come first: they say which rendered configs matter.
+	// Nodes and pools come first: they determine which rendered configs to keep.
 	list(r, "Node", "nodes", &corev1.NodeList{}, into(&r.state.Nodes, cluster.TrimNode))
 	r.pools()
 	r.machineConfigs()
@@ -140,7 +140,7 @@ func (r *reader) rolloutGuard() {
 	if s.OperatorConfig == nil || s.OperatorConfig.Status.Namespace == "" {
 		return
 	}
-	// The record says how long a change takes, not what it does. So a refusal leaves nothing unknown.
+	// The record affects only time estimates, so a Forbidden read is not recorded as unread.
 	defer func(unread []cluster.Unread) { s.Unread = unread }(s.Unread)
 	s.RolloutRecord = get[corev1.ConfigMap](r, "RolloutRecord", "configmaps", client.ObjectKey{
 		Namespace: s.OperatorConfig.Status.Namespace, Name: cluster.RolloutRecordName,
@@ -179,7 +179,7 @@ func (r *reader) objects(kinds []cluster.Kind) {
 			s.Listed = append(s.Listed, kind.String())
 		case apierrors.IsInternalError(r.err) || apierrors.IsStoreReadError(r.err) ||
 			apierrors.IsTooManyRequests(r.err):
-			// An operator whose conversion webhook is down must not stop the plans that have nothing to do with it.
+			// A broken conversion webhook of some other operator must not fail unrelated plans.
 			permission := "list " + kind.Resource + "." + kind.GVK.Group
 			r.err, s.Unread =
 				nil, append(s.Unread, cluster.Unread{Kind: kind.ReadName(), Permission: permission, Failed: true})
@@ -247,7 +247,7 @@ func listUntyped(r *reader, kind cluster.Kind, visit func(*unstructured.Unstruct
 	return list(r, kind.ReadName(), kind.Resource+"."+kind.GVK.Group, empty, visit, client.InNamespace(kind.Namespace))
 }
 
-// list reports whether it has read all objects of the kind.
+// list visits every object of a kind, and reports whether it could read them all.
 func list[P client.Object](
 	r *reader, kind, resource string, empty client.ObjectList, visit func(P), options ...client.ListOption,
 ) bool {
@@ -262,7 +262,7 @@ func list[P client.Object](
 	return r.succeeded(err, kind, "list "+resource)
 }
 
-// record moves what appliers set from the object's metadata into the state.
+// record stores in the state which fields appliers have set, and then trims the object's metadata.
 func (r *reader) record(kind string, obj metav1.Object) {
 	if kind == "Pod" || strings.HasPrefix(kind, "PersistentVolume") {
 		cluster.TrimMeta(obj)
@@ -274,7 +274,7 @@ func (r *reader) record(kind string, obj metav1.Object) {
 	owners := obj.GetManagedFields()
 	cluster.TrimMeta(obj)
 	if kind == "MachineConfig" && len(obj.GetLabels()) > 0 {
-		r.written(obj.GetName(), owners)
+		r.recordWriteTime(obj.GetName(), owners)
 	}
 	if kind == "MachineConfiguration" {
 		// Who owns an entry of the policy decides whether daytwo composes it.
@@ -282,8 +282,8 @@ func (r *reader) record(kind string, obj metav1.Object) {
 	}
 }
 
-// written keeps the time of the last write to a MachineConfig that a pool can select.
-func (r *reader) written(name string, owners []metav1.ManagedFieldsEntry) {
+// recordWriteTime stores the time of the last write to a MachineConfig that a pool can select.
+func (r *reader) recordWriteTime(name string, owners []metav1.ManagedFieldsEntry) {
 	for _, entry := range owners {
 		if entry.Time != nil && entry.Time.After(r.state.Written[name]) {
 			if r.state.Written == nil {

@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ErrUnproven is in every error of FilterAuthorized.
+// ErrUnproven is wrapped by every error of FilterAuthorized.
 var ErrUnproven = errors.New("cannot read the ClusterRoleBindings and ClusterRoles that tell it from a tenant's copy")
 
-// FilterAuthorized returns the objects in whose namespace a ClusterRoleBinding gives a service account the right.
-// Anyone can make an object of an operator's name in their own namespace, but such a binding takes a cluster
-// administrator. It only reads, and only what administrators have bound.
+// FilterAuthorized returns the objects in whose namespace a ClusterRoleBinding grants right to a service account. Any
+// tenant can create an object with an operator's name, but only a cluster administrator can create such a binding. It
+// writes nothing, and reads only the bindings and the ClusterRoles that they refer to.
 func FilterAuthorized[T client.Object](
 	ctx context.Context, r client.Reader, right rbacv1.PolicyRule, objects []T,
 ) ([]T, error) {
@@ -46,7 +46,7 @@ func FilterAuthorized[T client.Object](
 	return entitled, nil
 }
 
-// FromCache asks the API server's cache: otherwise older releases read every object from etcd to find one by name.
+// FromCache lists from the API server's cache, or older releases read every object from etcd to find one by name.
 func FromCache() client.ListOption {
 	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 }

@@ -18,9 +18,9 @@ import (
 
 const (
 	listTimeout = 10 * time.Minute
-	// defaultLifetime is the API server's own.
+	// defaultLifetime matches the API server's default watch timeout.
 	defaultLifetime = 30 * time.Minute
-	// overdue is how long after its lifetime a watch is taken for a dead connection.
+	// overdue is how long after its lifetime a watch is treated as a dead connection.
 	overdue = time.Minute
 	// stableAfter is how long a watch must have been open for its end to reset the back-off.
 	stableAfter = time.Second
@@ -28,11 +28,11 @@ const (
 )
 
 var (
-	// ErrReopen is for Handle to return: the next watch opens at once. That delivers the same event again.
+	// ErrReopen, returned by Handle, reopens the watch at once. The new watch delivers the same event again.
 	ErrReopen = errors.New("the watch has to be reopened")
-	// ErrRelist is for Watch to return: the objects are listed again at once.
+	// ErrRelist, returned by Watch, lists the objects again at once.
 	ErrRelist = errors.New("the objects have to be listed again")
-	// ErrNoWatch tells Ended of a kind that can only be listed.
+	// ErrNoWatch is passed to Ended for a kind that can only be listed.
 	ErrNoWatch = errors.New("the kind cannot be watched")
 )
 
@@ -49,31 +49,31 @@ type Stream[T Versioned] interface {
 // ListWatch follows a set of objects. It lists them, resumes each watch where the last one ended, and lists again only
 // when the server no longer has that version. It stores nothing, and calls its functions from the goroutine of Run.
 //
-// client-go's Reflector and RetryWatcher retry some errors without telling, and at their own pace. Here each error
-// has to reach a tenant's status, and a watch has to be reopened when its permission may be gone.
+// client-go's Reflector and RetryWatcher retry some errors silently, with their own backoff. Here each error has to
+// reach a tenant's status, and a watch has to be reopened when its permission may have been revoked.
 type ListWatch[T Versioned] struct {
 	Clock clock.Clock
-	// List takes in every object, and returns the resourceVersion to watch from.
+	// List processes every object, and returns the resourceVersion to watch from.
 	List func(context.Context) (string, error)
 	// Watch opens a watch.
 	Watch func(context.Context, metav1.ListOptions) (Stream[T], error)
-	// Handle takes in a change. Any error but ErrReopen is followed by a new list.
+	// Handle processes an event. Any error but ErrReopen is followed by a new list.
 	Handle func(watch.EventType, T) error
-	// Ended is told why a list or watch is over, with nil for a watch that the server has ended or that has expired.
+	// Ended is called with the error that ended a list or watch, or nil if the server closed the watch or it expired.
 	// It returns the bounds of the delay before the next try, which doubles while the tries fail.
 	Ended func(error) (minDelay, maxDelay time.Duration)
 
-	// Lifetime, if set, is how long the next watch lasts at least. It lasts up to twice as long.
+	// Lifetime, if set, returns the minimum timeout of the next watch. Jitter makes it up to twice as long.
 	Lifetime func() time.Duration
 	// Reopen, if set, ends the watch or the delay at each signal.
 	Reopen <-chan struct{}
 
-	// version is where to watch from; empty asks for a list.
+	// version is the resourceVersion to watch from; if it is empty, a list comes first.
 	version string
 	backoff wait.Backoff
 }
 
-// Run returns when ctx ends.
+// Run lists and watches until ctx ends.
 func (w ListWatch[T]) Run(ctx context.Context) {
 	for {
 		err := w.listAndWatch(ctx)
@@ -170,7 +170,7 @@ func (w *ListWatch[T]) consume(stream Stream[T]) error {
 // MetadataStream is an open watch on objects' metadata.
 type MetadataStream = Stream[*metav1.PartialObjectMetadata]
 
-// StreamMetadata takes the results of a client's watch on metadata.
+// StreamMetadata wraps the results of a metadata client's Watch call as a Stream.
 func StreamMetadata(events watch.Interface, err error) (MetadataStream, error) {
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// reloadedAnnotation is the generation of a webhook configuration that has been written a second time.
+// reloadedAnnotation records the last generation for which ReloadWebhooks wrote the configuration.
 const reloadedAnnotation = "daytwo.dev/reloaded-generation"
 
 // WebhooksReloaded reports whether [ReloadWebhooks] has nothing to do.
@@ -17,9 +17,9 @@ func WebhooksReloaded(config client.Object) bool {
 	return config.GetAnnotations()[reloadedAnnotation] == strconv.FormatInt(config.GetGeneration(), 10)
 }
 
-// ReloadWebhooks writes a webhook configuration once more after each change of its webhooks. Of two changes in quick
-// succession, such as a new webhook and the injection of its CA bundle, a busy API server can cache the first, and it
-// keeps that until the next write.
+// ReloadWebhooks writes a webhook configuration once more after each change of its webhooks. After two changes in quick
+// succession, such as a new webhook and the injection of its CA bundle, a busy API server can keep using the first
+// version until the next write.
 func ReloadWebhooks(ctx context.Context, c client.Client, config client.Object) error {
 	if WebhooksReloaded(config) {
 		return nil

@@ -61,8 +61,8 @@ func (c certificates) pick(hello *tls.ClientHelloInfo) (*tls.Certificate, error)
 	return c[0].GetCertificate(hello)
 }
 
-// signingKey is derived from the first certificate's key, whose holder could answer as the webhooks anyway. It is nil
-// if there is none.
+// signingKey returns a key derived from the first certificate's private key, or nil if there is none. Whoever has that
+// private key could impersonate the webhooks anyway.
 func (c certificates) signingKey() []byte {
 	if len(c) == 0 {
 		return nil

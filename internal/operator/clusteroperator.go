@@ -17,7 +17,7 @@ import (
 
 const clusterOperatorName = "daytwo"
 
-// syncClusterOperator mirrors config's health on a ClusterOperator, or deletes that.
+// syncClusterOperator mirrors config's health on a ClusterOperator, or deletes the ClusterOperator if it is not wanted.
 func (p *process) syncClusterOperator(
 	ctx context.Context, tracked *singleton[*configv1.ClusterOperator], config *v1alpha1.OperatorConfig,
 ) error {
@@ -48,9 +48,8 @@ func (p *process) syncClusterOperator(
 	return p.client.Status().Update(ctx, updated)
 }
 
-// applyClusterOperator creates the object by an apply, which RBAC can confine
-// to its name. Its owner takes it along in an uninstall: nothing else would,
-// and its last status would stay in force.
+// applyClusterOperator creates the object by an apply, which RBAC can confine to its name. The owner reference gets it
+// garbage-collected in an uninstall; otherwise its last status would stay in force.
 func (p *process) applyClusterOperator(
 	ctx context.Context, config *v1alpha1.OperatorConfig,
 ) (*configv1.ClusterOperator, error) {

@@ -19,9 +19,8 @@ const (
 	maxMessageBytes = 4096
 )
 
-// mergeConditions turns the features' causes into the operator's four
-// conditions, without transition times. It also returns how long the result
-// holds if nothing else changes; zero is for ever.
+// mergeConditions turns the features' causes into the operator's four conditions, without transition times. It also
+// returns how long the result stays valid if nothing else changes; zero means indefinitely.
 //
 // A stopped operator stays Available: Unknown, which other operators report
 // when Unmanaged, raises a critical alert on a ClusterOperator.

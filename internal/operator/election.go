@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// releaseTimeout keeps a silent API server from holding up a shutdown.
+// releaseTimeout keeps an unresponsive API server from delaying a shutdown.
 const releaseTimeout = 5 * time.Second
 
 // whileLeading runs work once this replica holds the Lease. It releases the
@@ -73,15 +73,15 @@ func (p *process) whileLeading(ctx context.Context, work func(context.Context)) 
 	return fmt.Errorf("lost the Lease %s/%s", p.Namespace, e.Lease)
 }
 
-// forTopology gives the default times OpenShift's for a single node, whose only API server is away for longer.
-// The Lease is renewed as often as ever, since its age tells others that the operator is alive.
+// forTopology replaces the default election times with OpenShift's longer ones on a single node, where API outages last
+// longer. The renewal interval is unchanged, since others use the Lease's age to see that the operator is alive.
 func (p *process) forTopology(ctx context.Context, e Election) Election {
 	if usual := DefaultOptions().Election; p.Standalone || e.Duration != usual.Duration ||
 		e.RenewDeadline != usual.RenewDeadline {
 		return e
 	}
 	var infrastructure configv1.Infrastructure
-	// If there is no answer the usual times do, at the price of a restart.
+	// If the read fails, keep the usual times; at worst an outage then restarts the operator.
 	if p.client.Get(ctx, client.ObjectKey{Name: "cluster"}, &infrastructure) == nil &&
 		infrastructure.Status.ControlPlaneTopology == configv1.SingleReplicaTopologyMode {
 		e.Duration, e.RenewDeadline = 270*time.Second, 240*time.Second
@@ -89,9 +89,8 @@ func (p *process) forTopology(ctx context.Context, e Election) Election {
 	return e
 }
 
-// release gives up the Lease if it is still this replica's. The elector's own
-// release would not do: when a renewal fails it comes first, and the term goes
-// on for as long as it takes, which can be past the end of the Lease.
+// release gives up the Lease if this replica still holds it. The elector's ReleaseOnCancel is unsafe: after a failed
+// renewal it tries to release before it stops the leader's work, which can then continue past the Lease's expiry.
 func (p *process) release(ctx context.Context, lock resourcelock.Interface) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()

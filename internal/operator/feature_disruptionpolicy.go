@@ -12,9 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/disruptionpolicy"
 )
 
-// disruptionPolicyFeature has no Predecessor hook. The predecessor shows in the
-// very object that the controller watches, which then stands by itself and
-// keeps the equivalent OperatorConfig up to date.
+// disruptionPolicyFeature has no Predecessor hook. The controller sees the predecessor in the MachineConfiguration that
+// it watches, stands by without being stopped, and keeps reporting the equivalent OperatorConfig.
 func disruptionPolicyFeature() feature.Feature {
 	return feature.Feature{
 		Name: disruptionpolicy.Feature,

@@ -24,7 +24,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube"
 )
 
-// espejote has the Deployment of Espejote's own install too, which holds no Lease without --leader-elect.
+// espejote is detected by its Deployment too, as Espejote holds no Lease without --leader-elect.
 var espejote = feature.Predecessor{
 	Lease: kube.EspejoteLease, Deployment: "espejote-controller-manager", Right: kube.EspejoteRight,
 }
@@ -63,14 +63,14 @@ func managedResourcesIn(namespace string) feature.Feature {
 	}
 }
 
-// ControllerOptions returns the settings of `daytwo controller`, which stands in
-// for Espejote's process: the one feature, with Espejote's Lease and defaults.
+// ControllerOptions returns the settings of `daytwo controller`, a drop-in replacement for Espejote's process: only
+// this feature, with Espejote's Lease and defaults.
 func ControllerOptions() Options {
 	f := managedResourcesIn(cmp.Or(os.Getenv("POD_NAMESPACE"), "default"))
-	f.Predecessor = nil // the shared Lease keeps the two apart
+	f.Predecessor = nil // the shared Lease keeps daytwo and Espejote from acting at once
 	o := DefaultOptions()
 	o.Features, o.Standalone, o.MetricsSecure = []feature.Feature{f}, true, true
-	// Espejote's times, so that a rolling update from or to it takes no longer than its own.
+	// Use Espejote's times, so that a rolling update from or to Espejote is as fast as one between its releases.
 	o.Election = Election{
 		Lease: kube.EspejoteLease, Duration: 15 * time.Second, RenewDeadline: 10 * time.Second,
 		RetryEvery: 2 * time.Second,
@@ -128,7 +128,7 @@ func (m *managedResources) lead(ctx context.Context, mgr manager.Manager, env fe
 	return admission.Publish(mgr, env, m.webhookName, service)
 }
 
-// dropsMatchConditions is true before Kubernetes 1.28, which is on OpenShift 4.14.
+// dropsMatchConditions reports whether the API server is older than Kubernetes 1.28, as on OpenShift 4.14.
 func dropsMatchConditions(config *rest.Config) (bool, error) {
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
@@ -146,7 +146,7 @@ func (m *managedResources) remove(ctx context.Context, c client.Client, env feat
 	if err := managedresource.Release(ctx, c); err != nil {
 		return err
 	}
-	// While Espejote runs, the entries are its own.
+	// While Espejote runs, the webhook entries belong to it.
 	if next, err := runningEspejote(ctx, c, env); !m.admissions || next != "" || err != nil {
 		return err
 	}

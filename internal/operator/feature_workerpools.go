@@ -21,7 +21,7 @@ func workerPoolsFeature() feature.Feature {
 			configv1.GroupVersion.WithKind("Infrastructure"),
 		},
 		Lead: feature.Role{Cache: workerpool.Cache, Setup: workerpool.Setup},
-		// It takes a pool's sets for the installer's, and would scale them to zero again and again.
+		// The predecessor mistakes a pool's MachineSets for the installer's, and would keep scaling them to zero.
 		Predecessor: machineset.Predecessor,
 	}
 }

@@ -38,7 +38,7 @@ type causeKey struct {
 	condition, name string
 }
 
-// failedCause is the cause that a failed role is, until it runs again.
+// failedCause is the name of the cause that a failed role has until it runs again.
 const failedCause = "Failed"
 
 // health gathers the features' states and causes. It is rebuilt from the
@@ -68,12 +68,12 @@ func (h *health) setRole(name string, r role, state roleState) bool {
 	state.Message = mask.Text(state.Message)
 	h.mu.Lock()
 	old := h.roles[key]
-	news := old != state && (old.State != v1alpha1.FeatureFailed || state.State != v1alpha1.FeatureStarting)
-	if news {
+	changed := old != state && (old.State != v1alpha1.FeatureFailed || state.State != v1alpha1.FeatureStarting)
+	if changed {
 		h.roles[key] = state
 	}
 	h.mu.Unlock()
-	if !news {
+	if !changed {
 		return false
 	}
 	var failure string

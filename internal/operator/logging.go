@@ -22,7 +22,7 @@ var verbosities = map[v1alpha1.LogLevel]int32{
 	v1alpha1.LogDebug: 4, v1alpha1.LogTrace: 6, v1alpha1.LogTraceAll: maxVerbosity,
 }
 
-// verbosity admits what either the command line or OperatorConfig asks for.
+// verbosity enables the log levels that either the command line or OperatorConfig asks for.
 type verbosity struct {
 	flag   zapcore.LevelEnabler
 	config atomic.Int32

@@ -15,8 +15,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// Whatever a feature or a library logs or records passes the masker here. This knows secrets only by their shape: code
-// that has the objects in hand masks their values first.
+// All logs and events of features and libraries are masked here. This recognizes secrets only by their format, so code
+// that has the secret objects must mask their values first.
 
 // maskedSink masks each message and value before it is encoded, so that a line of JSON stays JSON.
 type maskedSink struct{ logr.LogSink }

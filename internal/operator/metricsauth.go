@@ -32,7 +32,7 @@ func (p *process) authorized(log logr.Logger, next http.Handler) (http.Handler, 
 	}), nil
 }
 
-// review returns the HTTP status that the holder of a token is due.
+// review authenticates and authorizes a token for a path, and returns the HTTP status to answer with.
 func (p *process) review(ctx context.Context, token, path string) (int, error) {
 	who := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}
 	if err := p.client.Create(ctx, who); err != nil {

@@ -18,7 +18,7 @@ import (
 // upgrade. OLM names it in the environment; elsewhere there is none.
 type operatorCondition struct {
 	key client.ObjectKey
-	// written is the condition that the object is known to hold.
+	// written is the condition that was last written to the object.
 	written metav1.Condition
 }
 
@@ -34,7 +34,7 @@ func newOperatorCondition(namespace string) *operatorCondition {
 }
 
 func (o *operatorCondition) sync(ctx context.Context, c client.Client, upgradeable metav1.Condition) error {
-	// The generation that it observed is OperatorConfig's, which means nothing to OLM.
+	// ObservedGeneration refers to the OperatorConfig, so it means nothing to OLM.
 	upgradeable.ObservedGeneration = 0
 	if o.key.Name == "" || o.written == upgradeable {
 		return nil

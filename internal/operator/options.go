@@ -94,5 +94,5 @@ func (l *Listener) addFlags(fs *pflag.FlagSet, name string) {
 	fs.StringVar(&l.KeyName, name+"-cert-key", l.KeyName, "key file in --"+name+"-cert-path")
 }
 
-// off tells whether an address asks for no server.
+// off reports whether an address disables the server.
 func off(address string) bool { return address == "" || address == "0" }

@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// predecessorInterval paces the looks for a predecessor while a feature is idle.
+	// predecessorInterval is how often to check for a predecessor while a feature is not writing.
 	predecessorInterval = 5 * time.Second
-	// checkFreshness is how long one look covers a burst of writes.
+	// checkFreshness is how long a check's result is reused, so that a burst of writes needs only one.
 	checkFreshness = 500 * time.Millisecond
 )
 
-// A predecessorCheck looks for a feature's predecessor before the feature writes, so
-// that one that has only just started is not written over.
+// A predecessorCheck looks for a feature's predecessor before each write, so that the feature does not overwrite the
+// work of a predecessor that has just started.
 type predecessorCheck struct {
-	look  func(context.Context) (string, error)
+	find  func(context.Context) (string, error)
 	clock clock.PassiveClock
 	// found is notified when a write was stopped.
 	found signal
@@ -32,7 +32,7 @@ type predecessorCheck struct {
 }
 
 func (p *process) newPredecessorCheck(f feature.Feature) *predecessorCheck {
-	return &predecessorCheck{clock: p.clock, look: func(ctx context.Context) (string, error) {
+	return &predecessorCheck{clock: p.clock, find: func(ctx context.Context) (string, error) {
 		if f.Predecessor == nil {
 			return "", nil
 		}
@@ -51,7 +51,7 @@ func (c *predecessorCheck) run(ctx context.Context) error {
 	if c.clock.Since(c.clearAt) < checkFreshness {
 		return nil
 	}
-	step, err := c.look(ctx)
+	step, err := c.find(ctx)
 	if err != nil {
 		return err
 	}

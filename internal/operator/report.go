@@ -18,8 +18,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/operator/version"
 )
 
-// startupGrace is how long a new leader keeps quiet about features that are
-// still starting, so that the restart of a healthy operator writes nothing.
+// startupGrace is how long a new leader delays its report while features are still starting, so that the restart of a
+// healthy operator writes nothing.
 const startupGrace = 30 * time.Second
 
 // report publishes the operator's health until ctx ends.
@@ -58,7 +58,7 @@ func (p *process) report(ctx context.Context) {
 	}
 }
 
-// reportOnce writes whatever differs from the operator's health, and returns when to look again.
+// reportOnce writes the operator's health wherever it is out of date, and returns when to check again.
 func (p *process) reportOnce(
 	ctx context.Context, clusterOperator *singleton[*configv1.ClusterOperator], olm *operatorCondition,
 	quietUntil time.Time,
@@ -97,7 +97,7 @@ func (p *process) reportOnce(
 func (p *process) createConfig(ctx context.Context) error {
 	err := p.client.Create(ctx,
 		&v1alpha1.OperatorConfig{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.OperatorConfigName}})
-	// All but the first of these mean that the CRD is going or gone: an uninstall.
+	// MethodNotSupported and NotFound mean that the CRD is being deleted or is gone, as in an uninstall.
 	if err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsMethodNotSupported(err) ||
 		apierrors.IsNotFound(err) {
 		return nil
@@ -121,7 +121,7 @@ func withHealth(config *v1alpha1.OperatorConfig, features []v1alpha1.FeatureStat
 	return updated
 }
 
-// withNamespaces says of each feature that keeps to one namespace which that is.
+// withNamespaces sets Namespace in the status of each feature that is limited to one namespace.
 func (p *process) withNamespaces(features []v1alpha1.FeatureStatus) []v1alpha1.FeatureStatus {
 	features = slices.Clone(features)
 	for _, f := range p.Features {
@@ -133,7 +133,7 @@ func (p *process) withNamespaces(features []v1alpha1.FeatureStatus) []v1alpha1.F
 	return features
 }
 
-// withSince dates each feature that does not run, by the stored status if that has it in the same state.
+// withSince sets Since for each feature that is not running. The stored time is kept if the state has not changed.
 func withSince(features, stored []v1alpha1.FeatureStatus, now metav1.Time) []v1alpha1.FeatureStatus {
 	features = slices.Clone(features)
 	for i, f := range features {

@@ -66,7 +66,7 @@ func (p *process) runRole(ctx context.Context, f feature.Feature, r role, restCo
 		return err
 	}
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		// Controllers ask for their kinds as they start. After a failure, see that through before calling it fixed.
+		// Controllers start their informers after this point. After a failure, wait for them before reporting recovery.
 		if r == leadRole && p.health.hasFailed(f.Name, r) {
 			p.pause(ctx, pollInterval, nil)
 		}

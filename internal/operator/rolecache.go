@@ -13,12 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
-// refusalWindow is how long refusals gather, so that each try of a role reports the same one.
-const refusalWindow = time.Second
+// errorWindow is how long to collect errors before stopping a role, so that every restart reports the same one.
+const errorWindow = time.Second
 
-// A roleCache is a manager's cache, run by the role itself. A manager that is
-// stopped while it waits for a cache to fill spins and never returns, so it is
-// only started once this one is full.
+// A roleCache is a manager's cache, run by the role itself. A manager that is stopped while it waits for its cache to
+// sync spins and never returns, so the manager is started only once this cache has synced.
 type roleCache struct {
 	cache.Cache
 	// stop ends the role.
@@ -40,7 +39,7 @@ func (c *roleCache) build(config *rest.Config, options cache.Options) (cache.Cac
 	return c, err
 }
 
-// Start is what the manager calls. The cache is running by then.
+// Start only waits for ctx: the cache is already running when the manager calls it.
 func (*roleCache) Start(ctx context.Context) error {
 	<-ctx.Done()
 	return nil
@@ -58,8 +57,8 @@ func (c *roleCache) run(ctx context.Context) (end func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-// watchFailed fails a role that may not list one of its kinds, and would
-// otherwise wait in silence. A watch that has worked rides out any error.
+// watchFailed fails the role if its first list of a kind is forbidden, as it would otherwise wait silently. A watch
+// that has synced once retries after any error.
 func (c *roleCache) watchFailed(ctx context.Context, r *toolscache.Reflector, err error) {
 	if apierrors.IsForbidden(err) && r.LastSyncResourceVersion() == "" {
 		c.fail(fmt.Errorf("%w; restore the feature's grants from deploy/features", err))
@@ -72,7 +71,7 @@ func (c *roleCache) fail(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fault == nil {
-		c.clock.AfterFunc(refusalWindow, c.stop)
+		c.clock.AfterFunc(errorWindow, c.stop)
 	}
 	if c.fault == nil || err.Error() < c.fault.Error() {
 		c.fault = err

@@ -17,8 +17,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube/backoff"
 )
 
-// longestForbiddenRetry bounds the pauses, which double, between reads of an object that the
-// account may not read. The first are short: a new grant or a restarted API server takes a moment.
+// longestForbiddenRetry caps the exponential backoff for reading an object that the operator may not read. The first
+// delays are short, as a new role binding or a restarted API server needs only a moment.
 const longestForbiddenRetry = 10 * time.Minute
 
 type objectPointer interface {
@@ -26,18 +26,17 @@ type objectPointer interface {
 	comparable
 }
 
-// A singleton tracks one cluster-scoped object that the operator can do
-// without: its API may be missing, or closed to the operator's account.
+// A singleton tracks one optional cluster-scoped object: its API may be missing, or forbidden to the operator.
 type singleton[T objectPointer] struct {
 	name    string
 	empty   func() T
 	changed signal
-	// forbidden paces the reads after a refusal. Only follow uses it.
+	// forbidden is the backoff after a Forbidden error. Only follow uses it.
 	forbidden wait.Backoff
 
 	mu     sync.Mutex
 	object T
-	// last is the latest object that there was, even if it is gone.
+	// last is the latest version of the object, kept after its deletion.
 	last T
 	// known is false until the first answer of the API server.
 	known bool
@@ -150,8 +149,8 @@ func (s *singleton[T]) watch(ctx context.Context, p *process) error {
 	return c.Start(ctx)
 }
 
-// settings returns OperatorConfig's spec, with the defaults where there is none. That of
-// a deleted one holds until the next, or an uninstall would wake a Removed operator.
+// settings returns OperatorConfig's spec, or the defaults if there is none. A deleted OperatorConfig's spec applies
+// until a new one exists, or an uninstall would switch a Removed operator back to Managed.
 func (p *process) settings() v1alpha1.OperatorConfigSpec {
 	var spec v1alpha1.OperatorConfigSpec
 	if config := p.config.latest(); config != nil {

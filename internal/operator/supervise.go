@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// pollInterval paces restarts, and the looks at whatever keeps a feature from starting.
+	// pollInterval is the delay before a restart, and between checks of whether a feature can start.
 	pollInterval = 2 * time.Second
-	// removeInterval paces a Removed operator's clean-up, which can wait for users' objects to go.
+	// removeInterval is how often a Removed operator repeats its cleanup, which can wait for users to delete objects.
 	removeInterval = 10 * time.Second
 )
 
@@ -39,7 +39,7 @@ func (p *process) serveFeature(ctx context.Context, f feature.Feature) {
 	}, pollInterval)
 }
 
-// leadFeature runs the feature's Lead role whenever nothing stands in its way.
+// leadFeature runs the feature's Lead role whenever leadState allows it.
 func (p *process) leadFeature(ctx context.Context, f feature.Feature) {
 	for {
 		changed := p.config.changed.next()
@@ -99,8 +99,8 @@ func (p *process) obstacle(ctx context.Context, f feature.Feature) roleState {
 	return roleState{State: v1alpha1.FeatureRunning}
 }
 
-// leadUntilStopped runs the Lead role until it fails or meets an obstacle, and says which.
-// changed dates from before the settings were last read.
+// leadUntilStopped runs the Lead role until it fails or meets an obstacle, and returns the resulting state. changed
+// must have been obtained before the settings were last read.
 func (p *process) leadUntilStopped(ctx context.Context, f feature.Feature, changed <-chan struct{}) roleState {
 	roleCtx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -112,7 +112,7 @@ func (p *process) leadUntilStopped(ctx context.Context, f feature.Feature, chang
 	go func() { ended <- failed(p.runRole(roleCtx, f, leadRole, checked)) }()
 
 	state := roleState{State: v1alpha1.FeatureRunning}
-	// A look that fails, as in an outage of the API server, is no reason to stop.
+	// A failed check, as in an outage of the API server, does not stop the role.
 	for state.State == v1alpha1.FeatureRunning || state.State == v1alpha1.FeatureFailed {
 		select {
 		case failure := <-ended:
@@ -157,7 +157,7 @@ func (p *process) missingAPI(kinds []schema.GroupVersionKind) (string, error) {
 	return "", nil
 }
 
-// setRole records a role's state, and logs it if it is news.
+// setRole records a role's state, and logs it if it has changed.
 func (p *process) setRole(f feature.Feature, r role, state roleState) {
 	if p.health.setRole(f.Name, r, state) {
 		p.log.Info("Feature state", "feature", f.Name, "role", r, "state", state.State, "message", state.Message)

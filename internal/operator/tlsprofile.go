@@ -7,7 +7,7 @@ import (
 	"github.com/openshift/library-go/pkg/crypto"
 )
 
-// followTLSProfile makes a server use the cluster's TLS profile as it stands at each handshake.
+// followTLSProfile makes a server use the cluster's current TLS profile at each handshake.
 func followTLSProfile(apiServer *singleton[*configv1.APIServer]) func(*tls.Config) {
 	return func(base *tls.Config) {
 		// HTTP/2 buys these servers nothing, and lets one client open streams faster than they close.
@@ -38,7 +38,7 @@ func tlsSettings(profile *configv1.TLSSecurityProfile) (minVersion uint16, ciphe
 	if err != nil {
 		minVersion = tls.VersionTLS12
 	}
-	// Not nil: that would mean Go's default ciphers, where the profile allows none below TLS 1.3.
+	// Not nil, which would mean Go's default ciphers even if the profile allows none below TLS 1.3.
 	ciphers = []uint16{}
 	for _, name := range crypto.OpenSSLToIANACipherSuites(spec.Ciphers) {
 		if id, err := crypto.CipherSuite(name); err == nil {

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
-// webhooks is the HTTPS server on which features' handlers come and go.
+// webhooks is the HTTPS server on which features add and remove their handlers at run time.
 type webhooks struct {
 	// server is nil if the process serves no webhooks.
 	server       webhook.Server

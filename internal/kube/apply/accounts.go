@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// tokenLifetime is long so that an idle operator asks for next to nothing.
-// Tokens stay in memory and die with their account.
+// tokenLifetime is long so that an idle operator makes few token requests. Tokens stay in memory, and are invalid once
+// their service account is deleted.
 const tokenLifetime = 24 * time.Hour
 
 // Account names a service account.
@@ -28,7 +28,7 @@ type Account struct {
 
 func (a Account) String() string { return a.Namespace + "/" + a.Name }
 
-// TokenError says that no token could be had for an account.
+// TokenError is a failure to get a token for a service account.
 type TokenError struct {
 	Account Account
 	Err     error
@@ -45,8 +45,8 @@ func (e *TokenError) Error() string {
 	return fmt.Sprintf("no token for service account %s: %v", e.Account, e.Err)
 }
 
-// Missing reports whether the account does not exist. TokenError has no Unwrap
-// on purpose: a missing account must never pass for a missing object.
+// Missing reports whether the account does not exist. TokenError has no Unwrap on purpose: a missing account must never
+// be mistaken for a missing object.
 func (e *TokenError) Missing() bool { return apierrors.IsNotFound(e.Err) }
 
 // Accounts hands out connections that act as service accounts. It is safe for
@@ -68,7 +68,7 @@ func NewAccounts(own *rest.Config, c clock.PassiveClock) (*Accounts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to request tokens: %w", err)
 	}
-	// A client certificate would outrank the token, and impersonation would replace it.
+	// A client certificate would take precedence over the token, and impersonation would replace its identity.
 	anonymous := rest.AnonymousClientConfig(own)
 	anonymous.ContentConfig = rest.ContentConfig{}
 	// Warnings can quote what was sent, which may be secret.
@@ -118,7 +118,7 @@ type token struct {
 	renewAt time.Time
 }
 
-// token returns the account's token, which is never the one given as refused.
+// token returns the account's token. It requests a new one if the cached token is due for renewal or equals refused.
 func (a *Accounts) token(ctx context.Context, account Account, refused string) (string, error) {
 	a.mu.Lock()
 	t := a.tokens[account]
@@ -152,7 +152,7 @@ func (a *Accounts) token(ctx context.Context, account Account, refused string) (
 	return t.value, nil
 }
 
-// bearer signs requests with an account's token.
+// bearer authenticates requests with an account's token.
 type bearer struct {
 	accounts *Accounts
 	account  Account
@@ -167,7 +167,7 @@ func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode != http.StatusUnauthorized || (req.Body != nil && req.GetBody == nil) {
 		return resp, err
 	}
-	_ = resp.Body.Close() // the refusal says nothing more
+	_ = resp.Body.Close() // the body of the 401 is not needed
 	again := req.Clone(req.Context())
 	if req.Body != nil {
 		if again.Body, err = req.GetBody(); err != nil {

@@ -16,7 +16,7 @@ import (
 // they are. Errors do not name the object, and may quote it: pass them through mask.Secrets.
 type Applier struct {
 	Client client.Writer
-	// FieldManager may be empty if the client has one of its own.
+	// FieldManager may be empty if the client sets a default field owner.
 	FieldManager string
 	// Force lets a server-side apply take fields from other managers.
 	Force bool
@@ -33,8 +33,8 @@ func (a Applier) Apply(ctx context.Context, desired *unstructured.Unstructured) 
 	return reply, a.ApplyFields(ctx, reply, desired.Object)
 }
 
-// ApplyFields applies the JSON form of fields to the object that obj names, and decodes the reply into obj. Fields may
-// be obj itself. An API type claims each field that it encodes, zero or not, so a narrower type is often better.
+// ApplyFields applies the JSON form of fields to the object that obj names, and decodes the reply into obj. fields may
+// be obj itself. The manager owns every encoded field, even a zero one, so a narrower type is often better.
 func (a Applier) ApplyFields(ctx context.Context, obj client.Object, fields any) error {
 	body, err := json.Marshal(fields)
 	if err != nil {
@@ -45,7 +45,7 @@ func (a Applier) ApplyFields(ctx context.Context, obj client.Object, fields any)
 	return a.Client.Patch(ctx, obj, client.RawPatch(types.ApplyPatchType, body), options)
 }
 
-// Create fails if the object exists.
+// Create creates the object, and fails if it exists.
 func (a Applier) Create(ctx context.Context, desired *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	reply := desired.DeepCopy()
 	options := &client.CreateOptions{
@@ -54,7 +54,7 @@ func (a Applier) Create(ctx context.Context, desired *unstructured.Unstructured)
 	return reply, a.Client.Create(ctx, reply, options)
 }
 
-// Replace puts desired in the place of live. It fails with a conflict if the object has changed since it was read.
+// Replace updates live to desired. It fails with a conflict if the object has changed since it was read.
 func (a Applier) Replace(
 	ctx context.Context, live, desired *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
@@ -80,7 +80,7 @@ func (a Applier) Patch(
 	return reply, a.Client.Patch(ctx, reply, client.RawPatch(patchType, patch), a.patchOptions())
 }
 
-// Delete removes live, and never a newer object of the same name. One that is gone already is no error.
+// Delete deletes live, and never a newer object of the same name. It ignores NotFound.
 func (a Applier) Delete(ctx context.Context, live *unstructured.Unstructured) error {
 	preconditions := metav1.NewUIDPreconditions(string(live.GetUID()))
 	if a.OptimisticLock {

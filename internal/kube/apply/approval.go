@@ -10,8 +10,8 @@ import (
 	daytwov1alpha1 "github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 )
 
-// Approval puts an approval in the place of a pool's last, and returns it as admission signed it.
-// It applies, as RBAC cannot confine a plain create to a name.
+// Approval replaces a pool's RolloutApproval, and returns it as the webhook signed it. It uses server-side apply, as
+// RBAC cannot restrict a create to a resource name.
 func Approval(
 	ctx context.Context, c client.Writer, name string, spec daytwov1alpha1.RolloutApprovalSpec, now time.Time,
 ) (*daytwov1alpha1.RolloutApproval, error) {
@@ -22,7 +22,7 @@ func Approval(
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       spec,
 	}
-	// These are sent even if empty, or what another writer has left would pass for this one's.
+	// These are sent even if empty, or values left by another writer would be attributed to this approver.
 	type sentSpec struct {
 		daytwov1alpha1.RolloutApprovalSpec
 		By     string `json:"by"`

@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// fightBurst repairs of one object may follow each other at once; after
-	// that, one per fightDrain passes without being called a fight.
+	// One object may be repaired fightBurst times in a burst, then once per fightDrain, before it counts as a fight
+	// with another writer.
 	fightBurst = 8
 	fightDrain = 5 * time.Second
-	// loopDepth is how many writes in a row, each set off by the one before,
-	// make a loop. Chains of resources that feed each other are far shorter.
+	// loopDepth is how many writes in a row, each triggered by the one before, count as a loop. Legitimate chains of
+	// resources are far shorter.
 	loopDepth = 10
 
 	firstDelay = 2 * time.Second
 	maxDelay   = 30 * time.Second
-	// forgetAfter exceeds maxDelay, or two damped writers would each think the other gone.
+	// forgetAfter exceeds maxDelay, or two damped writers would each conclude that the fight has ended.
 	forgetAfter = maxDelay + 10*time.Second
 )
 
@@ -33,18 +33,18 @@ const (
 type Cause struct {
 	// Overwritten says that someone undid the previous write.
 	Overwritten bool
-	// Depth counts the own writes in a row that led to this one; see OwnWrites.
+	// Depth is how many of daytwo's own writes in a row led to this one; see OwnWrites.
 	Depth int
 }
 
 // DampedError says that writes to an object are being slowed down.
 type DampedError struct {
 	ID object.ID
-	// Fight tells a fight with another writer from a loop of own writes.
+	// Fight is true for a fight with another writer, and false for a loop of daytwo's own writes.
 	Fight bool
 	// OtherManagers are the field managers that undo the write, where they are known.
 	OtherManagers []string
-	// Until is when to look again.
+	// Until is when to try again.
 	Until time.Time
 }
 
@@ -87,7 +87,7 @@ func (d *Damper) Check(id object.ID, cause Cause, now time.Time) *DampedError {
 		if cause.Depth < loopDepth && c.drained(now) < fightBurst-1 {
 			return nil
 		}
-		// A loop that makes a new object each time has only its depth to show its age.
+		// A loop that creates a new object each time has no history, so the first delay is derived from the depth.
 		c.delays = new(backoff.New(backoff.After(1+cause.Depth-loopDepth, firstDelay, maxDelay), maxDelay))
 		c.damped = DampedError{ID: id, Fight: cause.Overwritten, Until: now.Add(c.delays.Step())}
 	}

@@ -82,24 +82,24 @@ func TestOnlyTheVersionThatAWriteMadeIsItsOwn(t *testing.T) {
 	trace := func(name, version string, gone bool) {
 		e.Trace(target, version, gone, func(depth int) { got[name] = depth })
 	}
-	e.during(target, 2, func() (string, bool) {
+	e.track(target, 2, func() (string, bool) {
 		trace("another writer's, during the write", "6", false)
-		e.during(target, 8, func() (string, bool) {
+		e.track(target, 8, func() (string, bool) {
 			trace("its own, ahead of the reply and during a second write", "7", false)
 			return "7", false
 		})
 		return "7", true
 	})
 	trace("its own, after the reply", "7", false)
-	e.during(target, 5, func() (string, bool) { return "8", false })
+	e.track(target, 5, func() (string, bool) { return "8", false })
 	trace("one that a write without effect returned", "8", false)
-	e.during(target, 4, func() (string, bool) { return "", true })
+	e.track(target, 4, func() (string, bool) { return "", true })
 	trace("a deletion", "9", true)
 	want := map[string]int{
 		"another writer's, during the write": 0, "its own, ahead of the reply and during a second write": 3,
 		"its own, after the reply": 3, "one that a write without effect returned": 0, "a deletion": 5,
 	}
-	if !maps.Equal(got, want) || len(e.underway) > 0 {
-		t.Errorf("got %v, with %v under way", got, e.underway)
+	if !maps.Equal(got, want) || len(e.inFlight) > 0 {
+		t.Errorf("got %v, with %v under way", got, e.inFlight)
 	}
 }

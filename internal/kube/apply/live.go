@@ -8,16 +8,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Live is the little that a Writer needs to know of an object in the cluster.
-// The zero value says that the object does not exist.
+// Live is what a Writer needs to know about an object in the cluster. The zero value means that the object does not
+// exist.
 type Live struct {
 	UID             types.UID
 	ResourceVersion string
 	claims          []claim
 }
 
-// claim stands for the fields that one manager has applied. Whoever changes or
-// removes such a field takes it out of the claim.
+// claim is a hash of the set of fields that one manager owns through apply. It changes when another writer changes or
+// removes one of them.
 type claim struct {
 	manager string
 	fields  uint64

@@ -54,8 +54,8 @@ func conflictingManagers(err error) []string {
 	return slices.Compact(managers)
 }
 
-// Migrate gives the Applier's field manager the fields of some former managers, and sole ownership of those that it
-// shares with oc. It changes no value. If the object has just changed it does nothing, and returns live.
+// Migrate gives the Applier's field manager the fields of the former managers, and sole ownership of the fields that it
+// shares with oc. It changes no value. On a conflict it does nothing, and returns live.
 func (a Applier) Migrate(
 	ctx context.Context, live *unstructured.Unstructured, former []string,
 ) (*unstructured.Unstructured, error) {
@@ -84,15 +84,15 @@ func NeedsMigration(obj metav1.Object, manager string, former []string) bool {
 	return entries != nil
 }
 
-// setByHand says whether fields were set with oc or kubectl, or by own without an apply, as on a new Project. No later
-// apply would remove them.
+// setByHand reports whether the entry is from oc or kubectl, or from a non-apply write by the manager own, as on a new
+// Project. A later apply would not remove such fields.
 func setByHand(e metav1.ManagedFieldsEntry, own string) bool {
 	byCLI := e.Manager == "oc" || strings.HasPrefix(e.Manager, "kubectl")
 	return e.Subresource == "" && (byCLI || e.Manager == own && !isApply(e))
 }
 
-// migrated returns the managed fields after a migration, or nil if it would change nothing. client-go's csaupgrade
-// does not serve: it takes all of a manager's fields, so the next apply would remove what a user has added with oc.
+// migrated returns the managed fields after a migration, or nil if it would change nothing. client-go's csaupgrade is
+// unsuitable: it moves all of a manager's fields, so the next apply would remove what a user has added with oc.
 func migrated(
 	entries []metav1.ManagedFieldsEntry, own string, former []string,
 ) (next []metav1.ManagedFieldsEntry, err error) {

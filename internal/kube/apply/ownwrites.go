@@ -11,28 +11,27 @@ import (
 )
 
 const (
-	// ownWriteMemory is how long a write's watch event may take and still be recognised.
+	// ownWriteMemory is how long after a write its watch event is still recognised.
 	ownWriteMemory = time.Minute
-	// replyTimeout keeps one owner's stuck write from delaying the others' events.
-	// Past it, a version counts as somebody else's.
+	// replyTimeout keeps one Writer's stuck request from delaying events for the others. After it, the event is
+	// attributed to another writer.
 	replyTimeout = 2 * time.Second
 )
 
-// OwnWrites recognises the watch events that Writers caused, by the version that each
-// write made. Writers that share one find loops that run through several of them.
-// It is safe for concurrent use.
+// OwnWrites recognises the watch events that Writers caused, by the resourceVersion of each write. Writers that share
+// an OwnWrites detect loops that span several of them. It is safe for concurrent use.
 type OwnWrites struct {
 	clock clock.WithDelayedExecution
 
 	mu            sync.Mutex
-	underway      map[object.ID][]*write
+	inFlight      map[object.ID][]*write
 	recent, older map[ownWrite]int
 	rotateAt      time.Time
 }
 
 // NewOwnWrites returns an OwnWrites that knows of no write yet.
 func NewOwnWrites(c clock.WithDelayedExecution) *OwnWrites {
-	return &OwnWrites{clock: c, underway: map[object.ID][]*write{}}
+	return &OwnWrites{clock: c, inFlight: map[object.ID][]*write{}}
 }
 
 type ownWrite struct {
@@ -40,32 +39,31 @@ type ownWrite struct {
 	resourceVersion string
 }
 
-// A write is one that has had no reply yet, with the questions that the reply may answer.
-type write struct{ questions []*question }
+// A write is a request in flight, with the Trace calls that wait for its reply.
+type write struct{ traces []*pendingTrace }
 
-type question struct {
+type pendingTrace struct {
 	versions []ownWrite
-	// open counts the writes that may yet turn out to have made the version.
+	// open counts the writes in flight that may have produced the version.
 	open   int
 	answer func(depth int)
-	// timeout gives the answer if the replies do not come.
+	// timeout calls answer with 0 if the replies do not come.
 	timeout clock.Timer
 }
 
-// Trace tells answer how many writes in a row led to this version of an object, or zero
-// if someone else made it. An event can overtake the reply to its write, and only the reply
-// tells it from another writer's. So while the object is being written, the answer comes later,
-// from another goroutine. The caller must hold no lock that answer takes.
+// Trace calls answer with how many own writes in a row led to this version of an object, or 0 if someone else wrote it.
+// A watch event can arrive before the reply that identifies it as an own write. So while a write is in flight, answer
+// is called later, from another goroutine. The caller must hold no lock that answer takes.
 func (e *OwnWrites) Trace(id object.ID, resourceVersion string, gone bool, answer func(depth int)) {
-	q := &question{versions: []ownWrite{{id, resourceVersion}}, answer: answer}
+	q := &pendingTrace{versions: []ownWrite{{id, resourceVersion}}, answer: answer}
 	if gone {
 		q.versions = append(q.versions, ownWrite{id: id})
 	}
 	e.mu.Lock()
 	depth := e.depth(q)
 	if depth == 0 {
-		for _, w := range e.underway[id] {
-			w.questions = append(w.questions, q)
+		for _, w := range e.inFlight[id] {
+			w.traces = append(w.traces, q)
 			q.open++
 		}
 	}
@@ -79,7 +77,7 @@ func (e *OwnWrites) Trace(id object.ID, resourceVersion string, gone bool, answe
 	}
 }
 
-func (e *OwnWrites) depth(q *question) (depth int) {
+func (e *OwnWrites) depth(q *pendingTrace) (depth int) {
 	e.rotate()
 	for _, version := range q.versions {
 		depth = max(depth, e.recent[version], e.older[version])
@@ -87,11 +85,12 @@ func (e *OwnWrites) depth(q *question) (depth int) {
 	return depth
 }
 
-// during runs a write. That returns the version that it made, which is empty for a deletion, and whether it made one.
-func (e *OwnWrites) during(id object.ID, depth int, do func() (resourceVersion string, made bool)) {
+// track runs the write do, and records it. do returns the new resourceVersion, or "" for a deletion, and whether it
+// changed the object.
+func (e *OwnWrites) track(id object.ID, depth int, do func() (resourceVersion string, made bool)) {
 	w := &write{}
 	e.mu.Lock()
-	e.underway[id] = append(e.underway[id], w)
+	e.inFlight[id] = append(e.inFlight[id], w)
 	e.mu.Unlock()
 
 	var version string
@@ -109,15 +108,15 @@ func (e *OwnWrites) end(w *write, version ownWrite, made bool, depth int) (answe
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	id := version.id
-	if e.underway[id] = slices.DeleteFunc(e.underway[id], func(other *write) bool {
+	if e.inFlight[id] = slices.DeleteFunc(e.inFlight[id], func(other *write) bool {
 		return other == w
-	}); len(e.underway[id]) == 0 {
-		delete(e.underway, id)
+	}); len(e.inFlight[id]) == 0 {
+		delete(e.inFlight, id)
 	}
 	if e.rotate(); made {
 		e.recent[version] = depth
 	}
-	for _, q := range w.questions {
+	for _, q := range w.traces {
 		if q.open--; q.open == 0 && q.timeout.Stop() {
 			found := e.depth(q)
 			answers = append(answers, func() { q.answer(found) })

@@ -14,18 +14,18 @@ var ErrChanged = errors.New("it was changed by someone else during the run")
 // maxConflicts bounds the attempts on an object whose status keeps changing.
 const maxConflicts = 5
 
-// Precondition ties a server-side apply to the state of the object that it was decided on. Over a newer state, such as
-// another count of Machines, the same apply could do what no plan has seen.
+// Precondition ties a server-side apply to the state of the object that it was planned against. On a newer state, such
+// as another count of Machines, the same apply could have an effect that no plan has shown.
 type Precondition struct {
 	// Expected is nil for an object that must not exist.
 	Expected *unstructured.Unstructured
-	// Get reads the object past any cache. It returns nil if there is none.
+	// Get reads the object without a cache. It returns nil if the object does not exist.
 	Get func(context.Context) (*unstructured.Unstructured, error)
-	// Same says whether two states differ in nothing that the decision depends on, as when only the status is new.
+	// Same reports whether two states are equivalent for the decision, as when only the status differs.
 	Same func(a, b *unstructured.Unstructured) bool
 }
 
-// Apply passes desired to send, pinned to the expected state. It fails with ErrChanged if that state is gone.
+// Apply passes desired to send, pinned to the expected state. It fails with ErrChanged if the object has changed.
 func (p Precondition) Apply(
 	ctx context.Context, desired *unstructured.Unstructured,
 	send func(*unstructured.Unstructured) (*unstructured.Unstructured, error),

@@ -33,7 +33,7 @@ type Propagation struct {
 	KindsServedBy, AccessGrantedBy time.Time
 }
 
-// Explains says whether a request may have failed only because it came too soon.
+// Explains reports whether err may be due only to an earlier write that has not yet taken effect.
 func (p Propagation) Explains(err error, now time.Time) bool {
 	unserved := apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || apierrors.IsMethodNotSupported(err)
 	denied := apierrors.IsNotFound(err) || apierrors.IsForbidden(err)

@@ -26,10 +26,10 @@ type Request struct {
 	FieldManager    string
 	Force           bool
 	FieldValidation string // "Strict", "Ignore", or empty for the server's default
-	// Live is the object's present state, if the caller knows it. Otherwise the
-	// Writer reads the metadata when that could save the write.
+	// Live is the object's current state, if the caller knows it. Otherwise the Writer reads the metadata when that
+	// could avoid the write.
 	Live *Live
-	// Depth counts the own writes in a row that led to this one; see OwnWrites.
+	// Depth is how many of daytwo's own writes in a row led to this one; see OwnWrites.
 	Depth int
 }
 
@@ -46,7 +46,7 @@ type Writer struct {
 	applied map[object.ID]map[string]applied
 }
 
-// deleter stands in the place of a field manager, which is never empty.
+// deleter is the key in applied for a deletion. No field manager is empty, so it cannot collide.
 const deleter = ""
 
 type applied struct {
@@ -55,14 +55,13 @@ type applied struct {
 	unreadable bool // the account may write the object but not get it
 }
 
-// NewWriter writes through c, and tells the time by the clock of ownWrites.
+// NewWriter returns a Writer that writes through c, and uses the clock of ownWrites.
 func NewWriter(c client.Client, ownWrites *OwnWrites) *Writer {
 	return &Writer{client: c, clock: ownWrites.clock, ownWrites: ownWrites, applied: map[object.ID]map[string]applied{}}
 }
 
-// Apply sends the request, unless the same request was the last thing to happen
-// to the object. It reports whether it sent it. A write that feeds a loop or a
-// fight is refused for a while with a *DampedError. Errors do not name the
+// Apply sends the request, unless the object is unchanged since the same request was last sent. It reports whether it
+// sent it. A write that feeds a loop or a fight is refused for a while with a *DampedError. Errors do not name the
 // object, and may quote it: pass their text through mask.Secrets.
 func (w *Writer) Apply(ctx context.Context, req Request) (sent bool, err error) {
 	body, err := json.Marshal(req.Object.Object)
@@ -97,7 +96,7 @@ func (w *Writer) Apply(ctx context.Context, req Request) (sent bool, err error) 
 	}
 
 	reply := metadataOf(req.Object)
-	w.ownWrites.during(id, req.Depth, func() (_ string, made bool) {
+	w.ownWrites.track(id, req.Depth, func() (_ string, made bool) {
 		made, err = w.send(ctx, req, live, reply)
 		return reply.ResourceVersion, made && err == nil
 	})
@@ -109,9 +108,9 @@ func (w *Writer) Apply(ctx context.Context, req Request) (sent bool, err error) 
 	return true, nil
 }
 
-// send applies, and reports whether that made the version in the reply: an apply that changes
-// nothing is answered with the latest version, whoever made it. Where that could lengthen a
-// chain of own writes, a precondition settles it. If that fails, somebody else has broken the chain.
+// send applies, and reports whether that produced the reply's resourceVersion: a no-op apply returns the latest
+// version, whoever wrote it. Within a chain of own writes, it adds a resourceVersion precondition to be sure. If that
+// fails, another writer has broken the chain, and it applies again without.
 func (w *Writer) send(ctx context.Context, req Request, live *Live, reply client.Object) (made bool, err error) {
 	applier := req.applier(w.client)
 	before := req.Object.GetResourceVersion()
@@ -131,8 +130,8 @@ func (w *Writer) send(ctx context.Context, req Request, live *Live, reply client
 	return reply.GetResourceVersion() != before, err
 }
 
-// remember records a write. An apply and a deletion cancel each other's record,
-// or the owner's own change of mind would look like another writer's work.
+// remember records a write. An apply and a deletion erase each other's record, or the owner's own switch between the
+// two would look like a fight with another writer.
 func (w *Writer) remember(id object.ID, manager string, write applied) {
 	if len(w.applied) >= maxRemembered {
 		clear(w.applied)
@@ -144,8 +143,8 @@ func (w *Writer) remember(id object.ID, manager string, write applied) {
 	w.applied[id][manager] = write
 }
 
-// Recheck has the next apply of each chosen object sent even if it changes
-// nothing, which is how a permission that was taken away comes to light.
+// Recheck forces the next apply of each chosen object to be sent even if it changes nothing, so that a revoked
+// permission is detected.
 func (w *Writer) Recheck(chosen func(object.ID) bool) {
 	for id, writes := range w.applied {
 		if !chosen(id) {
@@ -157,8 +156,8 @@ func (w *Writer) Recheck(chosen func(object.ID) bool) {
 	}
 }
 
-// Delete removes an object; one that is gone already is no error. Deleting what
-// someone keeps recreating is damped like any other fight.
+// Delete deletes an object, and ignores NotFound. Deleting an object that someone keeps recreating is damped like any
+// other fight.
 func (w *Writer) Delete(
 	ctx context.Context, obj *unstructured.Unstructured, depth int, opts ...client.DeleteOption,
 ) error {
@@ -167,7 +166,7 @@ func (w *Writer) Delete(
 	cause := Cause{Depth: depth}
 	var live *Live
 	if deletedBefore && !last.unreadable {
-		// An object that is slow to go, behind a finalizer, has not come back.
+		// Compare UIDs: an object that is still terminating, because of a finalizer, has not been recreated.
 		live, last.unreadable = w.read(ctx, obj)
 		if live != nil && live.UID == "" {
 			return nil
@@ -178,7 +177,7 @@ func (w *Writer) Delete(
 		return new(*damped)
 	}
 	var err error
-	w.ownWrites.during(id, depth, func() (string, bool) {
+	w.ownWrites.track(id, depth, func() (string, bool) {
 		err = w.client.Delete(ctx, metadataOf(obj), opts...)
 		return "", err == nil
 	})
@@ -193,7 +192,7 @@ func (w *Writer) Delete(
 	return nil
 }
 
-// read returns nil if the object's state cannot be told.
+// read returns the object's live state, or nil if it cannot be read.
 func (w *Writer) read(ctx context.Context, obj *unstructured.Unstructured) (live *Live, forbidden bool) {
 	found := metadataOf(obj)
 	switch err := w.client.Get(ctx, client.ObjectKeyFromObject(obj), found); {
@@ -206,7 +205,8 @@ func (w *Writer) read(ctx context.Context, obj *unstructured.Unstructured) (live
 	}
 }
 
-// conflicts asks the server whose fields the request would take. It never returns nil, so that one fight asks once.
+// conflicts finds, by a dry run, the field managers that the request conflicts with. It never returns nil, so that the
+// caller asks only once per fight.
 func (w *Writer) conflicts(ctx context.Context, req Request) []string {
 	applier := req.applier(w.client)
 	applier.Force, applier.DryRun = false, true
@@ -214,8 +214,7 @@ func (w *Writer) conflicts(ctx context.Context, req Request) []string {
 	return append([]string{}, conflictingManagers(err)...)
 }
 
-// Preview returns the object as it is, nil if it does not exist, and as it would
-// be after the request, by a server-side dry run.
+// Preview returns the live object, or nil if it does not exist, and the result of the request as a server-side dry run.
 func Preview(ctx context.Context, c client.Client, req Request) (before, after *unstructured.Unstructured, err error) {
 	before = addressOf(req.Object)
 	if err := c.Get(ctx, client.ObjectKeyFromObject(before), before); apierrors.IsNotFound(err) {

@@ -1,4 +1,4 @@
-// Package backoff paces whatever is tried again.
+// Package backoff provides exponential delays for retries.
 package backoff
 
 import (

@@ -1,4 +1,4 @@
-// Package collect reads evidence while a cluster is read. It only gets and lists, and reads no Secret.
+// Package collect gathers evidence while a cluster's state is read. It only gets and lists, and reads no Secret.
 package collect
 
 import (
@@ -30,7 +30,7 @@ import (
 // maxReport is the most that the MCO keeps of a node's error.
 const maxReport = 2000
 
-// Reader notes, of each object that is read through it, what a cluster.State leaves out.
+// Reader wraps a client.Reader, and records as evidence the details of each object that a cluster.State leaves out.
 type Reader struct {
 	client.Reader
 	clock    clock.PassiveClock
@@ -42,7 +42,7 @@ type Reader struct {
 	kinds      []cluster.Kind
 }
 
-// New returns a Reader that keeps that many of each pool's newest rendered configs.
+// New returns a Reader that keeps the newest keep rendered configs of each pool.
 func New(c client.Reader, clock clock.PassiveClock, keep int) *Reader {
 	return &Reader{
 		Reader: c, clock: clock, evidence: evidence.New(), keep: keep,
@@ -66,7 +66,7 @@ func (r *Reader) List(ctx context.Context, list client.ObjectList, options ...cl
 	return meta.EachListItem(list, r.note)
 }
 
-// Read is kube.ReadCluster with the evidence, and that many of each pool's newest rendered configs.
+// Read is like kube.ReadCluster, but also returns the evidence, with the newest keep rendered configs of each pool.
 func Read(
 	ctx context.Context, c client.Reader, clock clock.PassiveClock, kinds []cluster.Kind, keep int,
 ) (*cluster.State, *evidence.Evidence, error) {
@@ -80,7 +80,7 @@ func Read(
 	return state, found, err
 }
 
-// Drains adds what the MCO's log says of failed drains, by node, where nothing newer is known.
+// Drains adds the drain errors from the MCO's log, by node, unless the node already has a drain report.
 func Drains(e *evidence.Evidence, logged map[string]string) {
 	for node, message := range logged {
 		if key := evidence.ReportKey("Node", node, evidence.Drained); e.Reports[key] == "" {
@@ -89,7 +89,7 @@ func Drains(e *evidence.Evidence, logged map[string]string) {
 	}
 }
 
-// Evidence returns what was noted while the state was read, and reads the rest. Call it once.
+// Evidence returns what was recorded while the state was read, and reads the rest. Call it once.
 func (r *Reader) Evidence(ctx context.Context, state *cluster.State) (*evidence.Evidence, error) {
 	inState := map[string]bool{}
 	for i := range state.MachineConfigs {
@@ -118,10 +118,10 @@ func (r *Reader) note(obj runtime.Object) error {
 		if pool, rendered := evidence.PoolOf(obj); rendered {
 			r.keepRendered(pool, obj)
 		} else {
-			r.delivered("MachineConfig", obj)
+			r.recordDeliverers("MachineConfig", obj)
 		}
 	case *mcfgv1.MachineConfigPool:
-		r.writes("MachineConfigPool", obj)
+		r.recordWrites("MachineConfigPool", obj)
 		for _, c := range obj.Status.Conditions {
 			if c.Status == corev1.ConditionTrue && c.Type != mcfgv1.MachineConfigPoolUpdated &&
 				c.Type != mcfgv1.MachineConfigPoolDegraded {
@@ -130,27 +130,27 @@ func (r *Reader) note(obj runtime.Object) error {
 		}
 	case *policyv1.PodDisruptionBudget:
 		if obj.Status.DisruptionsAllowed == 0 {
-			r.writes("PodDisruptionBudget", obj)
+			r.recordWrites("PodDisruptionBudget", obj)
 		}
 	case *machinev1beta1.MachineSet:
-		r.writes("MachineSet", obj)
+		r.recordWrites("MachineSet", obj)
 	case *daytwov1alpha1.WorkerPool:
-		r.writes("WorkerPool", obj)
+		r.recordWrites("WorkerPool", obj)
 	case *corev1.ConfigMap:
 		if obj.Namespace == cluster.ConfigNamespace {
-			r.delivered("ConfigMap", obj)
+			r.recordDeliverers("ConfigMap", obj)
 		}
 	case *unstructured.Unstructured:
 		if slices.ContainsFunc(r.kinds, func(k cluster.Kind) bool {
 			return k.Place == cluster.InGenerators && k.GVK == obj.GroupVersionKind()
 		}) {
-			r.delivered(obj.GetKind(), obj)
+			r.recordDeliverers(obj.GetKind(), obj)
 		}
 	}
 	return nil
 }
 
-func (r *Reader) writes(kind string, obj metav1.Object) []evidence.Write {
+func (r *Reader) recordWrites(kind string, obj metav1.Object) []evidence.Write {
 	writes := evidence.WritesOf(obj)
 	if len(writes) > 0 {
 		r.evidence.Writes[object.Key(kind, obj.GetNamespace(), obj.GetName())] = writes
@@ -158,9 +158,9 @@ func (r *Reader) writes(kind string, obj metav1.Object) []evidence.Write {
 	return writes
 }
 
-// delivered is writes for an object whose commit may be asked for.
-func (r *Reader) delivered(kind string, obj metav1.Object) {
-	for _, write := range r.writes(kind, obj) {
+// recordDeliverers is like recordWrites, but also records the GitOps tools that wrote, to look up their commits later.
+func (r *Reader) recordDeliverers(kind string, obj metav1.Object) {
+	for _, write := range r.recordWrites(kind, obj) {
 		if d, ok := evidence.DelivererOf(obj, write.Manager); ok {
 			r.deliverers[d] = true
 		}
@@ -174,7 +174,7 @@ func (r *Reader) report(kind, name, condition, message string) {
 }
 
 func shortened(message string) string {
-	// A pool quotes its nodes' errors with their line breaks spelled out, and the later lines can hold any file.
+	// A pool's message quotes node errors with escaped line breaks, and later lines can contain any file.
 	line, _, _ := strings.Cut(mask.Report(message), `\n`)
 	return safetext.Truncate(line, maxReport)
 }
@@ -197,7 +197,7 @@ func (r *Reader) node(node *corev1.Node) {
 	const prefix = "machineconfiguration.openshift.io/"
 	if a := node.Annotations; node.Spec.Unschedulable || a[prefix+"state"] != "Done" ||
 		a[prefix+"currentConfig"] != a[prefix+"desiredConfig"] {
-		r.writes("Node", node)
+		r.recordWrites("Node", node)
 	}
 	for _, c := range node.Status.Conditions {
 		if healthy := (c.Type == corev1.NodeReady) == (c.Status == corev1.ConditionTrue); !healthy {
@@ -215,7 +215,7 @@ func (r *Reader) pod(pod *corev1.Pod) {
 				note.Since = c.LastTransitionTime.UTC()
 			}
 		case c.Type == corev1.PodScheduled && c.Status != corev1.ConditionTrue:
-			// What follows is a second list, of why no pod can be preempted.
+			// Drop the second half of the message, which lists why no pod can be preempted.
 			message, _, _ := strings.Cut(c.Message, " preemption: ")
 			note.Unscheduled = shortened(message)
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
-// deliveries reads the Applications, Kustomizations and Git sync statuses that stand behind a write, and no others.
+// deliveries reads the Applications, Kustomizations and Git sync statuses behind the recorded writes, and no others.
 func (r *Reader) deliveries(ctx context.Context, _ *cluster.State) error {
 	for _, d := range slices.SortedFunc(maps.Keys(r.deliverers), func(a, b evidence.Deliverer) int {
 		return cmp.Compare(a.String(), b.String())
@@ -51,7 +51,7 @@ func (r *Reader) addDelivery(d evidence.Deliverer, syncs []evidence.Sync) {
 	}
 }
 
-// syncer is an object that tells of its syncs. One that still runs lasts until now.
+// syncer is an object with a history of syncs. A sync that is still running is reported as ending now.
 type syncer interface {
 	syncs(now time.Time) []evidence.Sync
 }
@@ -70,7 +70,7 @@ func readSyncs[T syncer](ctx context.Context, r *Reader, d evidence.Deliverer, a
 	}, client.InNamespace(d.Namespace), client.MatchingFields{"metadata.name": d.Name})
 }
 
-// application is the part of an Argo CD Application that tells of its syncs.
+// application is the part of an Argo CD Application that records its syncs.
 type application struct {
 	Status struct {
 		History []struct {
@@ -80,7 +80,7 @@ type application struct {
 			DeployedAt      metav1.Time `json:"deployedAt"`
 			InitiatedBy     initiator   `json:"initiatedBy"`
 		} `json:"history"`
-		// OperationState also has a sync that failed, was partial or still runs. History has none of those.
+		// OperationState is the latest sync, even one that failed, was partial or is running. History omits those.
 		OperationState struct {
 			StartedAt  metav1.Time `json:"startedAt"`
 			FinishedAt metav1.Time `json:"finishedAt"`
@@ -118,8 +118,8 @@ func (a application) syncs(now time.Time) []evidence.Sync {
 	return append(syncs, last)
 }
 
-// kustomization is the same for Flux. An entry spans all runs that built the same objects, and has the last one's
-// commit.
+// kustomization is the part of a Flux Kustomization that records its syncs. A history entry spans all runs that built
+// the same objects, and has the last run's commit.
 type kustomization struct {
 	Status struct {
 		History []struct {
@@ -138,7 +138,7 @@ type kustomization struct {
 func (k kustomization) syncs(time.Time) []evidence.Sync {
 	var syncs []evidence.Sync
 	for _, h := range k.Status.History {
-		// A run is stamped as it ends.
+		// Flux records the time at which a run ends.
 		from := h.FirstReconciled.Add(-h.LastReconciledDuration.Duration).UTC().Truncate(time.Second)
 		syncs = append(syncs, evidence.Sync{Commit: h.Metadata.Revision, From: from, To: h.LastReconciled.UTC()})
 	}
@@ -151,7 +151,7 @@ func (k kustomization) syncs(time.Time) []evidence.Sync {
 	return syncs
 }
 
-// gitSync reads a configuration's status, which remembers the last run that had news.
+// gitSync reads a configuration's status, which records the last run whose result differed.
 func (r *Reader) gitSync(ctx context.Context, d evidence.Deliverer) error {
 	var status corev1.ConfigMap
 	key := client.ObjectKey{Namespace: d.Namespace, Name: d.Name + "-status"}
@@ -159,7 +159,7 @@ func (r *Reader) gitSync(ctx context.Context, d evidence.Deliverer) error {
 		return nil
 	}
 	if err := r.Reader.Get(ctx, key, &status); err != nil {
-		return r.failed(err, "get configmaps "+key.String())
+		return r.handleReadError(err, "get configmaps "+key.String())
 	}
 	// A time that does not parse is zero, which drops the sync.
 	from, _ := time.Parse(time.RFC3339, status.Data["started_at"])

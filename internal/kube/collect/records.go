@@ -32,7 +32,7 @@ var (
 	configName = regexp.MustCompile(`\brendered-[a-z0-9.-]+-[0-9a-f]{32}\b`)
 )
 
-// events reads the MCO's namespace, and default, where kubelets and older releases write.
+// events reads the events in the MCO's namespace, and in default, where kubelets and older releases write them.
 func (r *Reader) events(ctx context.Context, state *cluster.State) error {
 	if len(state.MachineConfigPools) == 0 {
 		return nil
@@ -48,7 +48,7 @@ func (r *Reader) events(ctx context.Context, state *cluster.State) error {
 }
 
 func (r *Reader) event(e *corev1.Event) error {
-	reason := strings.TrimSuffix(e.Reason, "AndOSImage") // As a pool that builds its own image has it.
+	reason := strings.TrimSuffix(e.Reason, "AndOSImage") // Pools that build their own image add this suffix.
 	if kind := eventKinds[reason]; kind == "" || kind != e.InvolvedObject.Kind || e.LastTimestamp.IsZero() {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (r *Reader) event(e *corev1.Event) error {
 		Config: configName.FindString(e.Message),
 	}
 	r.evidence.Events = append(r.evidence.Events, event)
-	// An event that was repeated has its first time too, unless that belongs to another message.
+	// A repeated event also counts at its first time, unless it was combined from different messages.
 	if !e.FirstTimestamp.IsZero() && e.FirstTimestamp.Before(&e.LastTimestamp) &&
 		!strings.HasPrefix(e.Message, "(combined from") {
 		event.Time = e.FirstTimestamp.UTC()
@@ -66,7 +66,7 @@ func (r *Reader) event(e *corev1.Event) error {
 	return nil
 }
 
-// drains reads what the MCO says of drains that fail, which from 4.19 names the pods.
+// drains reads the errors of failing drains from MachineConfigNodes. From OpenShift 4.19 they name the pods.
 func (r *Reader) drains(ctx context.Context, state *cluster.State) error {
 	draining := func(node corev1.Node) bool {
 		return strings.HasPrefix(node.Annotations["machineconfiguration.openshift.io/desiredDrain"], "drain-")
@@ -106,18 +106,18 @@ func (r *Reader) requests(ctx context.Context, state *cluster.State) error {
 		})
 }
 
-// list visits objects a page at a time, without noting them.
+// list visits objects a page at a time, without recording them as evidence.
 func list[P client.Object](
 	ctx context.Context, r *Reader, what string, empty client.ObjectList, visit func(P) error,
 	options ...client.ListOption,
 ) error {
 	_, err := kube.EachItem(ctx, r.Reader, empty, visit, options...)
-	return r.failed(err, "list "+what)
+	return r.handleReadError(err, "list "+what)
 }
 
-// failed records a refusal or the server's failure, as an answer needs no evidence. It drops the error for what the
-// cluster does not have.
-func (r *Reader) failed(err error, read string) error {
+// handleReadError records a Forbidden or server error and returns nil, as evidence is optional. It also ignores a
+// missing object or kind.
+func (r *Reader) handleReadError(err error, read string) error {
 	switch {
 	case err == nil:
 	case apierrors.IsForbidden(err):

@@ -13,15 +13,15 @@ import (
 func TestEvidenceThatCannotBeReadIsAGap(t *testing.T) {
 	r := New(nil, nil, 0)
 	err := errors.Join(
-		r.failed(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), "list events"),
-		r.failed(apierrors.NewInternalError(errors.New("conversion webhook is down")), "list applications"),
-		r.failed(apierrors.NewNotFound(schema.GroupResource{}, ""), "list kustomizations"),
+		r.handleReadError(apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("no")), "list events"),
+		r.handleReadError(apierrors.NewInternalError(errors.New("conversion webhook is down")), "list applications"),
+		r.handleReadError(apierrors.NewNotFound(schema.GroupResource{}, ""), "list kustomizations"),
 	)
 	if e := r.evidence; err != nil || !slices.Equal(e.Unread, []string{"list events"}) ||
 		!slices.Equal(e.Failed, []string{"list applications"}) {
 		t.Errorf("refused %q, failed %q: %v", e.Unread, e.Failed, err)
 	}
-	if err := r.failed(context.Canceled, "list events"); !errors.Is(err, context.Canceled) {
+	if err := r.handleReadError(context.Canceled, "list events"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

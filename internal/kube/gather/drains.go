@@ -13,15 +13,15 @@ import (
 var drainLine = regexp.MustCompile(
 	`\] node (\S+): (?:Drain failed\..*?Error message from drain: (.*)|operation successful)`)
 
-// failedDrains returns, by node, the last error in the log of the MCO's controller for each drain that has not ended
-// since. It is all that a must-gather knows of the pods in users' namespaces.
+// failedDrains returns, by node, the last error in the log of the MCO's controller for each drain that has not
+// succeeded since. In a must-gather it is the only information about pods in users' namespaces.
 func (d *directory) failedDrains() map[string]string {
 	const container = "machine-config-controller"
 	drains := map[string]string{}
 	logs, _ := fs.Glob(d.sub(), path.Join(namespaced, cluster.MachineConfigNamespace, "pods", container+"-*", container,
 		container, "logs", "current.log"))
 	for _, log := range logs {
-		text, _ := d.read(path.Join(d.roots[0], log)) // A log that cannot be read says nothing.
+		text, _ := d.read(path.Join(d.roots[0], log)) // An unreadable log counts as empty.
 		for line := range strings.Lines(string(text)) {
 			if !strings.Contains(line, "] node ") {
 				continue
@@ -36,7 +36,7 @@ func (d *directory) failedDrains() map[string]string {
 	return drains
 }
 
-// sub returns the first root, whose name may hold what a pattern would act on.
+// sub returns the first root as a file system, so that glob characters in the root's name are not interpreted.
 func (d *directory) sub() fs.FS {
 	root, _ := fs.Sub(d.files, d.roots[0]) // It fails only for a path that is not valid.
 	return root

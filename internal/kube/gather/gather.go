@@ -34,17 +34,17 @@ const (
 
 var pools = schema.GroupResource{Group: "machineconfiguration.openshift.io", Resource: "machineconfigpools"}
 
-// directory is a gathered cluster. It refuses, as Forbidden, to read what was not gathered.
+// directory is a client.Reader over a must-gather. It returns Forbidden for what was not gathered.
 type directory struct {
 	// takenAt is when the gathering began.
 	takenAt time.Time
 
 	files  fs.FS
 	scheme *runtime.Scheme
-	// roots are the folders that hold objects. The first one's win.
+	// roots are the folders that contain objects. If an object is in several, the first takes precedence.
 	roots []string
-	// related holds what the ClusterOperators there have asked to be gathered whole. It leaves no file if there is none
-	// of it.
+	// related has the resources that a ClusterOperator's relatedObjects list in full. For these, no file means no
+	// objects.
 	related map[scope]bool
 }
 
@@ -112,9 +112,9 @@ func (d *directory) findRoots(dir string, depth int) error {
 	return err
 }
 
-// startTime reads the file timestamp, whose lines are such as "2026-03-01 12:00:00.5 +0000 UTC m=+0.08".
+// startTime reads the timestamp file, whose lines look like "2026-03-01 12:00:00.5 +0000 UTC m=+0.08".
 func (d *directory) startTime() (time.Time, error) {
-	text, _ := d.read(path.Join(d.roots[0], "timestamp")) // Without it, the folder's own time serves.
+	text, _ := d.read(path.Join(d.roots[0], "timestamp")) // If it is missing, the folder's time is used.
 	if words := strings.Fields(string(text)); len(words) >= 3 {
 		if at, err := time.Parse("2006-01-02 15:04:05 -0700", strings.Join(words[:3], " ")); err == nil {
 			return at.UTC().Truncate(time.Second), nil
@@ -127,8 +127,8 @@ func (d *directory) startTime() (time.Time, error) {
 	return info.ModTime().UTC().Truncate(time.Second), nil
 }
 
-// readRelated goes by the operators that have a file of their own. With any one of them oc also saves the list of all,
-// and gathers nothing for the others.
+// readRelated fills in related from the ClusterOperators that have their own file. It ignores clusteroperators.yaml: oc
+// saves that list of all operators even if it gathers the related objects of only one.
 func (d *directory) readRelated() error {
 	files := d.find(schema.GroupResource{Group: "config.openshift.io", Resource: "clusteroperators"}, "")
 	operators, err := d.load(slices.DeleteFunc(files, func(file string) bool {
@@ -188,7 +188,7 @@ func (d *directory) existing(name string) []string {
 	return []string{name}
 }
 
-// names lists a folder. One that cannot be read has nothing gathered in it.
+// names lists a folder. An unreadable folder counts as empty.
 func (d *directory) names(dir string) []string {
 	entries, _ := fs.ReadDir(d.files, dir)
 	names := make([]string, len(entries))
@@ -198,7 +198,7 @@ func (d *directory) names(dir string) []string {
 	return names
 }
 
-// unserved reports whether all CRDs were gathered, and none defines the resource. Kubernetes' own have none.
+// unserved reports whether all CRDs were gathered, and none defines the resource. It is false for built-in resources.
 func (d *directory) unserved(resource schema.GroupResource) bool {
 	crds := schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 	if !d.related[scope{crds, ""}] || !strings.Contains(resource.Group, ".") ||

@@ -175,7 +175,7 @@ func (d *directory) loadFile(file string) ([]item, error) {
 		return nil, err
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
-		// oc writes even a list of nothing in full, so objects were lost here.
+		// oc writes a List even when there are no items, so an empty file means that objects were lost.
 		return nil, damaged(file, errors.New("it is empty"))
 	}
 	weight, _ := object.Weigh(text)
@@ -191,7 +191,7 @@ func (d *directory) loadFile(file string) ([]item, error) {
 		// The parser's own error can quote the file, and a MachineConfig holds secrets.
 		return nil, damaged(file, errors.New("it is not the YAML of an object"))
 	case !strings.HasSuffix(whole.Kind, "List") && whole.Metadata.Name == "":
-		// A list's kind comes after its items, so this is also how one looks that was cut short.
+		// A list's kind comes after its items, so a truncated list also ends up here.
 		return nil, damaged(file, errors.New("it is neither an object nor a whole list"))
 	case whole.Metadata.Name != "":
 		return []item{whole}, nil

@@ -17,8 +17,8 @@ import (
 // byNamespace lists the kinds that are gathered for some namespaces only, by default OpenShift's own.
 var byNamespace = []cluster.Kind{cluster.Pods, cluster.Budgets, cluster.Claims}
 
-// Read returns a gathered cluster, with that many of each pool's newest rendered configs. Unlike a snapshot's, its
-// secrets are in the clear.
+// Read returns the cluster in a must-gather, with the newest keep rendered configs of each pool. Unlike in a saved
+// snapshot, secrets are not masked.
 func Read(
 	ctx context.Context, files fs.FS, clock clock.PassiveClock, kinds []cluster.Kind, keep int,
 ) (*cluster.Snapshot, error) {
@@ -57,13 +57,13 @@ func Read(
 	return snapshot, nil
 }
 
-// isSanitized notices the mark that mco-sanitize puts in place of contents. Such a config would pass for an invalid
-// one, or for one whose files are all empty.
+// isSanitized reports whether mco-sanitize has redacted the config's contents. Such a config would otherwise look
+// invalid, or as if all its files were empty.
 func isSanitized(config mcfgv1.MachineConfig) bool {
 	return bytes.Contains(config.Spec.Config.Raw, []byte(`{"_REDACTED":`))
 }
 
-// incomplete notices a directory that lacks nodes or configs that its pools count.
+// incomplete returns Unread entries if nodes or MachineConfigs that the pools refer to were not gathered.
 func incomplete(state *cluster.State) []cluster.Unread {
 	configs, nodes, lacksConfig := map[string]bool{}, 0, false
 	for i := range state.MachineConfigs {

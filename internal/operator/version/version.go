@@ -1,4 +1,4 @@
-// Package version tells which release of daytwo is running.
+// Package version reports which release of daytwo is running.
 package version
 
 import (
