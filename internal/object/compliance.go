@@ -1,6 +1,6 @@
 package object
 
-// Compliance is an ACM policy's complianceType: how an object meets the live one.
+// Compliance is an ACM policy's complianceType: how an object is applied to the live one.
 type Compliance string
 
 // The values of Compliance. The empty one stands for oc apply.

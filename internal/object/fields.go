@@ -41,7 +41,8 @@ func MapsAt(m map[string]any, key string) (all []map[string]any) {
 	return all
 }
 
-// Settings returns a copy of what a user sets on an object, without what the server keeps.
+// Settings returns a copy of the fields that a user sets on an object, without its identity, status and server
+// metadata.
 func Settings(obj *unstructured.Unstructured) map[string]any {
 	fields := map[string]any{}
 	for key, value := range obj.Object {
@@ -74,7 +75,7 @@ type Named[T any] interface {
 	metav1.Object
 }
 
-// ByName indexes objects in place.
+// ByName maps each name to a pointer into the slice.
 func ByName[T any, P Named[T]](objects []T) map[string]*T {
 	index := make(map[string]*T, len(objects))
 	for i := range objects {

@@ -30,7 +30,7 @@ func (id ID) String() string {
 	return id.Kind + " " + id.Namespace + "/" + id.Name
 }
 
-// Key is an identity as snapshots store it, as the key of a map: "ConfigMap/shop/settings".
+// Key returns the map key by which snapshots identify an object: "ConfigMap/shop/settings".
 func Key(kind, namespace, name string) string { return kind + "/" + namespace + "/" + name }
 
 // Compare orders identities by kind, group, namespace and name.

@@ -25,11 +25,11 @@ type Manifest struct {
 	Compliance Compliance
 	// Ignored holds the paths of the fields that the delivering tool sets only when it creates the object.
 	Ignored [][]string
-	// Managers names the server-side appliers that write it, if those are known. Only their fields can go.
+	// Managers names the field managers that apply it, if they are known. The apply can remove only their fields.
 	Managers []string
 }
 
-// FileApplier stands among Managers for whoever applies the user's file.
+// FileApplier is the placeholder in Managers for whichever tool applies the user's file.
 const FileApplier = "(the file's applier)"
 
 // Source returns "file:line", or the file alone if the line is not known.

@@ -37,14 +37,14 @@ var clusterScoped = map[string][]string{
 	"user.openshift.io":                  {"*"},
 }
 
-// namespacedAmongThem are the exceptions to a "*" above.
-var namespacedAmongThem = []string{"ImagePolicy", "IngressController"}
+// namespacedExceptions are the namespaced kinds in the groups that have a "*" above.
+var namespacedExceptions = []string{"ImagePolicy", "IngressController"}
 
 // ClusterScoped reports whether a kind is known to have no namespace. It needs no cluster.
 func ClusterScoped(kind schema.GroupKind) bool {
 	kinds := clusterScoped[kind.Group]
 	return slices.Contains(kinds, kind.Kind) ||
-		slices.Contains(kinds, "*") && !slices.Contains(namespacedAmongThem, kind.Kind)
+		slices.Contains(kinds, "*") && !slices.Contains(namespacedExceptions, kind.Kind)
 }
 
 // ID returns the object's identity on a cluster, which drops a namespace that its kind does not have.

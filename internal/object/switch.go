@@ -2,7 +2,7 @@ package object
 
 import "strings"
 
-// A Switch is what an annotation, a label, a ConfigMap's key or an environment variable says to a yes-or-no question.
+// A Switch is the boolean value of an annotation, a label, a ConfigMap key or an environment variable.
 type Switch int
 
 const (

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Text returns data as UTF-8 without a byte order mark. UTF-16 needs its mark.
+// Text returns data as UTF-8 without a byte order mark. UTF-16 is recognized only by its byte order mark.
 func Text(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 	if err != nil {

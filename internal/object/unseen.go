@@ -13,7 +13,7 @@ type Unseen struct {
 	Name string
 	// Source is the file and line that bring it in.
 	Source string
-	// Reason says why it cannot be read and how to settle that: "it was not fetched; give --fetch".
+	// Reason says why it cannot be read and how to fix that: "it was not fetched; give --fetch".
 	Reason string
 	// Digest covers the part and all its inputs, but not where they lie in the repository. It is never shown.
 	Digest string

@@ -10,18 +10,18 @@ const MaxDocumentWeight = 400_000
 
 // Limits on the weight of what a command reads. docs/reference/repositories.md lists them for users.
 const (
-	// MaxInputWeight is for one document, which a parser holds whole. A List of ordinary objects gets there at about 30
-	// MiB.
+	// MaxInputWeight is for one document, which a parser keeps in memory whole. A List of ordinary objects reaches it
+	// at about 30 MiB.
 	MaxInputWeight = 2_000_000
 	// MaxTotalWeight is for one file, and for all that one build reads.
 	MaxTotalWeight = 10_000_000
 )
 
-// ErrTooHeavy is in every error about a weight.
+// ErrTooHeavy is wrapped by every error about a weight limit.
 var ErrTooHeavy = errors.New("too many keys and values")
 
-// CheckWeight returns the weight of a YAML or JSON text, and refuses one that would cost too much to parse.
-// Whatever parses users' text asks first.
+// CheckWeight returns the weight (see Weigh) of a YAML or JSON text, and rejects a text that would cost too much to
+// parse. Call it before parsing any text from a user.
 func CheckWeight[T string | []byte](text T) (int, error) {
 	total, heaviest := Weigh(text)
 	if heaviest > MaxInputWeight {
@@ -30,7 +30,8 @@ func CheckWeight[T string | []byte](text T) (int, error) {
 	return total, CheckTotalWeight(total)
 }
 
-// CheckTotalWeight is the check for a sum of weights, and for a list that a program wrote and nobody can split.
+// CheckTotalWeight checks only MaxTotalWeight. Use it for a sum of weights, or a generated list that users cannot
+// split.
 func CheckTotalWeight(total int) error {
 	if total > MaxTotalWeight {
 		return fmt.Errorf("%w: they add up to more than the limit of about %d; read fewer objects at once", ErrTooHeavy,
@@ -39,8 +40,8 @@ func CheckTotalWeight(total int) error {
 	return nil
 }
 
-// Weigh bounds the keys and values that a YAML or JSON text can hold, in all and in its heaviest document, by counting
-// punctuation. A parser needs some 200 bytes for each, which the length of a text says little about.
+// Weigh returns an upper bound on the keys and values in a YAML or JSON text, in total and in its largest document, by
+// counting punctuation. A parser needs some 200 bytes for each, so the text's length is a poor measure of its cost.
 func Weigh[T string | []byte](text T) (total, heaviest int) {
 	endsWord := func(i int) bool { return i >= len(text) || text[i] <= ' ' || text[i] >= 0x80 }
 	before := 0

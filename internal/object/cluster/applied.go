@@ -47,7 +47,8 @@ func AppliedTo(obj metav1.Object) []Applied {
 	return all
 }
 
-// namedMembers reads one level of managed fields. What has no named members is a list or a value.
+// namedMembers returns the "f:" members of one level of managed fields, and false for a list or a scalar, which have
+// none.
 func namedMembers(fields map[string]any) (map[string]any, bool) {
 	members := map[string]any{}
 	for key, value := range fields {

@@ -9,7 +9,7 @@ import (
 // Limits on what a snapshot holds. A simple pod weighs about 160.
 const (
 	maxSnapshotWeight = 3 * object.MaxTotalWeight
-	// Each member of a list becomes a whole struct, however little it says: a pod takes over a kilobyte.
+	// Each list item decodes to a whole struct, even if it is empty: a pod takes over a kilobyte.
 	maxListLength  = 200_000
 	maxListMembers = 3_000_000
 )

@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// Kind is a class of objects that bear on nodes: how to find them, and where a State keeps them.
+// Kind is a class of objects that can affect nodes: how to find them, and where a State keeps them.
 type Kind struct {
 	GVK schema.GroupVersionKind
 	// Resource is the plural in URLs and in RBAC rules.
@@ -22,9 +22,9 @@ type Kind struct {
 	Place           Place
 	// Status lists the fields of the status that are kept, for a kind that has no field in State.
 	Status []string
-	// Context is set if a model only reads the kind, and does not answer for changes to it.
+	// Context is set if a model only reads the kind, and does not predict the effect of changes to it.
 	Context bool
-	// MostlyHarmless is set if most of its objects are harmless, and the model only says which of the rest are unknown.
+	// MostlyHarmless is set if most objects of the kind are harmless, and the model only reports the rest as unknown.
 	// Users may declare such a kind harmless, and prune it without consent.
 	MostlyHarmless bool
 	ApplyOrder     ApplyOrder
@@ -39,7 +39,8 @@ const (
 	InGenerators
 	// InField is for a kind that has a typed field of its own.
 	InField
-	// Unlisted is for generators that are read by name or never, as Secrets. The base stands in for the rest.
+	// Unlisted is for generators that are read only by name, or never, as with Secrets. A plan takes the others from
+	// the base.
 	Unlisted
 )
 
@@ -51,7 +52,7 @@ const (
 	Anytime ApplyOrder = iota
 	// First is for settings that say how later changes are carried out.
 	First
-	// BeforeRollout and WithRollout are written last and back to back, so that nodes take them as one change.
+	// BeforeRollout and WithRollout are written last and back to back, so that nodes get them in one update.
 	BeforeRollout
 	WithRollout
 )
@@ -73,8 +74,8 @@ func (k Kind) AsContext() Kind {
 	return k
 }
 
-// Includes reports whether an object is of the kind. One that names no namespace is taken to be meant for the kind's,
-// unless it is a generator: those are of kinds that any namespace may have.
+// Includes reports whether an object is of the kind. An object without a namespace is assumed to be in k.Namespace,
+// unless it is a generator: generators are of kinds that can be in any namespace.
 func (k Kind) Includes(id object.ID) bool {
 	anywhere := k.Namespace == "" || id.Namespace == "" && (k.Place == InField || k.Place == InObjects)
 	return k.GVK.Kind == id.Kind && k.GVK.Group == id.Group && (anywhere || k.Namespace == id.Namespace) &&

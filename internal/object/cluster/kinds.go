@@ -63,7 +63,7 @@ func ofMachineAPI(apiVersion, kind, resource string) Kind {
 	}
 }
 
-// Kinds of other operators that bear on the counts of MachineSets. A State keeps them in Objects.
+// Kinds of other operators that affect the replicas of MachineSets. A State keeps them in Objects.
 var (
 	ClusterAutoscalers = Kind{
 		GVK: GVK("autoscaling.openshift.io/v1", "ClusterAutoscaler"), Resource: "clusterautoscalers",

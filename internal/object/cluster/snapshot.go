@@ -26,14 +26,14 @@ type Snapshot struct {
 	Version int       `json:"version"`
 	Cluster string    `json:"cluster"`
 	TakenAt time.Time `json:"takenAt"`
-	// KeyID tells the State's Key from others, if it had one.
+	// KeyID is a fingerprint of the State's Key, if it had one.
 	KeyID string `json:"keyID,omitempty"`
 	State *State `json:"state"`
 	// Evidence is for explain and history. Format 1 has none.
 	Evidence *evidence.Evidence `json:"evidence,omitempty"`
 }
 
-// NewSnapshot wraps a state from which the caller has taken the secrets.
+// NewSnapshot wraps a state from which the caller has removed the secrets.
 func NewSnapshot(state *State, takenAt time.Time) *Snapshot {
 	return &Snapshot{
 		Kind: snapshotKind, Version: SnapshotVersion, Cluster: state.Name(),
@@ -50,7 +50,7 @@ func (s *Snapshot) Write(w io.Writer) error {
 		return fmt.Errorf("encoding the snapshot: %w", err)
 	}
 	var out bytes.Buffer
-	if err := spread(&out, compact, 0); err != nil {
+	if err := writeIndented(&out, compact, 0); err != nil {
 		return fmt.Errorf("encoding the snapshot: %w", err)
 	}
 	out.WriteByte('\n')
@@ -58,9 +58,9 @@ func (s *Snapshot) Write(w io.Writer) error {
 	return err
 }
 
-// spread copies a JSON value, with a line for each member of the snapshot, of
-// its state, and of the state's lists.
-func spread(out *bytes.Buffer, value json.RawMessage, depth int) error {
+// writeIndented copies a JSON value, with a line for each member of the snapshot, of its state, and of the state's
+// lists.
+func writeIndented(out *bytes.Buffer, value json.RawMessage, depth int) error {
 	const objectDepth = 3
 	if depth == objectDepth || value[0] != '{' && value[0] != '[' {
 		out.Write(value)
@@ -84,7 +84,7 @@ func spread(out *bytes.Buffer, value json.RawMessage, depth int) error {
 		if err := decoder.Decode(&member); err != nil {
 			return err
 		}
-		if err := spread(out, member, depth+1); err != nil {
+		if err := writeIndented(out, member, depth+1); err != nil {
 			return err
 		}
 	}
@@ -99,7 +99,7 @@ func ParseSnapshot(data []byte) (*Snapshot, error) {
 	}
 	var s Snapshot
 	err := json.Unmarshal(data, &s)
-	// A field of another shape does not stop the decoding, so the version is known by now.
+	// Decoding continues after a type mismatch, so the version is known even if err is set.
 	if s.Kind == snapshotKind && s.Version > SnapshotVersion {
 		return nil, fmt.Errorf("the snapshot has format %d, and this daytwo reads up to %d; upgrade daytwo", s.Version,
 			SnapshotVersion)

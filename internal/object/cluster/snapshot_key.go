@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// KeyVariable names the environment variable with which plans compare a snapshot's secrets exactly.
+	// KeyVariable names the environment variable with the key that lets plans compare a snapshot's secrets exactly.
 	KeyVariable = "DAYTWO_SNAPSHOT_KEY"
 	shortestKey = 32
 )
@@ -34,7 +34,8 @@ func keyID(key []byte) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// Unseal gives the state the key that the snapshot was taken with. If either has none, plans do without.
+// Unseal sets the state's key, after checking that the snapshot was taken with it. It does nothing if either has no
+// key.
 func (s *Snapshot) Unseal(key []byte) error {
 	if key == nil || s.KeyID == "" {
 		return nil

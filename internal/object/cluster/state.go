@@ -62,7 +62,7 @@ type State struct {
 	// RolloutRecord is the ConfigMap RolloutRecordName of the operator's namespace.
 	RolloutRecord *corev1.ConfigMap `json:"rolloutRecord,omitempty"`
 
-	// Objects are those of other operators, and Listed names their kinds that were read. Of any other nothing is known.
+	// Objects belong to other operators, and Listed names the kinds that were read. Nothing is known of other kinds.
 	Objects []unstructured.Unstructured `json:"objects,omitempty"`
 	Listed  []string                    `json:"listed,omitempty"`
 
@@ -86,13 +86,13 @@ type Unread struct {
 	Kind string `json:"kind"`
 	// Permission is what was lacking, such as "list pods".
 	Permission string `json:"permission"`
-	// NotGathered is set if the state comes from a must-gather, which lacks them.
+	// NotGathered is set if the state comes from a must-gather that lacks these objects.
 	NotGathered bool `json:"notGathered,omitempty"`
-	// Failed is set if the account may read them, but the API server cannot serve them.
+	// Failed is set if the read was allowed, but the API server could not serve it.
 	Failed bool `json:"failed,omitempty"`
 }
 
-// Why returns such as "the account may not list pods".
+// Why returns a text such as "the account may not list pods".
 func (u Unread) Why() string {
 	if _, objects, _ := strings.Cut(u.Permission, " "); u.NotGathered {
 		return "the directory does not hold " + objects
@@ -106,7 +106,7 @@ func (u Unread) Why() string {
 // BootImagesRead is the Unread.Kind of State.BootImages.
 const BootImagesRead = "BootImages"
 
-// ReadName returns the kind as Unread has it.
+// ReadName returns the kind's name as it appears in Unread.Kind.
 func (k Kind) ReadName() string {
 	if k.Place == InObjects && k.GVK != MachineOSConfigs.GVK {
 		return k.String()
@@ -176,7 +176,7 @@ type MachineAutoscalerSpec struct {
 	ScaleTargetRef ScaleTarget `json:"scaleTargetRef"`
 }
 
-// ScaleTarget names the set that a MachineAutoscaler holds.
+// ScaleTarget names the MachineSet that a MachineAutoscaler scales.
 type ScaleTarget struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind"`

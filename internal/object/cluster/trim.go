@@ -24,8 +24,8 @@ func TrimNode(n *corev1.Node) {
 	n.Status = corev1.NodeStatus{Capacity: n.Status.Capacity, Allocatable: n.Status.Allocatable, Conditions: conditions}
 }
 
-// TrimPod keeps, in place, only what scheduling and eviction depend on.
-// Environments, commands and annotations, which can hold secrets, go.
+// TrimPod keeps, in place, only what scheduling and eviction depend on. It drops environments, commands and
+// annotations, which can contain secrets.
 func TrimPod(p *corev1.Pod) {
 	meta := metav1.ObjectMeta{
 		Name: p.Name, Namespace: p.Namespace, UID: p.UID, ResourceVersion: p.ResourceVersion,
@@ -94,13 +94,14 @@ func isHandEdit(entry metav1.ManagedFieldsEntry) bool {
 		entry.FieldsV1 != nil && secretFields.Match(entry.FieldsV1.GetRawBytes())
 }
 
-// EditedByHand reports whether a MachineConfig or the Proxy still has an edit by hand where it keeps its secrets.
+// EditedByHand reports whether a manual edit still owns a field of a MachineConfig or the Proxy that can contain
+// secrets.
 func EditedByHand(obj metav1.Object) bool {
 	return slices.ContainsFunc(obj.GetManagedFields(), isHandEdit)
 }
 
-// TrimMeta drops the records of past writes, but for what EditedByHand reads,
-// and other tools' copies of the object, which hold its secrets.
+// TrimMeta drops the managed fields, except those that EditedByHand reads. It also drops annotations with other tools'
+// copies of the object, which contain its secrets.
 func TrimMeta(obj metav1.Object) {
 	var edits []metav1.ManagedFieldsEntry
 	for _, entry := range obj.GetManagedFields() {
@@ -117,7 +118,7 @@ func TrimMeta(obj metav1.Object) {
 	obj.SetAnnotations(annotations)
 }
 
-// TrimVolume keeps where a volume can be mounted. Its source can hold credentials.
+// TrimVolume keeps only the fields that determine where a volume can be mounted. Its source can contain credentials.
 func TrimVolume(v *corev1.PersistentVolume) {
 	v.Annotations = nil
 	source := corev1.PersistentVolumeSource{Local: v.Spec.Local, HostPath: v.Spec.HostPath}
@@ -133,7 +134,7 @@ func TrimPool(p *mcfgv1.MachineConfigPool) {
 	}
 }
 
-// TrimClusterVersion keeps of the updates on offer, which are many, only their names and whether they are recommended.
+// TrimClusterVersion reduces the available updates, which are many, to their names and whether they are recommended.
 func TrimClusterVersion(v *configv1.ClusterVersion) {
 	named := func(r configv1.Release) configv1.Release { return configv1.Release{Version: r.Version, Image: r.Image} }
 	for i, release := range v.Status.AvailableUpdates {
@@ -150,7 +151,7 @@ func TrimClusterVersion(v *configv1.ClusterVersion) {
 	}
 }
 
-// SpecOwners cuts managed fields down to what they say of the spec.
+// SpecOwners returns a copy of managed fields that covers only the spec.
 func SpecOwners(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry {
 	entries = slices.Clone(entries)
 	for i, entry := range entries {
@@ -158,7 +159,7 @@ func SpecOwners(entries []metav1.ManagedFieldsEntry) []metav1.ManagedFieldsEntry
 			Spec json.RawMessage `json:"f:spec,omitempty"`
 		}
 		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) == nil {
-			// What was decoded from JSON encodes.
+			// It was decoded from JSON, so encoding cannot fail.
 			raw, _ := json.Marshal(owned)
 			entries[i].FieldsV1 = metav1.NewFieldsV1(string(raw))
 		}

@@ -16,19 +16,19 @@ const (
 	GitSync     = "Git sync configuration"
 )
 
-// Deliverer is what applies an object from Git. Argo CD's marks may leave the namespace open.
+// Deliverer is the GitOps resource that applies an object. Namespace may be empty, as Argo CD's tracking can omit it.
 type Deliverer struct {
 	Tool      string `json:"tool"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
 }
 
-// String returns such as "Argo CD Application nodes".
+// String returns a text such as "Argo CD Application nodes".
 func (d Deliverer) String() string {
 	return d.Tool + " " + strings.TrimPrefix(d.Namespace+"/"+d.Name, "/")
 }
 
-// Delivery is what a Deliverer remembers of its work.
+// Delivery is a Deliverer's sync history.
 type Delivery struct {
 	Deliverer
 	// Syncs come oldest first.
@@ -44,8 +44,8 @@ type Sync struct {
 	User string `json:"user,omitempty"`
 }
 
-// DelivererOf returns what stands behind a field manager of an object, if that is one of the tools. With no manager it
-// goes by the marks that only those tools set.
+// DelivererOf returns the Deliverer behind an object's field manager, if the manager is a known GitOps tool. With an
+// empty manager it uses the labels and annotations that only those tools set.
 func DelivererOf(obj metav1.Object, manager string) (Deliverer, bool) {
 	labels := obj.GetLabels()
 	tracked, _, _ := strings.Cut(obj.GetAnnotations()["argocd.argoproj.io/tracking-id"], ":")
@@ -74,7 +74,7 @@ func qualified(tool, name, separator string) Deliverer {
 	return Deliverer{Tool: tool, Name: name}
 }
 
-// SyncsOf returns what a deliverer remembers. If several could be meant, it returns nothing.
+// SyncsOf returns a deliverer's sync history, or nil if several deliverers match.
 func (e *Evidence) SyncsOf(d Deliverer) []Sync {
 	var found []Delivery
 	for _, delivery := range e.Deliveries {

@@ -12,13 +12,13 @@ import (
 type Evidence struct {
 	// Rendered holds the newest rendered configs that no pool or node names any more.
 	Rendered []mcfgv1.MachineConfig `json:"rendered,omitempty"`
-	// Older holds, by pool, when the newest of those that were left out of Rendered was made.
+	// Older has, by pool, the creation time of the newest rendered config that was left out of Rendered.
 	Older map[string]time.Time `json:"older,omitempty"`
 	// Writes holds, by object.Key, the latest write of each field manager.
 	Writes map[string][]Write `json:"writes,omitempty"`
 	// Reports holds, by ReportKey, the first line of conditions' messages.
 	Reports map[string]string `json:"reports,omitempty"`
-	// Pods holds, by object.Key, those that are not Ready or are being deleted.
+	// Pods has, by object.Key, the pods that are not Ready or are being deleted.
 	Pods       map[string]Pod `json:"pods,omitempty"`
 	Events     []Event        `json:"events,omitempty"`
 	Deliveries []Delivery     `json:"deliveries,omitempty"`
@@ -26,11 +26,11 @@ type Evidence struct {
 	Requests []Request `json:"requests,omitempty"`
 	// Unread names the reads that were refused, such as "list events".
 	Unread []string `json:"unread,omitempty"`
-	// Failed names those that the API server could not answer.
+	// Failed names the reads that the API server could not serve.
 	Failed []string `json:"failed,omitempty"`
 }
 
-// New returns evidence of nothing, ready to be added to.
+// New returns an empty Evidence with its maps initialized.
 func New() *Evidence {
 	return &Evidence{
 		Older: map[string]time.Time{}, Writes: map[string][]Write{}, Reports: map[string]string{},
@@ -41,7 +41,7 @@ func New() *Evidence {
 // ReportKey identifies a condition of an object that has no namespace.
 func ReportKey(kind, name, condition string) string { return kind + "/" + name + "/" + condition }
 
-// Drained stands as a Node's condition in a ReportKey for what the MCO last said of a drain that fails.
+// Drained is the pseudo-condition in a Node's ReportKey for the MCO's last message about a failing drain.
 const Drained = "Drained"
 
 // Pod says why a pod is not Ready, or not gone.
@@ -63,7 +63,7 @@ const (
 	EventCordon    = "Cordon"
 	EventReboot    = "Reboot"
 	EventDone      = "NodeDone"
-	// EventBooted is the kubelet's, after any reboot.
+	// EventBooted comes from the kubelet, after any reboot.
 	EventBooted = "Rebooted"
 )
 

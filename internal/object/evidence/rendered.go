@@ -17,9 +17,9 @@ func PoolOf(config *mcfgv1.MachineConfig) (pool string, rendered bool) {
 	return name[:max(strings.LastIndex(name, "-"), 0)], true
 }
 
-// CompareAge orders rendered configs, oldest first. Creation times are whole seconds, so versions break a tie.
+// CompareAge orders rendered configs, oldest first. Creation times are whole seconds, so resourceVersions break a tie.
 func CompareAge(a, b *mcfgv1.MachineConfig) int {
-	// Without versions they tie.
+	// Configs without a resourceVersion compare as equal here.
 	byVersion, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
 	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), byVersion, cmp.Compare(a.Name, b.Name))
 }

@@ -29,8 +29,8 @@ const (
 	maxText = 200
 )
 
-// Between compares what a user sets on two objects in decoded JSON, either of which may be nil. Secrets may be nil,
-// or know values that were copied into the objects.
+// Between compares the user-set fields of two objects in decoded JSON, either of which may be nil. secrets, which may
+// be nil, has further values to mask, such as those copied from a Secret.
 func Between(before, after map[string]any, secrets *mask.Secrets) []v1alpha1.FieldChange {
 	d := differ{secrets: cmp.Or(secrets, &mask.Secrets{})}
 	d.compare("", settings(before), settings(after))
@@ -52,7 +52,7 @@ func First(changes []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	return append(changes[:Listed:Listed], rest)
 }
 
-// Lines words each change, as in "instanceType: m6i.large → m6i.xlarge".
+// Lines formats each change, as in "instanceType: m6i.large → m6i.xlarge".
 func Lines(changes []v1alpha1.FieldChange) (lines []string) {
 	for _, c := range changes {
 		line := c.Field
@@ -75,8 +75,8 @@ func settings(fields map[string]any) value {
 	return value{object.Settings(o), object.Settings(mask.Object(o))}
 }
 
-// parts returns the fields of a map, or the items of a list of maps, by what each adds to a path. It is nil for the
-// rest.
+// parts returns the fields of a map, or the items of a list of maps, keyed by path segment. It returns nil for a scalar
+// or any other list.
 func (v value) parts() map[string]value {
 	parts := map[string]value{}
 	switch plain := v.plain.(type) {
@@ -132,16 +132,18 @@ func (d *differ) compare(path string, was, is value) {
 	}
 	if list, _ := is.plain.([]any); len(d.changes) == found && len(list) > 1 &&
 		!reflect.DeepEqual(was.plain, is.plain) {
-		d.changes = append(d.changes, v1alpha1.FieldChange{Field: fit(path[1:]) + " is reordered"})
+		d.changes = append(d.changes, v1alpha1.FieldChange{Field: truncateLine(path[1:]) + " is reordered"})
 	}
 }
 
 func (d *differ) add(path string, was, is any) {
 	old, next := d.text(was), d.text(is)
 	if max(len(old), len(next)) > maxText {
-		old, next = fromDifference(old, next)
+		old, next = trimCommonPrefix(old, next)
 	}
-	change := v1alpha1.FieldChange{Field: fit(mask.Text(path[1:])), Old: fit(old), New: fit(next)}
+	change := v1alpha1.FieldChange{
+		Field: truncateLine(mask.Text(path[1:])), Old: truncateLine(old), New: truncateLine(next),
+	}
 	if change.Old == change.New {
 		change.New += " (changed)"
 	}
@@ -150,7 +152,7 @@ func (d *differ) add(path string, was, is any) {
 
 var word = regexp.MustCompile(`^[\w./:@*%+=-]+$`)
 
-// text masks before it quotes, as an escaped secret has another shape.
+// text formats a value. It masks before quoting, as escaping would keep a secret from being recognized.
 func (d *differ) text(v any) string {
 	switch v := v.(type) {
 	case nil:
@@ -171,8 +173,8 @@ func (d *differ) text(v any) string {
 	return d.secrets.Mask(string(text))
 }
 
-// fromDifference drops most of the start that two long texts share, so that a cut leaves what differs.
-func fromDifference(a, b string) (string, string) {
+// trimCommonPrefix drops most of the prefix that two long texts share, so that truncation keeps the difference.
+func trimCommonPrefix(a, b string) (string, string) {
 	const context = 30
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {
@@ -188,4 +190,4 @@ func fromDifference(a, b string) (string, string) {
 	return "…" + a[start:], "…" + b[start:]
 }
 
-func fit(text string) string { return safetext.Truncate(safetext.Line(text), maxText) }
+func truncateLine(text string) string { return safetext.Truncate(safetext.Line(text), maxText) }

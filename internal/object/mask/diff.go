@@ -36,7 +36,7 @@ func Diff(before, after *unstructured.Unstructured) (string, error) {
 		if states[i] == nil {
 			continue
 		}
-		text, err := yaml.Marshal(marked(states[i], states[1-i], mark))
+		text, err := yaml.Marshal(maskAndMarkChanges(states[i], states[1-i], mark))
 		if err != nil {
 			return "", fmt.Errorf("printing %s: %w", object.IDOf(named), err)
 		}
@@ -49,8 +49,8 @@ func Diff(before, after *unstructured.Unstructured) (string, error) {
 	return udiff.Unified(name+" (live)", name+" (applied)", texts[0], texts[1]), nil
 }
 
-// marked masks a state of an object, and marks each masked line that the other state has otherwise.
-func marked(state, other map[string]any, mark string) any {
+// maskAndMarkChanges masks a state of an object, and appends mark to each masked line that differs in the other state.
+func maskAndMarkChanges(state, other map[string]any, mark string) any {
 	others := map[uint64]string{}
 	rewrite(other, func(f finding) string {
 		others[f.path] = f.text
@@ -79,11 +79,11 @@ func marked(state, other map[string]any, mark string) any {
 // MaskDiff masks the known values in what Diff returned, and keeps its headers,
 // indentation and line breaks.
 func (s *Secrets) MaskDiff(diff string) string {
-	c := &cover{text: diff}
+	c := &markedText{text: diff}
 	if s.hideIn(c); c.hidden == nil {
 		return diff
 	}
-	// What is masked already joins the runs beside it.
+	// Hide existing masks too, so that they merge with adjacent hidden bytes into one mask.
 	masked := Secrets{forms: map[int]sets.Set[string]{len(Masked): sets.New(Masked)}}
 	masked.hideIn(c)
 	at, number := 0, 0
@@ -107,7 +107,7 @@ func Object(obj *unstructured.Unstructured) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: masked}
 }
 
-// content returns a copy without the fields that change on their own.
+// content returns a copy without the metadata that the server maintains.
 func content(obj *unstructured.Unstructured) map[string]any {
 	if obj == nil {
 		return nil

@@ -8,7 +8,7 @@
 //	two states of an object                          Diff; then Secrets.MaskDiff, if values may have been copied
 //	a file, a unit or a kernel argument              Contents; for a diff of two versions, Lines
 //
-// Mask before you cut or escape a text: half a secret has no shape. Masking twice does no harm.
+// Mask before you truncate or escape a text: half a secret matches no pattern. Masking twice does no harm.
 package mask
 
 import "strings"
@@ -20,7 +20,7 @@ const Masked = "***"
 // data URLs, the values of settings such as password=, and the secret fields of quoted objects.
 func Text(message string) string { return byShape(message, false).String() }
 
-// Field is Text for a value whose name may say that all of it is secret, as an annotation's can.
+// Field is like Text, but masks the whole value if its name, such as an annotation's key, suggests a secret.
 func Field(name, value string) string {
 	if secrecyOf(name) != public && !noSecret.MatchString(value) {
 		return Masked
@@ -28,19 +28,19 @@ func Field(name, value string) string {
 	return Text(value)
 }
 
-// Report is Text for what the Machine Config Operator says of a node or a pool. It keeps the first line only, as the
-// others can quote any file.
+// Report is Text for the Machine Config Operator's messages about a node or a pool. It keeps only the first line, as
+// the others can quote any file.
 func Report(message string) string {
 	line, _, _ := strings.Cut(message, "\n")
 	return Text(line)
 }
 
-// Contents is Text for a configuration file, where "token: two words" is a setting and no sentence. Lines keep their
-// places.
+// Contents is Text for a configuration file, where "token: two words" is a setting and not prose. Line numbers are
+// preserved.
 func Contents(file string) string { return byShape(file, true).String() }
 
-// Lines returns what to show for a line of any of the files. Diff them as they are and show each line through it, so
-// that a line whose only change is a password still shows as changed.
+// Lines returns a function that masks a line of any of the files. Diff the unmasked files and pass each line through
+// it, so that a line whose only change is a password still shows as changed.
 func Lines(files ...string) func(line string) string {
 	shown := map[string]string{}
 	for _, file := range files {

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// secrecy is what the name of a setting says of its value.
+// secrecy is how strongly the name of a setting suggests that its value is secret.
 type secrecy int
 
 const (
@@ -22,16 +22,16 @@ const (
 func words(list string) sets.Set[string] { return sets.New(strings.Fields(list)...) }
 
 var (
-	// Endings count in a word that has no breaks, such as PGPASSWORD.
+	// Endings match inside a word without separators, such as PGPASSWORD.
 	passwordEndings = strings.Fields("password passwords passwd passphrase passcode bindpw rootpw requirepass authtok")
 	secretEndings   = strings.Fields("secret token apikey accesskey secretkey privatekey activationkey authkey")
 	passwordWords   = words("pass pwd pw psk cak")
 	secretWords     = words("creds credential credentials authorization cookie")
-	// keyKinds make a secret of the word "key" after them.
+	// keyKinds are the words that make a following "key" a secret, as in api_key.
 	keyKinds = words("api access account secret private shared preshared activation auth client encryption license " +
 		"signing master wep webhook")
-	// aboutWords, after a secret word, make the name that of something about the secret: secretName, token_file.
-	aboutWords = words(`name names namespace ref refs reference selector file files path dir directory url uri endpoint
+	// metaWords, after a secret word, show that the value only describes the secret: secretName, token_file.
+	metaWords = words(`name names namespace ref refs reference selector file files path dir directory url uri endpoint
 		id uid type kind mode method format policy provider source store class command cmd helper helpers env header
 		field prompt authentication auth enabled required ttl timeout lifetime expiration expiry age seconds days
 		interval min max len length size count limit retries version audience issuer server host port user username
@@ -57,7 +57,7 @@ func secrecyOf(name string) secrecy {
 		case secretWords.Has(word), slices.ContainsFunc(secretEndings, ends), word == "key" && keyKinds.Has(previous),
 			word == "auth" && i == len(parts)-1 && result == public:
 			result = max(result, ambiguous)
-		case aboutWords.Has(word):
+		case metaWords.Has(word):
 			result = public
 		}
 		previous = word
@@ -65,7 +65,7 @@ func secrecyOf(name string) secrecy {
 	return result
 }
 
-// splitName returns a name's words in lower case. Digits only part them.
+// splitName returns a name's words in lower case. Digits act as separators, and are dropped.
 func splitName(name string) []string {
 	var parts []string
 	for i := 0; i < len(name); {

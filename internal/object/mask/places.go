@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// role is what an object's kind says of a part of it.
+// role is how a part of an object is masked, as determined by the object's kind.
 type role int
 
 const (
 	ordinary role = iota
-	// secret is for a part whose every value is one.
+	// secret is for a part in which every value is secret.
 	secret
-	// ignition is for an Ignition config, whose text is secret but for what IsIgnitionStructure.
+	// ignition is for an Ignition config, whose strings are secret unless IsIgnitionStructure accepts their key.
 	ignition
 	// copied is for another tool's copy of the object, which may be older than it, and compressed.
 	copied
@@ -31,8 +31,8 @@ type place struct {
 
 func under(field string, inner place) place { return place{fields: map[string]place{field: inner}} }
 
-// kinds says where each kind, in lower case, keeps secrets, and by which fields to find them in an object that is only
-// text. A Proxy's credentials and kernel arguments are found by their shapes.
+// kinds maps each kind, in lower case, to where it keeps secrets, and to the field names to look for in unparsed text.
+// A Proxy's credentials and kernel arguments are found by pattern.
 var kinds = map[string]struct {
 	place  place
 	inText string
@@ -75,8 +75,8 @@ var ignitionStructure = words(`version path name filesystem compression target d
 	guid typeguid level options mountoptions openoptions sshauthorizedkeys groups primarygroup shell homedir
 	shouldexist shouldnotexist pin thumbprint advertisement noproxy`)
 
-// IsIgnitionStructure reports whether the text under a key of an Ignition config says where things go, and not what
-// they hold. All other text is taken for secret, that under unknown keys too.
+// IsIgnitionStructure reports whether a key of an Ignition config describes structure, such as a path, and not
+// contents. All other strings are treated as secret, including those under unknown keys.
 func IsIgnitionStructure(key string) bool { return ignitionStructure.Has(strings.ToLower(key)) }
 
 // IsCopy reports whether an annotation holds a tool's copy of the whole object, as those of kubectl, kapp and Fleet do.
@@ -88,7 +88,7 @@ func IsCopy(key, value string) bool {
 
 // finding is a value of an object that is secret, in whole or in part.
 type finding struct {
-	*cover
+	*markedText
 	role role
 	// path is the same for the same field in two states of an object.
 	path uint64
@@ -99,9 +99,9 @@ type position struct {
 	place
 	key  string
 	path uint64
-	// kind stands in for that of a list's items, which the API server leaves out.
+	// kind is the default kind for a list's items, as the API server omits theirs.
 	kind string
-	// named is set for the value that goes with a secret name, as in a container's env.
+	// named is set for a value field whose sibling name field suggests a secret, as in a container's env.
 	named bool
 	// syncData is set for the data of a Git sync configuration.
 	syncData bool
@@ -143,13 +143,13 @@ func (w *walk) value(value any, at position) any {
 		}
 		return items
 	}
-	if c := w.judge(value, at); c != nil && c.hidden != nil {
+	if c := w.findSecrets(value, at); c != nil && c.hidden != nil {
 		return w.show(finding{c, at.role, at.path})
 	}
 	return value
 }
 
-// nameOf tells an item from the others in its list, by its place if nothing else does.
+// nameOf identifies a list item by its name or path, or else by its index.
 func nameOf(item any, index int) string {
 	fields, _ := item.(map[string]any)
 	metadata, _ := fields["metadata"].(map[string]any)
@@ -217,14 +217,14 @@ func (w *walk) object(object map[string]any, at position) map[string]any {
 			visit(key)
 		}
 	}
-	// They come last, when it is known where they are used.
+	// Visit a Template's parameters last, once it is known which of them are used in secrets.
 	if _, ok := object["parameters"]; ok {
 		visit("parameters")
 	}
 	return result
 }
 
-// isSyncConfiguration goes by a ConfigMap's label, as other programs' settings may have the same keys.
+// isSyncConfiguration recognizes a Git sync configuration by its label, as other ConfigMaps may have the same keys.
 func isSyncConfiguration(configMap map[string]any) bool {
 	metadata, _ := configMap["metadata"].(map[string]any)
 	labels, _ := metadata["labels"].(map[string]any)
@@ -233,10 +233,10 @@ func isSyncConfiguration(configMap map[string]any) bool {
 
 var parameter = regexp.MustCompile(`\$\{\{?(\w+)\}`)
 
-// judge finds the secrets in a string, number or boolean.
-func (w *walk) judge(value any, at position) *cover {
+// findSecrets finds the secrets in a string, number or boolean.
+func (w *walk) findSecrets(value any, at position) *markedText {
 	text, isText := value.(string)
-	// A single value in place of the fields that lead to a secret is that secret, wrongly indented or quoted.
+	// A scalar where a map with secret fields belongs is probably that secret, wrongly indented or quoted.
 	whole := at.role == secret || at.role == copied || at.fields != nil ||
 		at.role == ignition && isText && !IsIgnitionStructure(at.key)
 	if !isText {
@@ -250,7 +250,7 @@ func (w *walk) judge(value any, at position) *cover {
 	// Numbers under other names are settings, such as a token's lifetime.
 	level := secrecyOf(at.key)
 	if whole || (at.named || level == password || level == ambiguous && isText) && !noSecret.MatchString(text) {
-		c := &cover{text: text}
+		c := &markedText{text: text}
 		c.hide(0, len(text))
 		return c
 	}

@@ -8,16 +8,16 @@ import (
 )
 
 // settings finds the values of secret settings in text of any syntax: shell, INI, YAML, JSON, TOML, XML, flags, kernel
-// arguments and queries, also inside quotes that escape them. It goes on after each value that it has measured, or
-// looks only a word ahead, and so stays linear.
+// arguments and queries, also inside escaped quotes. It resumes after each value that it has scanned, and otherwise
+// looks only one word ahead, so it runs in linear time.
 type settings struct {
-	*cover
+	*markedText
 	file bool
 	// fields are the secret fields of the kinds that the text names.
 	fields sets.Set[string]
 
 	lineStart int
-	// opensLine holds until the line's first name.
+	// opensLine is true until the line's first name has been read.
 	opensLine bool
 	// secretValue is set by "name: PASSWORD", for the "value" that follows.
 	secretValue bool
@@ -59,7 +59,7 @@ func (s *settings) scan() {
 	}
 }
 
-// visit judges the word between two places, and returns where to go on.
+// visit checks the word text[start:end], hides its value if that is secret, and returns the index at which to resume.
 func (s *settings) visit(start, end int) int {
 	set := setting{name: s.text[start:end], start: start, opensLine: s.opensLine}
 	s.opensLine = s.opensLine && (set.name == "-" || set.name == "export" || byteAt(s.text, end) == '/')
@@ -87,19 +87,19 @@ func (s *settings) visit(start, end int) int {
 	return end
 }
 
-// word returns the text from a place up to whitespace, cut short if it is very long.
+// word returns the text from an index up to whitespace, truncated if it is very long.
 func (s *settings) word(from int) string {
 	const longest = 256
 	near := s.text[:min(from+longest, len(s.text))]
-	return near[from:until(near, from, whitespace)]
+	return near[from:indexAnyFrom(near, from, whitespace)]
 }
 
 func (s *settings) readSeparator(set *setting, end int) bool {
 	at := end
-	if quote := past(s.text, at, `\`); isQuote(byteAt(s.text, quote)) {
-		set.quoted, at = true, past(s.text, quote+1, "]")
+	if quote := skipAny(s.text, at, `\`); isQuote(byteAt(s.text, quote)) {
+		set.quoted, at = true, skipAny(s.text, quote+1, "]")
 	}
-	next := past(s.text, at, blanks)
+	next := skipAny(s.text, at, blanks)
 	rest := s.text[next:]
 	switch {
 	case strings.HasPrefix(rest, "://"), strings.HasPrefix(rest, "== "):
@@ -116,7 +116,7 @@ func (s *settings) readSeparator(set *setting, end int) bool {
 	default:
 		return false
 	}
-	set.value = past(s.text, next, blanks)
+	set.value = skipAny(s.text, next, blanks)
 	// In "password= quiet", the value is empty.
 	return set.separator != '=' || set.opensLine || next == set.value || next > end+1
 }
@@ -127,7 +127,7 @@ var (
 	refusal = regexp.MustCompile(`^(?:Invalid|Unsupported|Duplicate) value: `)
 )
 
-// hideValue returns the end of what it has measured.
+// hideValue hides a setting's value, and returns the index after it, or 0 if it found no value to scan.
 func (s *settings) hideValue(set setting, level secrecy) int {
 	from := set.value + len(refusal.FindString(s.text[set.value:min(set.value+32, len(s.text))]))
 	word := s.word(from)
@@ -161,12 +161,12 @@ func (s *settings) hideValue(set setting, level secrecy) int {
 // plainEnd returns the end of a value without quotes, or its start if it reads as part of a sentence.
 func (s *settings) plainEnd(set setting, level secrecy, from int) int {
 	word, before := s.word(from), byteAt(s.text, set.start-1)
-	next := byteAt(s.text, past(s.text, from+len(word), " \t\r"))
+	next := byteAt(s.text, skipAny(s.text, from+len(word), " \t\r"))
 	alone := next == 0 || next == '\n' || next == '#' ||
 		!strings.ContainsRune(whitespace, rune(byteAt(s.text, from+len(word))))
 	switch set.separator {
 	case '>':
-		return until(s.text, from, "<\n")
+		return indexAnyFrom(s.text, from, "<\n")
 	case ' ':
 		if word[0] == '-' || word == "{" || word == `\` || !alone && !strings.HasPrefix(set.name, "--") {
 			return from
@@ -178,11 +178,11 @@ func (s *settings) plainEnd(set setting, level secrecy, from int) int {
 	case '=':
 		switch {
 		case before == '?' || before == '&':
-			return until(s.text, from, whitespace+`&"`)
+			return indexAnyFrom(s.text, from, whitespace+`&"`)
 		case isQuote(before) && !set.quoted:
-			return until(s.text, from, string(before)+"\r\n")
+			return indexAnyFrom(s.text, from, string(before)+"\r\n")
 		case set.opensLine:
-			return until(s.text, from, "\r\n")
+			return indexAnyFrom(s.text, from, "\r\n")
 		}
 	case ':':
 		inFlow := strings.HasSuffix(strings.TrimRight(s.text[max(set.start-4, 0):set.start], ` "'\`), "{") ||
@@ -190,19 +190,19 @@ func (s *settings) plainEnd(set setting, level secrecy, from int) int {
 		switch {
 		case set.opensLine && (s.file || alone || level == password), strings.EqualFold(set.name, "authorization") &&
 			(word == "Basic" || word == "token"):
-			return until(s.text, from, "\r\n")
+			return indexAnyFrom(s.text, from, "\r\n")
 		case inFlow || set.quoted && isDigit(word[0]) && s.text[from-1] == ':':
-			return until(s.text, from, ",}\r\n")
+			return indexAnyFrom(s.text, from, ",}\r\n")
 		case s.text[from-1] == ':' && (before == '[' || before == ' '):
 			// As Go prints a map.
 		case !looksRandom(word) && (level != password || !alone):
 			return from
 		}
 	}
-	return until(s.text, from, whitespace)
+	return indexAnyFrom(s.text, from, whitespace)
 }
 
-// looksRandom tells a token from the next word of an error.
+// looksRandom reports whether a word looks like a token, and not like the next word of an error message.
 func looksRandom(word string) bool {
 	const long = 20
 	mixed := strings.ContainsAny(word, "0123456789") && strings.Trim(word, "0123456789.,:") != ""
@@ -217,24 +217,24 @@ func (s *settings) hideAddress(set setting) {
 	switch before := byteAt(near, set.start-1); {
 	case end > 0:
 	case isQuote(before) && !set.quoted:
-		from, to = set.value, until(near, set.value, string(before)+"\r\n")
+		from, to = set.value, indexAnyFrom(near, set.value, string(before)+"\r\n")
 	case set.opensLine && isProxyName(set.name):
-		from, to = set.value, until(near, set.value, "\r\n")
+		from, to = set.value, indexAnyFrom(near, set.value, "\r\n")
 		if set.separator == ':' && strings.Contains(near[from:to], ":") {
 			to = foldedEnd(near, to, set.start-s.lineStart)
 		}
 	default:
-		from, to = set.value, until(near, set.value, whitespace)
+		from, to = set.value, indexAnyFrom(near, set.value, whitespace)
 	}
 	s.hideProxyUser(from, to)
 }
 
-// foldedEnd returns the end of a plain value whose first line ends at a place. YAML folds a long one at its spaces,
-// onto lines that are indented past the column of its name.
+// foldedEnd returns the end of an unquoted YAML value whose first line ends at end. YAML folds a long value at its
+// spaces, onto lines that are indented past the column of its name.
 func foldedEnd(text string, end, column int) int {
 	for byteAt(text, end) == '\n' {
-		first := past(text, end+1, " ")
-		next := until(text, first, "\n")
+		first := skipAny(text, end+1, " ")
+		next := indexAnyFrom(text, first, "\n")
 		if line := text[first:next]; first-end-1 <= column || strings.HasPrefix(line, "#") ||
 			strings.Contains(line, ": ") {
 			break
@@ -264,12 +264,12 @@ func (s *settings) hideField(set setting) int {
 // blockEnd returns the end of the last line that YAML's indentation puts under the name. Comments and the lines of
 // a template do not end a block.
 func (s *settings) blockEnd(set setting) int {
-	column := past(s.text, s.lineStart, " \t-") - s.lineStart
-	end := until(s.text, set.value, "\n")
+	column := skipAny(s.text, s.lineStart, " \t-") - s.lineStart
+	end := indexAnyFrom(s.text, set.value, "\n")
 	for at := end; at < len(s.text); {
-		first := past(s.text, at+1, blanks)
+		first := skipAny(s.text, at+1, blanks)
 		indent := first - at - 1
-		at = until(s.text, first, "\n")
+		at = indexAnyFrom(s.text, first, "\n")
 		switch line := strings.TrimSpace(s.text[first:at]); {
 		case line == "":
 		case indent > column, indent == column && strings.HasPrefix(line, "- "),
@@ -282,7 +282,7 @@ func (s *settings) blockEnd(set setting) int {
 	return end
 }
 
-// bracketsEnd returns the place after the bracket that closes the first one, or the end of the text.
+// bracketsEnd returns the index after the bracket that closes the first one, or the end of the text.
 func (s *settings) bracketsEnd(from int) int {
 	for depth, i := 0, from; i < len(s.text); i++ {
 		switch s.text[i] {
@@ -296,17 +296,17 @@ func (s *settings) bracketsEnd(from int) int {
 			if _, _, end := quotedAt(s.text, i); end > 0 {
 				i = end - 1
 			} else {
-				i = past(s.text, i, `\`) - 1
+				i = skipAny(s.text, i, `\`) - 1
 			}
 		}
 	}
 	return len(s.text)
 }
 
-// quotedAt measures a quoted string that starts at a place: where its contents start and stop, and where it ends, which
-// is 0 if none starts there. The quotes may themselves be escaped. An open string runs to the end of the text.
+// quotedAt returns the bounds of the contents of the quoted string at an index, and the index after it. end is 0 if no
+// string starts there. The quotes may themselves be escaped. An unterminated string runs to the end of the text.
 func quotedAt(text string, at int) (from, to, end int) {
-	open := past(text, at, `\`)
+	open := skipAny(text, at, `\`)
 	quote, escapes := byteAt(text, open), open-at
 	if !isQuote(quote) {
 		return 0, 0, 0

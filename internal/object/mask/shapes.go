@@ -38,17 +38,17 @@ var shapes = []struct {
 	{"$", cryptHash},
 	{"grub.pbkdf2", regexp.MustCompile(`(grub\.pbkdf2\.[\w.]+)`)},
 	{"sha} sha256} sha512} md5}", regexp.MustCompile(`\{S?(?:SHA(?:256|512)?|MD5)\}([\w+/=]{16,})`)},
-	// Tokens that say what they are.
+	// Tokens with a recognizable prefix.
 	{"eyj", regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`)},
 	{"sha256~ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xoxb- xoxp- hvs.",
 		regexp.MustCompile(`\b((?:sha256~|gh[pousr]_|github_pat_|glpat-|xox[bp]-|hvs\.)[\w-]{16,})`)},
 	{"hooks.slack.com", regexp.MustCompile(`hooks\.slack\.com/services/([\w/]+)`)},
 	{"bearer", regexp.MustCompile(`(?i)\bbearer[ \t]+([\w.~+/-]{16,}=*|[\w.~+/-]*\d[\w.~+/-]*=*)`)},
-	// What gzip or zip has packed, as in Fleet's copy of an object.
+	// Base64 of gzip or zip data, as in Fleet's copy of an object.
 	{"h4si uesdb", regexp.MustCompile(`\b((?:H4sI|UEsDB)[\w+/]{16,}=*)`)},
-	// Ignition's way to hold a file.
+	// Data URLs, in which Ignition stores file contents.
 	{"data:", regexp.MustCompile(`\bdata:[\w/+.=;-]*,([^\s"\\]+)`)},
-	// Files and commands that give a password no name.
+	// Files and commands in which a password is identified only by its position.
 	{"login", regexp.MustCompile(`\blogin[ \t]+\S+[ \t]+password[ \t]+(\S+)`)},
 	{"md5 sha aes", regexp.MustCompile(`(?m)^\d+[ \t]+(?:MD5|SHA[\d-]*|AES\d+)[ \t]+(\S+)`)},
 	{"psk", regexp.MustCompile(`:[ \t]*PSK[ \t]+"([^"\n]+)`)},
@@ -76,7 +76,7 @@ var shapes = []struct {
 			`\b(?:echo|printf)[ \t]+([^|\n$]+?)[ \t]*\|(?:[^|\n;&]*--password-stdin|[ \t]*cryptsetup)\b`)},
 	{"machine", regexp.MustCompile(`(?m)^machine[ \t]+\S+\s+password[ \t]+(\S+)\s+login\b`)},
 	{"dhhc-1:", regexp.MustCompile(`\bDHHC-1:\d\d:([\w+/=]+)`)},
-	// Queries as XML, Go's JSON and another URL escape them.
+	// URL query parameters, as escaped in XML, in Go's JSON and inside another URL.
 	{
 		`&amp; \u0026`,
 		regexp.MustCompile(`(?i)(?:&amp;|\\u0026)(?:sig|(?:x-amz-|x-goog-)?signature|key)=([^\s&"'<\\]+)`),
@@ -90,13 +90,13 @@ var shapes = []struct {
 		"staticpodurlheader",
 		regexp.MustCompile(`staticPodURLHeader"?:[ \t]*(\{[^}]+\}|\r?\n(?: +[\w-]+:\r?\n(?: +- [^\n]*\n?)+)+)`),
 	},
-	// Go takes a password with a slash in it for a port, and quotes it.
+	// Go's URL parser mistakes a password that contains a slash for a port, and quotes it in the error.
 	{"after", regexp.MustCompile(`invalid port \\*":([^"\\]*)\\*" after host`)},
 }
 
 // byShape finds the secrets in a message or a file.
-func byShape(text string, file bool) *cover {
-	c := &cover{text: text}
+func byShape(text string, file bool) *markedText {
+	c := &markedText{text: text}
 	lower := strings.ToLower(text)
 	for _, shape := range shapes {
 		for hint := range strings.SplitSeq(shape.hints, " ") {
@@ -109,13 +109,13 @@ func byShape(text string, file bool) *cover {
 		}
 	}
 	c.hideUserInfo()
-	(&settings{cover: c, file: file, fields: secretFieldsIn(lower)}).scan()
+	(&settings{markedText: c, file: file, fields: secretFieldsIn(lower)}).scan()
 	c.hideEncoded()
 	return c
 }
 
-// hideUserInfo hides the user and password of each URL. The user goes too, as it is often a token.
-func (c *cover) hideUserInfo() {
+// hideUserInfo hides the user and password of each URL. The user is hidden too, as it is often a token.
+func (c *markedText) hideUserInfo() {
 	at := 0
 	for piece := range strings.SplitSeq(c.text, "://") {
 		if at > 0 && !strings.HasPrefix(piece, "git@") {
@@ -125,28 +125,28 @@ func (c *cover) hideUserInfo() {
 	}
 }
 
-// userInfoEnd returns the length of the credentials that open the rest of a URL. People leave /, @ and spaces
-// unescaped in passwords, so it reaches to the last @ that can be the URL's.
+// userInfoEnd returns the length of the credentials at the start of rest, the text after "://". People leave /, @ and
+// spaces unescaped in passwords, so the credentials extend to the last @ that can belong to the URL.
 func userInfoEnd(before, rest string) int {
-	rest = rest[:until(rest, 0, "\r\n")]
-	colon := until(rest, 0, " \t/:")
+	rest = rest[:indexAnyFrom(rest, 0, "\r\n")]
+	colon := indexAnyFrom(rest, 0, " \t/:")
 	if byteAt(rest, colon) != ':' || rest[0] == '[' {
 		return lastAt(rest[:colon])
 	}
 	if quote := byteAt(before, len(strings.TrimRight(before, "abcdefghijklmnopqrstuvwxyz5"))-1); isQuote(quote) {
-		if end := lastAt(rest[:until(rest, 0, string(quote))]); end > 0 {
+		if end := lastAt(rest[:indexAnyFrom(rest, 0, string(quote))]); end > 0 {
 			return end
 		}
 	}
-	port := past(rest, colon+1, "0123456789")
+	port := skipAny(rest, colon+1, "0123456789")
 	isPort := port > colon+1 && (port == len(rest) || strings.IndexByte(" \t/,;)\"'\\", rest[port]) >= 0)
 	if isPort && !strings.Contains(strings.ToLower(before), "proxy") {
-		rest = rest[:until(rest, 0, " \t,\"")]
+		rest = rest[:indexAnyFrom(rest, 0, " \t,\"")]
 	}
 	return lastAt(rest)
 }
 
-// lastAt returns the place of the last @ that does not open an image's digest, or 0.
+// lastAt returns the index of the last @ that does not start an image digest, or 0.
 func lastAt(text string) int {
 	for {
 		at := strings.LastIndexByte(text, '@')
@@ -158,7 +158,7 @@ func lastAt(text string) int {
 }
 
 // hideProxyUser hides the credentials in the part of the text that is a proxy's address, with or without a scheme.
-func (c *cover) hideProxyUser(from, to int) {
+func (c *markedText) hideProxyUser(from, to int) {
 	address := c.text[from:to]
 	end := lastAt(address)
 	if scheme, _, ok := strings.Cut(address[:end], "://"); ok && !strings.Contains(scheme, ":") {
@@ -169,26 +169,26 @@ func (c *cover) hideProxyUser(from, to int) {
 }
 
 // hideEncoded hides base64 that decodes to a text with a secret in it.
-func (c *cover) hideEncoded() {
+func (c *markedText) hideEncoded() {
 	const shortest, wrapped = 16, 60
 	inAlphabet := func(b byte) bool { return isAlphanumeric(b) || b == '+' || b == '/' }
 	for i := 0; i < len(c.text); i++ {
 		from := i
 		for line := i; inAlphabet(byteAt(c.text, i)); {
 			if i++; i-line >= wrapped && (i-line)%4 == 0 && strings.IndexByte("\r\n", byteAt(c.text, i)) >= 0 {
-				i = past(c.text, i, whitespace)
+				i = skipAny(c.text, i, whitespace)
 				line = i
 			}
 		}
 		if i-from < shortest {
 			continue
 		}
-		// What decodes up to a fault is enough to judge by.
+		// The error is ignored, as the part that decodes is enough to check for secrets.
 		data, _ := base64.RawStdEncoding.DecodeString(strings.Join(strings.Fields(c.text[from:i]), ""))
 		head := data[:min(len(data), shortest)]
 		isBinary := slices.ContainsFunc(head, func(b byte) bool { return b < '\t' || b >= utf8.RuneSelf })
 		if !isBinary && byShape(string(data), true).hidden != nil {
-			c.hideLines(from, past(c.text, i, "="))
+			c.hideLines(from, skipAny(c.text, i, "="))
 		}
 	}
 }

@@ -20,22 +20,22 @@ import (
 )
 
 const (
-	// fragment is the shortest piece of a longer value that is still masked.
-	fragment = 8
-	// passage is fragment for a file, whose words and paths also occur in messages, and for spellings that take
-	// several characters for a byte.
-	passage = 24
+	// minFragment is the length of the shortest piece of a longer value that is still masked.
+	minFragment = 8
+	// minLongFragment replaces minFragment for files, whose words and paths also occur in messages, and for encodings
+	// that use several characters per byte.
+	minLongFragment = 24
 	// shortValue is the length below which a value is masked only as a whole
 	// word, since "1" or "on" would otherwise riddle every message.
 	shortValue = 4
-	// longValue is the length above which a value is not learnt in the spellings that multiply its size.
+	// longValue is the length above which a value is not recorded in the encodings that multiply its size.
 	longValue = 4 << 10
 )
 
 // Secrets collects confidential values and takes them out of text. The zero
 // value is ready.
 type Secrets struct {
-	// forms holds the spellings, by the length of the shortest piece that is masked.
+	// forms has the encodings of each value, keyed by the length of the shortest piece that is masked.
 	forms map[int]sets.Set[string]
 }
 
@@ -70,15 +70,15 @@ func (s *Secrets) AddJSON(text []byte) {
 	}
 }
 
-var shortMember = regexp.MustCompile(fmt.Sprintf(`"\s*:\s*"([^"]{%d,%d})"`, shortValue, fragment-1))
+var shortMember = regexp.MustCompile(fmt.Sprintf(`"\s*:\s*"([^"]{%d,%d})"`, shortValue, minFragment-1))
 
 func (s *Secrets) addDecoded(value []byte) {
 	s.Add(string(value))
 	s.addParts(string(value))
 }
 
-// addParts learns the secrets inside a value. A template can parse it and quote one that is too short to pass for a
-// piece, or decode one further.
+// addParts records the secrets inside a value. A template can parse the value and print a part that is shorter than
+// minFragment, or decode a part further.
 func (s *Secrets) addParts(value string) {
 	for part := range byShape(value, true).secrets() {
 		s.Add(part)
@@ -104,7 +104,7 @@ func (s *Secrets) addFile(text string) {
 	}
 	for _, text := range texts {
 		if strings.ContainsAny(strings.TrimSpace(text), whitespace) {
-			s.add(text, passage)
+			s.add(text, minLongFragment)
 		} else if len(strings.TrimSpace(text)) >= shortValue {
 			s.Add(text)
 		}
@@ -119,7 +119,8 @@ func fromBase64(text string) []byte {
 	return nil
 }
 
-// gunzip returns as much as text commonly expands to, so that a bomb costs no more than its size.
+// gunzip decompresses up to a typical ratio for text, so that a decompression bomb costs memory only in proportion to
+// its size.
 func gunzip(data []byte) []byte {
 	const ratio = 20
 	reader, err := gzip.NewReader(bytes.NewReader(data))
@@ -130,8 +131,8 @@ func gunzip(data []byte) []byte {
 	return plain
 }
 
-// Add learns one value, in each spelling that messages use.
-func (s *Secrets) Add(value string) { s.add(value, fragment) }
+// Add records one value, in each encoding in which messages may quote it.
+func (s *Secrets) Add(value string) { s.add(value, minFragment) }
 
 func (s *Secrets) add(value string, piece int) {
 	if strings.TrimSpace(value) == "" {
@@ -147,11 +148,11 @@ func (s *Secrets) add(value string, piece int) {
 	s.addForms(piece, url.QueryEscape(value), url.PathEscape(value), base64.RawURLEncoding.EncodeToString(data))
 	// Inside a longer text, base64 can start at any of three bytes.
 	for skipped := range 3 {
-		if rest := data[skipped:]; len(rest) >= fragment*3/4 {
+		if rest := data[skipped:]; len(rest) >= minFragment*3/4 {
 			s.addForms(piece, base64.StdEncoding.EncodeToString(rest[:len(rest)/3*3]))
 		}
 	}
-	s.addForms(passage, hex.EncodeToString(data), unquoted(fmt.Sprintf("%d", data)),
+	s.addForms(minLongFragment, hex.EncodeToString(data), unquoted(fmt.Sprintf("%d", data)),
 		unquoted(fmt.Sprintf("%#v", data)[len("[]byte"):]))
 }
 
@@ -187,10 +188,11 @@ func (s *Secrets) MaskError(err error) error {
 	return &maskedError{text: s.Mask(err.Error()), cause: err}
 }
 
-// hideIn slides a window over the text for each length of piece, of which there are at most passage.
-func (s *Secrets) hideIn(c *cover) {
+// hideIn hides the known values in c. It slides a window over the text once for each piece length, and there are at
+// most minLongFragment lengths.
+func (s *Secrets) hideIn(c *markedText) {
 	for length, pieces := range s.forms {
-		if length == fragment || length == passage {
+		if length == minFragment || length == minLongFragment {
 			pieces = sharedPieces(c.text, pieces, length)
 		}
 		for i := 0; i+length <= len(c.text); i++ {
@@ -201,7 +203,8 @@ func (s *Secrets) hideIn(c *cover) {
 	}
 }
 
-// sharedPieces indexes the text and not the forms, as a message is short and a cluster's Secrets are not.
+// sharedPieces returns the substrings of that length that occur in both the text and a form. It indexes the text, as a
+// message is short and a cluster's Secrets are not.
 func sharedPieces(text string, forms sets.Set[string], length int) sets.Set[string] {
 	inText, shared := sets.New[string](), sets.New[string]()
 	for i := 0; i+length <= len(text); i++ {

@@ -1,4 +1,4 @@
-// Package safetext keeps users' text from acting on the terminal or the API that shows it, and words counts.
+// Package safetext escapes and truncates users' text for terminals and the API server, and formats counts and lists.
 package safetext
 
 import (

@@ -1,4 +1,4 @@
-// Package spelling tells a misspelt key from one of the user's own.
+// Package spelling distinguishes a misspelt key from an unrelated key that the user has added.
 package spelling
 
 import (
@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// Unlike is the number of slips from which two words have nothing to do with each other.
+// Unlike is the edit distance at which two words count as unrelated.
 const Unlike = 3
 
 // NormalizeKey drops the case and the separators in which max_disruption, maxDisruption and MAX-DISRUPTION differ.

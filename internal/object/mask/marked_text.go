@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// cover is a text, and which of its bytes are secret.
-type cover struct {
+// markedText is a text with its secret bytes marked.
+type markedText struct {
 	text string
-	// hidden is nil while none is.
+	// hidden has a flag for each byte. It is nil until a byte is hidden.
 	hidden []bool
 }
 
-func (c *cover) hide(from, to int) {
+func (c *markedText) hide(from, to int) {
 	if from >= to {
 		return
 	}
@@ -24,8 +24,8 @@ func (c *cover) hide(from, to int) {
 	}
 }
 
-// hideLines is hide that leaves line breaks and indentation.
-func (c *cover) hideLines(from, to int) {
+// hideLines is like hide, but keeps line breaks and indentation visible.
+func (c *markedText) hideLines(from, to int) {
 	for line := range strings.Lines(c.text[from:to]) {
 		margin := len(line) - len(strings.TrimLeft(line, " \t"))
 		c.hide(from+margin, from+len(strings.TrimRight(line, "\r\n")))
@@ -34,7 +34,7 @@ func (c *cover) hideLines(from, to int) {
 }
 
 // String returns the text with Masked for each run of hidden bytes.
-func (c *cover) String() string {
+func (c *markedText) String() string {
 	if c.hidden == nil {
 		return c.text
 	}
@@ -51,7 +51,7 @@ func (c *cover) String() string {
 }
 
 // secrets yields each run of hidden bytes.
-func (c *cover) secrets() iter.Seq[string] {
+func (c *markedText) secrets() iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := 0; i < len(c.hidden); i++ {
 			from := i
@@ -66,14 +66,14 @@ func (c *cover) secrets() iter.Seq[string] {
 }
 
 // lines yields each line, without its newline, as it is and masked. It yields none if nothing is hidden.
-func (c *cover) lines() iter.Seq2[string, string] {
+func (c *markedText) lines() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
 		if c.hidden == nil {
 			return
 		}
 		at := 0
 		for line := range strings.SplitSeq(c.text, "\n") {
-			part := cover{line, c.hidden[at : at+len(line)]}
+			part := markedText{line, c.hidden[at : at+len(line)]}
 			if !yield(line, part.String()) {
 				return
 			}
@@ -82,16 +82,16 @@ func (c *cover) lines() iter.Seq2[string, string] {
 	}
 }
 
-// until returns the place of the first of the bytes from a place on, or the end of the text.
-func until(text string, from int, stops string) int {
+// indexAnyFrom returns the index of the first byte at or after from that is in stops, or len(text).
+func indexAnyFrom(text string, from int, stops string) int {
 	if i := strings.IndexAny(text[from:], stops); i >= 0 {
 		return from + i
 	}
 	return len(text)
 }
 
-// past returns the first place from a place on that holds none of the bytes.
-func past(text string, from int, skipped string) int {
+// skipAny returns the index of the first byte at or after from that is not in skipped, or len(text).
+func skipAny(text string, from int, skipped string) int {
 	for from < len(text) && strings.IndexByte(skipped, text[from]) >= 0 {
 		from++
 	}
