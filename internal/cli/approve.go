@@ -93,7 +93,7 @@ func (a *approveCommand) run(args []string) error {
 	return nil
 }
 
-// show prints what waits. With JSON, it does so only for a user who is about to be asked, and on standard error.
+// show prints the change that awaits approval. With -o json it prints only before a prompt, and to standard error.
 func (a *approveCommand) show(title string, lines []string, asking bool) error {
 	out := a.OutOrStdout()
 	if a.out.format == "json" {
@@ -109,7 +109,7 @@ func (a *approveCommand) show(title string, lines []string, asking bool) error {
 	return err
 }
 
-// confirm takes nothing but a yes. Instead is the command that approves without asking.
+// confirm prompts the user, and fails unless the answer is yes. instead is the command that approves without a prompt.
 func (a *approveCommand) confirm(instead string) error {
 	_, _ = fmt.Fprint(a.ErrOrStderr(), "Approve? [y/N] ")
 	answer, err := bufio.NewReader(io.LimitReader(a.InOrStdin(), 1<<10)).ReadString('\n')
@@ -123,8 +123,8 @@ func (a *approveCommand) confirm(instead string) error {
 	return fmt.Errorf("nothing was approved; to approve without being asked: %s", instead)
 }
 
-// done prints the last line. By is the name that admission has put on the approval, if it was called.
-func (a *approveCommand) done(what, by, more string) error {
+// printApproved prints the final line. by is the approver that the admission webhook recorded, or "" if it did not run.
+func (a *approveCommand) printApproved(what, by, more string) error {
 	if by != "" {
 		what += " as " + by
 	} else {
@@ -138,7 +138,8 @@ func (a *approveCommand) done(what, by, more string) error {
 	return err
 }
 
-// findConfiguration looks in the namespace of -n. Without that flag it tries the context's, and then every other.
+// findConfiguration finds a Git sync configuration in the namespace of -n. Without -n it tries the context's namespace,
+// and then all others.
 func findConfiguration(ctx context.Context, c client.Reader, conn *connection, name string) (*corev1.ConfigMap, error) {
 	namespace, err := conn.namespace()
 	if err != nil {

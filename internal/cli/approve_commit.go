@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/guard"
 )
 
-// approveCommit approves the hold that it has read. One that takes its place while the user is asked is not released.
+// approveCommit approves the hold in the status that it reads. A hold that replaces it during the prompt stays held.
 func (a *approveCommand) approveCommit(
 	ctx context.Context, c client.Client, config *corev1.ConfigMap, commit []string,
 ) error {
@@ -57,10 +57,10 @@ func (a *approveCommand) approveCommit(
 		}{approval, approver.By, approver.At})
 	}
 	what := fmt.Sprintf("%s of %s for %s", held.HeldID(), config.Name, held.HeldFor)
-	return a.done(what, approver.By, ": "+strings.TrimSuffix(held.Verdict(), "."))
+	return a.printApproved(what, approver.By, ": "+strings.TrimSuffix(held.Verdict(), "."))
 }
 
-// writeApproval returns the approver that admission has named, or none.
+// writeApproval annotates the configuration, and returns the approver that the admission webhook recorded, if any.
 func writeApproval(
 	ctx context.Context, c client.Client, config *corev1.ConfigMap, approval guard.Approval,
 ) (gitsync.Approver, error) {

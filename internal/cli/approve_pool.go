@@ -24,7 +24,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// parsePoolRef also takes the names that oc has for a MachineConfigPool.
+// parsePoolRef parses pool/NAME or workerpool/NAME. It also accepts oc's names for a MachineConfigPool.
 func parsePoolRef(text string) (rollout.Ref, error) {
 	switch kind, name, _ := strings.Cut(text, "/"); strings.ToLower(kind) {
 	case "pool", "mcp", "machineconfigpool":
@@ -42,7 +42,7 @@ func parsePoolRef(text string) (rollout.Ref, error) {
 }
 
 func (a *approveCommand) approvePool(ctx context.Context, c client.Client, ref rollout.Ref) error {
-	waiting, err := a.waiting(ctx, c, ref)
+	waiting, err := a.waitingRollout(ctx, c, ref)
 	if err != nil {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
@@ -93,11 +93,11 @@ func (a *approveCommand) approvePool(ctx context.Context, c client.Client, ref r
 	} else if wasUrgent {
 		more = ", without the earlier --now: windows and freezes hold again"
 	}
-	return a.done(waiting.Target, approval.Spec.By, more)
+	return a.printApproved(waiting.Target, approval.Spec.By, more)
 }
 
-// fileDiffs shows the files and units that change as a plan would. A status holds no contents, so they are read from
-// the rendered configs, and a user who may not read those gets none.
+// fileDiffs describes the changed files and units as a plan does. The status has no file contents, so they are read
+// from the rendered configs. A user who may not read rendered configs gets no diffs.
 func fileDiffs(ctx context.Context, c client.Reader, ref rollout.Ref, waiting *v1alpha1.GuardedPool) (lines []string) {
 	var pool mcfgv1.MachineConfigPool
 	if ref.IsWorkerPool() || c.Get(ctx, client.ObjectKey{Name: ref.Name()}, &pool) != nil {
@@ -115,7 +115,7 @@ func fileDiffs(ctx context.Context, c client.Reader, ref rollout.Ref, waiting *v
 	}
 	describer := machineconfig.NewDescriber(false)
 	for _, cause := range waiting.Causes {
-		// A subject that is neither has no contents.
+		// A subject that is neither a file nor a unit has no contents, so it yields no diff.
 		subject := mco.Subject{Kind: mco.KindUnit, Name: cause.Subject}
 		if strings.HasPrefix(cause.Subject, "/") {
 			subject.Kind = mco.KindFile
@@ -137,7 +137,9 @@ func fileDiffs(ctx context.Context, c client.Reader, ref rollout.Ref, waiting *v
 // maxDiffLines is how much of one file's diff an approver is shown.
 const maxDiffLines = 40
 
-func (a *approveCommand) waiting(ctx context.Context, c client.Reader, ref rollout.Ref) (*v1alpha1.GuardedPool, error) {
+func (a *approveCommand) waitingRollout(
+	ctx context.Context, c client.Reader, ref rollout.Ref,
+) (*v1alpha1.GuardedPool, error) {
 	var policies v1alpha1.RolloutPolicyList
 	if err := c.List(ctx, &policies); err != nil && !meta.IsNoMatchError(err) {
 		return nil, err

@@ -25,7 +25,7 @@ import (
 
 const (
 	unknownRepository = "https://git.example.com/CHANGE-ME.git"
-	// autoscalerTimeout keeps a kubeconfig of a cluster that is gone from holding up a command that can do without.
+	// autoscalerTimeout keeps an unreachable cluster in the kubeconfig from blocking a command that works without one.
 	autoscalerTimeout = 5 * time.Second
 )
 
@@ -126,7 +126,8 @@ func (o *argoCDOptions) findSource(path string) error {
 	return nil
 }
 
-// findAutoscalers fails only if the command line names the cluster.
+// findAutoscalers adds the MachineSets that the cluster autoscales. A failed read is an error only if the command line
+// names the cluster.
 func (o *argoCDOptions) findAutoscalers(ctx context.Context) error {
 	autoscalers, err := o.listAutoscalers(ctx)
 	switch {

@@ -50,7 +50,7 @@ with your own credentials. The output holds the selected objects whole, Secrets 
 		if err != nil {
 			return err
 		}
-		err = run.each(cmd.Context(), input, libraries, func(
+		err = run.renderEach(cmd.Context(), input, libraries, func(
 			_ managedresource.View, result jsonnet.Result,
 		) (err error) {
 			for _, path := range result.Imports {
@@ -82,7 +82,7 @@ type templateRun struct {
 	libraryNamespace string
 	limits           jsonnet.Limits
 	name             string
-	// triedDeletion, unless it is nil, has each trigger tried once with its object gone.
+	// triedDeletion records the triggers that were also rendered as if their object were deleted. Nil turns that off.
 	triedDeletion map[string]bool
 
 	file   *managedresource.File
@@ -102,7 +102,7 @@ func newTemplateRun(cmd *cobra.Command) *templateRun {
 	return run
 }
 
-// open reads the ManagedResource, or else an admission. The caller must close the pool.
+// open reads the ManagedResource or admission in a file. The caller must close r.pool.
 func (r *templateRun) open(path string) error {
 	data, err := r.read(path)
 	if err != nil {
@@ -118,7 +118,7 @@ func (r *templateRun) open(path string) error {
 	return nil
 }
 
-// read returns a file, or standard input for "-", up to just past the size that manifest refuses.
+// read returns a file, or standard input for "-". It stops one byte past the size limit, so that the parser rejects it.
 func (r *templateRun) read(path string) ([]byte, error) {
 	input := r.cmd.InOrStdin()
 	if path != source.Stdin {
@@ -155,8 +155,8 @@ func (r *templateRun) collect(
 	return input, managedresource.LiveLibraries(ctx, r.client, r.mr.Namespace, r.libraryNamespace), err
 }
 
-// each renders every trigger of the input in order, and stops at the first error.
-func (r *templateRun) each(
+// renderEach renders every trigger of the input in order, and stops at the first error.
+func (r *templateRun) renderEach(
 	ctx context.Context, input *managedresource.Input, libraries jsonnet.Libraries,
 	use func(managedresource.View, jsonnet.Result) error,
 ) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/operator/version"
 )
 
-// connection is kubectl's connection flags, -n included, and what they lead to.
+// connection holds kubectl's connection flags, -n included, and builds clients from them.
 type connection struct {
 	flags     *pflag.FlagSet
 	rules     *clientcmd.ClientConfigLoadingRules
@@ -48,7 +48,7 @@ func groupConnectionFlags(cmd *cobra.Command, flags *pflag.FlagSet) {
 		"\nkubectl's other connection flags work too: --server, --token, --as, --request-timeout and so on.\n")
 }
 
-// given tells whether the command line names a cluster or an identity. A namespace alone does not.
+// given reports whether the command line names a cluster or an identity. A namespace alone does not count.
 func (c *connection) given() bool {
 	var given bool
 	c.flags.VisitAll(func(f *pflag.Flag) { given = given || f.Changed && f.Name != clientcmd.FlagNamespace })

@@ -23,7 +23,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/project"
 )
 
-// initRun is one run of init. It writes through root, so no link leads it out of the repository.
+// initRun is one run of daytwo init. It writes through an os.Root, so a symlink cannot lead it out of the repository.
 type initRun struct {
 	cmd    *cobra.Command
 	forge  string
@@ -198,7 +198,7 @@ func (r *initRun) write(verb, name string, flag int, text string) error {
 	return nil
 }
 
-// guessForge goes by the remote's host, and where that tells nothing by the CI files that are here.
+// guessForge infers GitHub or GitLab from the remote's host name, or else from the CI files in the repository.
 func (r *initRun) guessForge() string {
 	host, _, _ := strings.Cut(checkout.Name(r.repo.Origin()), "/")
 	switch {

@@ -41,8 +41,8 @@ rollouts, managedresources and gitsync. Each starts once its APIs are served.`,
 	return cmd
 }
 
-// operatorNamespace is that of -n, else of the pod, else of the kubeconfig's
-// context. Where nothing names one, it is daytwo.
+// operatorNamespace returns the namespace of -n, else of the pod, else of the kubeconfig's context. The default is
+// daytwo.
 func operatorNamespace(conn *connection) (string, error) {
 	if named := cmp.Or(conn.namespaceFlag(), os.Getenv("POD_NAMESPACE")); named != "" {
 		return named, nil

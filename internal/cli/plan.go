@@ -87,7 +87,7 @@ a connection flag, no cluster is contacted, and the nodes are taken to run the b
 		if err := f.write(cmd.OutOrStdout(), fleet); err != nil {
 			return err
 		}
-		return f.judge(fleet)
+		return f.resultError(fleet)
 	}
 	return cmd
 }
@@ -117,7 +117,7 @@ func (f *planFlags) run(cmd *cobra.Command) (plan.Fleet, error) {
 	if err != nil {
 		return plan.Fleet{}, err
 	}
-	p.alone = len(targets) == 1
+	p.singleTarget = len(targets) == 1
 	members, err := p.planAll(cmd.Context(), targets)
 	if err != nil {
 		return plan.Fleet{}, err
@@ -126,8 +126,8 @@ func (f *planFlags) run(cmd *cobra.Command) (plan.Fleet, error) {
 	return plan.NewFleet(members), nil
 }
 
-// judge returns the error that sets the exit status.
-func (f *planFlags) judge(fleet plan.Fleet) error {
+// resultError returns the error that sets the exit status: a plan failed, or has an effect listed in --fail-on.
+func (f *planFlags) resultError(fleet plan.Fleet) error {
 	single := len(fleet.Clusters) == 1 && f.fleet == ""
 	var failed, hit []string
 	for _, member := range fleet.Clusters {

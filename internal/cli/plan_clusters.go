@@ -33,8 +33,8 @@ type planTarget struct {
 	version, destination string
 	// snapshot is a file, at snapshotRef if that is set.
 	snapshot, snapshotRef string
-	// refused says why its files are not to be read.
-	refused error
+	// pathErr is set if a path leads outside the repository, so that the files must not be read.
+	pathErr error
 }
 
 // planner makes the plans of one command line.
@@ -42,9 +42,9 @@ type planner struct {
 	*planFlags
 	cmd    *cobra.Command
 	reader *source.Reader
-	// alone is set if there is one target, which may then be the kubeconfig's cluster.
-	alone bool
-	// live is set once that cluster has been read.
+	// singleTarget is set if there is only one target. Only then may the kubeconfig's cluster be read.
+	singleTarget bool
+	// live is set once the kubeconfig's cluster has been read.
 	live bool
 	// notes go into every plan.
 	notes []object.Note
@@ -72,16 +72,16 @@ func (p *planner) planAll(ctx context.Context, targets []planTarget) ([]plan.Mem
 	return slices.Concat(members...), err
 }
 
-// plan returns a member for the target's own cluster, and one for each that its carriers deliver to.
+// plan returns the plan of the target's own cluster, and of each cluster that its carriers deliver to.
 func (p *planner) plan(ctx context.Context, target planTarget) ([]plan.Member, error) {
-	if target.refused != nil {
-		return nil, target.refused
+	if target.pathErr != nil {
+		return nil, target.pathErr
 	}
 	in := plan.Input{
 		HasBase: len(target.Base) > 0 || target.BaseRef != "", Harmless: p.harmless, ShowSecrets: p.showSecrets,
 		Now: time.Now(),
 	}
-	if p.upgradeAlone() {
+	if p.upgradeOnly() {
 		return p.planUpgrade(target, in)
 	}
 	if !in.HasBase && p.cmd.Flags().Changed("fail-on") && slices.Contains(p.failOn, string(plan.Delete)) {
@@ -93,13 +93,13 @@ func (p *planner) plan(ctx context.Context, target planTarget) ([]plan.Member, e
 			return nil, err
 		}
 	}
-	// A fault in the files is reported first, as it needs no cluster to fix.
+	// An error in the files is reported before an error from the cluster, as it can be fixed without one.
 	known := in
 	stateErr := p.readState(target, &known)
 	if target.destination == "" {
 		target.Aliases = append(known.State.Aliases(), target.name)
 	}
-	// With a cluster to compare with, files that the commit leaves alone can still differ from it.
+	// If the cluster's state is known, even files that the commit does not touch can differ from it.
 	target.Lazy = func(name string) bool {
 		return name != target.destination || target.name != "" && known.State == nil
 	}
@@ -108,7 +108,7 @@ func (p *planner) plan(ctx context.Context, target planTarget) ([]plan.Member, e
 		return nil, err
 	}
 	known.Upgrade = p.upgrade
-	if changes, err = p.choose(target, changes); err != nil {
+	if changes, err = p.selectChanges(target, changes); err != nil {
 		return nil, err
 	}
 	var members []plan.Member
@@ -133,8 +133,8 @@ func (p *planner) plan(ctx context.Context, target planTarget) ([]plan.Member, e
 	return members, nil
 }
 
-// choose leaves out a hub that gets only carriers, and the clusters that the target is not about.
-func (p *planner) choose(target planTarget, changes []source.Change) ([]source.Change, error) {
+// selectChanges drops the clusters that are not the target's destination, and a hub that receives only carriers.
+func (p *planner) selectChanges(target planTarget, changes []source.Change) ([]source.Change, error) {
 	own := changes[0]
 	switch {
 	case target.destination != "":
@@ -143,10 +143,10 @@ func (p *planner) choose(target planTarget, changes []source.Change) ([]source.C
 			return nil, fmt.Errorf("nothing in %s delivers to the destination %s", strings.Join(target.Paths, ", "),
 				target.destination)
 		}
-		// What cannot be seen on the hub may deliver to any cluster.
+		// A part of the hub's files that cannot be read may deliver to any cluster.
 		changes[i].Unseen = append(changes[i].Unseen, own.Unseen...)
 		changes[i].Untouched = changes[i].Untouched && len(own.Unseen) == 0
-		// So may what goes to a group of clusters.
+		// A change for a group of clusters may reach the destination too, so it is kept.
 		return slices.DeleteFunc(changes, func(c source.Change) bool {
 			return c.Cluster != target.destination && !c.IsGroup()
 		}), nil
@@ -166,7 +166,7 @@ func (p *planner) nameOf(target planTarget, destination string) string {
 	switch {
 	case destination == target.destination:
 		return cmp.Or(target.name, "in-cluster")
-	case p.alone:
+	case p.singleTarget:
 		return destination
 	}
 	return target.name + "/" + destination
@@ -218,9 +218,9 @@ func (p *planner) readState(target planTarget, in *plan.Input) (err error) {
 	case target.snapshot != "":
 	case in.HasBase && !p.conn.given():
 		return nil
-	case !p.alone && p.upgradeAlone():
+	case !p.singleTarget && p.upgradeOnly():
 		return errors.New("it has no snapshot; give it one")
-	case !p.alone:
+	case !p.singleTarget:
 		return errors.New("it has no snapshot; give it one, or give --base-ref")
 	default:
 		p.live = true

@@ -14,7 +14,7 @@ import (
 type locator struct {
 	*planFlags
 	reader *source.Reader
-	// root is the repository's, or else the working directory.
+	// root is the repository's root, or else the working directory.
 	root string
 }
 
@@ -24,24 +24,24 @@ func (f *planFlags) newLocator() locator {
 }
 
 func (l locator) locate(file string) (path string, exact bool) {
-	// A file of the base is "REF:path", or lies below --base. The pull request shows it under its path, even if
-	// deleted.
+	// A base file is named "REF:path", or is under --base. The pull request shows it at its path in the repository,
+	// even if it was deleted.
 	if rest, ok := strings.CutPrefix(file, l.baseRef+":"); ok && l.baseRef != "" && filepath.IsLocal(rest) {
 		return rest, false
 	}
 	for i, base := range l.base {
-		if rest, ok := below(base, file); ok && file != "" && len(l.paths) > 0 && !l.inHead(file) {
-			if path, ok := below(l.root, filepath.Join(l.paths[min(i, len(l.paths)-1)], rest)); ok {
+		if rest, ok := relativePath(base, file); ok && file != "" && len(l.paths) > 0 && !l.inHead(file) {
+			if path, ok := relativePath(l.root, filepath.Join(l.paths[min(i, len(l.paths)-1)], rest)); ok {
 				return path, false
 			}
 		}
 	}
-	if path, ok := below(l.root, file); ok && path != "." && file != "" && l.reader.Exists(file) {
+	if path, ok := relativePath(l.root, file); ok && path != "." && file != "" && l.reader.Exists(file) {
 		return path, true
 	}
-	// What has no file here goes to the one that asked for the plan.
+	// A finding without a local file is attached to the fleet file or the path that was planned.
 	for _, name := range slices.Concat([]string{l.fleet}, l.paths) {
-		if path, ok := below(l.root, name); ok && path != "." && name != "" && name != source.Stdin {
+		if path, ok := relativePath(l.root, name); ok && path != "." && name != "" && name != source.Stdin {
 			return path, false
 		}
 	}
@@ -50,13 +50,13 @@ func (l locator) locate(file string) (path string, exact bool) {
 
 func (l locator) inHead(file string) bool {
 	return slices.ContainsFunc(l.paths, func(path string) bool {
-		_, ok := below(path, file)
+		_, ok := relativePath(path, file)
 		return ok
 	})
 }
 
-// below returns a path from a directory that holds it, with forward slashes.
-func below(dir, name string) (string, bool) {
+// relativePath returns name relative to dir, with forward slashes, and whether name is inside dir.
+func relativePath(dir, name string) (string, bool) {
 	from, dirErr := source.RealPath(dir)
 	to, nameErr := source.RealPath(name)
 	rel, err := filepath.Rel(from, to)

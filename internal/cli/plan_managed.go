@@ -34,9 +34,9 @@ type managedRun struct {
 	client client.Client
 	reader *managedresource.Reader
 	pool   *jsonnet.Pool
-	// shared is the namespace of the libraries that all resources can import.
-	shared string
-	// edits holds each object that differs from the base, and libraries those of them that are libraries. Nil is a
+	// sharedNamespace has the libraries that all ManagedResources can import.
+	sharedNamespace string
+	// edits has each object that differs from the base, and libraries the JsonnetLibraries among them. A nil value is a
 	// deletion.
 	edits     map[object.ID]*unstructured.Unstructured
 	libraries map[types.NamespacedName]*v1alpha1.JsonnetLibrary
@@ -49,8 +49,8 @@ func isEspejote(id object.ID, kind string) bool {
 	return id.Group == v1alpha1.GroupVersion.Group && id.Kind == kind
 }
 
-// renderManaged renders the ManagedResources that the change bears on, if the cluster is at hand. It returns the
-// sources whose diffs are to be hidden.
+// renderManaged renders the ManagedResources that the change affects, if a live cluster was read. It returns the
+// sources whose diffs must be hidden.
 func (p *planner) renderManaged(ctx context.Context, in *plan.Input) (hidden []string, err error) {
 	if in.Objects, err = managedresource.Unmark(in.Objects); err != nil {
 		return nil, err
@@ -66,12 +66,12 @@ func (p *planner) renderManaged(ctx context.Context, in *plan.Input) (hidden []s
 		!slices.ContainsFunc(in.Objects, renders) && !slices.ContainsFunc(in.Base, renders) {
 		return nil, nil
 	}
-	r := &managedRun{in: in, shared: p.libraryNamespace, pool: jsonnet.NewPool(jsonnet.DefaultLimits())}
+	r := &managedRun{in: in, sharedNamespace: p.libraryNamespace, pool: jsonnet.NewPool(jsonnet.DefaultLimits())}
 	defer r.pool.Close()
 	if config := in.State.OperatorConfig; config != nil {
-		r.shared = cmp.Or(r.shared, config.Status.Namespace)
+		r.sharedNamespace = cmp.Or(r.sharedNamespace, config.Status.Namespace)
 	}
-	r.shared, in.Secrets = cmp.Or(r.shared, metav1.NamespaceDefault), &mask.Secrets{}
+	r.sharedNamespace, in.Secrets = cmp.Or(r.sharedNamespace, metav1.NamespaceDefault), &mask.Secrets{}
 	config, err := p.conn.restConfig()
 	if err == nil {
 		r.client, err = p.conn.client()
@@ -98,9 +98,9 @@ func (p *planner) renderManaged(ctx context.Context, in *plan.Input) (hidden []s
 			writes = append(writes, r.removalsOf(ctx, obj)...)
 		}
 	}
-	in.Objects, r.hidden = layOver(in.Objects, writes), withSharers(r.hidden, writes)
-	in.Unseen = withNested(in.Unseen, writes)
-	// All that these do is now among the objects, or unseen.
+	in.Objects, r.hidden = mergeWrites(in.Objects, writes), withCoWriters(r.hidden, writes)
+	in.Unseen = withUnrenderedTemplates(in.Unseen, writes)
+	// The effects of these two kinds are now in in.Objects or in.Unseen, so the kinds themselves are harmless.
 	in.Harmless = append(slices.Clip(in.Harmless), managedResourceKind+"."+v1alpha1.GroupVersion.Group,
 		libraryKind+"."+v1alpha1.GroupVersion.Group)
 	return r.hidden, ctx.Err()
@@ -148,7 +148,7 @@ func (r *managedRun) libraryUsers(ctx context.Context) (users []object.Manifest)
 	for name := range r.libraries {
 		namespaces[name.Namespace] = true
 	}
-	if namespaces[r.shared] {
+	if namespaces[r.sharedNamespace] {
 		namespaces = map[string]bool{metav1.NamespaceAll: true}
 	}
 	for _, obj := range slices.Concat(r.in.Objects, r.in.Base) {
@@ -173,11 +173,11 @@ func (r *managedRun) libraryUsers(ctx context.Context) (users []object.Manifest)
 	return users
 }
 
-// writesOf returns what a resource writes because of the change, and lists it as unseen if that cannot be told.
+// writesOf returns what a ManagedResource writes because of the change. If that fails, it lists the resource as unseen.
 func (r *managedRun) writesOf(ctx context.Context, obj object.Manifest) []object.Manifest {
 	t := &managedTemplate{managedRun: r, file: obj}
 	writes, err := t.writes(ctx)
-	// What it wrote so far is on the other side of a diff.
+	// The diff also shows what the base's version wrote, so that version's Secrets count too.
 	hide := (t.readsSecrets || t.baseReadsSecrets()) && !r.in.ShowSecrets
 	if hide {
 		r.hidden = append(r.hidden, obj.Source())
@@ -194,7 +194,7 @@ func (r *managedRun) writesOf(ctx context.Context, obj object.Manifest) []object
 	return writes
 }
 
-// removalsOf returns what goes with a resource that is deleted, which is nothing unless it prunes.
+// removalsOf returns the writes that deleting a ManagedResource causes. There are none unless it prunes.
 func (r *managedRun) removalsOf(ctx context.Context, obj object.Manifest) []object.Manifest {
 	t := &managedTemplate{managedRun: r, file: obj}
 	t.mr.Namespace, t.mr.Name, t.mr.Annotations =
@@ -211,9 +211,9 @@ func (r *managedRun) removalsOf(ctx context.Context, obj object.Manifest) []obje
 	return writes
 }
 
-// withSharers adds the sources that write to an object which a hidden one writes to, as the object keeps only one
-// source.
-func withSharers(hidden []string, writes []object.Manifest) []string {
+// withCoWriters also hides the sources that write to the same object as a hidden source, because the merged object
+// records only one source.
+func withCoWriters(hidden []string, writes []object.Manifest) []string {
 	secret := map[object.ID]bool{}
 	for _, write := range writes {
 		secret[write.ID()] = secret[write.ID()] || slices.Contains(hidden, write.Source())
@@ -226,9 +226,9 @@ func withSharers(hidden []string, writes []object.Manifest) []string {
 	return hidden
 }
 
-// withNested keeps unknown the resources and libraries that were not rendered: those that a template writes, and those
-// out of sight.
-func withNested(unseen []object.Unseen, writes []object.Manifest) []object.Unseen {
+// withUnrenderedTemplates makes the plan report as unknown the ManagedResources and libraries that were not rendered:
+// those that a template writes, and those in files that could not be read.
+func withUnrenderedTemplates(unseen []object.Unseen, writes []object.Manifest) []object.Unseen {
 	isTemplate := func(id object.ID) bool { return isEspejote(id, managedResourceKind) || isEspejote(id, libraryKind) }
 	unseen = slices.Clone(unseen)
 	for i := range unseen {
@@ -247,8 +247,8 @@ func withNested(unseen []object.Unseen, writes []object.Manifest) []object.Unsee
 	return unseen
 }
 
-// layOver adds the writes to the objects. Those to one object become one, as each field manager keeps its own fields.
-func layOver(objects, writes []object.Manifest) []object.Manifest {
+// mergeWrites adds the writes to the objects. Writes to one object are merged, as each field manager keeps its fields.
+func mergeWrites(objects, writes []object.Manifest) []object.Manifest {
 	at := map[object.ID]int{}
 	for i, obj := range objects {
 		if obj.Compliance == "" {
@@ -264,8 +264,8 @@ func layOver(objects, writes []object.Manifest) []object.Manifest {
 			objects[i] = write
 		default:
 			merged := &objects[i]
-			merged.Unstructured = &unstructured.Unstructured{Object: overlaid(merged.Object, write.Object)}
-			// A file's own applier goes on removing what the file has dropped.
+			merged.Unstructured = &unstructured.Unstructured{Object: mergeMaps(merged.Object, write.Object)}
+			// The tool that applies the file still removes the fields that the file no longer has.
 			if merged.Managers == nil {
 				merged.Managers = []string{object.FileApplier}
 			}
@@ -276,20 +276,21 @@ func layOver(objects, writes []object.Manifest) []object.Manifest {
 	return objects
 }
 
-// overlaid merges maps and replaces all else. It modifies neither argument.
-func overlaid(under, over map[string]any) map[string]any {
+// mergeMaps merges maps recursively and replaces all other values. It modifies neither argument.
+func mergeMaps(under, over map[string]any) map[string]any {
 	merged := maps.Clone(under)
 	for key, value := range over {
 		below, _ := merged[key].(map[string]any)
 		if inner, isMap := value.(map[string]any); isMap && below != nil {
-			value = overlaid(below, inner)
+			value = mergeMaps(below, inner)
 		}
 		merged[key] = value
 	}
 	return merged
 }
 
-// hideCauses takes out the contents that come from some sources. A template can change a secret beyond recognition.
+// hideCauses removes the diffs that come from the given sources. Masking is not enough, as a template can transform a
+// secret.
 func hideCauses(p *plan.Plan, sources []string) {
 	for _, pool := range p.Pools {
 		for i := range pool.Causes {

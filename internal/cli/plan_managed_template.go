@@ -21,7 +21,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// managedTemplate is the work on one ManagedResource.
+// managedTemplate renders one ManagedResource for a plan.
 type managedTemplate struct {
 	*managedRun
 	file    object.Manifest
@@ -29,15 +29,15 @@ type managedTemplate struct {
 	sources managedresource.Sources
 	// ran is set once the template has seen its inputs.
 	readsSecrets, ran bool
-	// rendered is what the last call of render found the resource to keep.
+	// rendered has the objects that the last call of render produced, which are therefore not pruned.
 	rendered sets.Set[managedresource.Ref]
 }
 
-// writes returns all that the resource writes if the change edits it, and else what it writes differently.
+// writes returns all of the resource's writes if the change edits it, and otherwise only the writes that change.
 func (t *managedTemplate) writes(ctx context.Context) ([]object.Manifest, error) {
 	unknown, err := t.file.Into(&t.mr)
 	_, edited := t.edits[t.file.ID()]
-	// One that stays as it is runs without the fields that its kind lacks.
+	// Unknown fields are an error only in an edited resource. An unchanged one already runs without them.
 	if edited {
 		err = errors.Join(err, errors.Join(unknown...))
 	}
@@ -57,16 +57,17 @@ func (t *managedTemplate) writes(ctx context.Context) ([]object.Manifest, error)
 	coming, deleted := t.afterEdits(present)
 	t.learnSecrets(present)
 	t.learnSecrets(coming)
-	libraries, anyway := managedresource.LiveLibraries(ctx, t.client, t.mr.Namespace, t.shared), map[string]bool{}
+	libraries := managedresource.LiveLibraries(ctx, t.client, t.mr.Namespace, t.sharedNamespace)
+	unchanged := map[string]bool{}
 	if !edited {
 		// A template that fails today has written nothing that can be counted on.
 		old, _ := t.render(ctx, present, nil, libraries)
 		for _, write := range old {
-			anyway[object.Digest(write)] = true
+			unchanged[object.Digest(write)] = true
 		}
 	}
 	writes, err := t.render(ctx, coming, deleted, libraries.With(t.libraries))
-	writes = slices.DeleteFunc(writes, func(write object.Manifest) bool { return anyway[object.Digest(write)] })
+	writes = slices.DeleteFunc(writes, func(write object.Manifest) bool { return unchanged[object.Digest(write)] })
 	if err != nil {
 		return writes, err
 	}
@@ -74,7 +75,7 @@ func (t *managedTemplate) writes(ctx context.Context) ([]object.Manifest, error)
 	return append(writes, pruned...), err
 }
 
-// pruned returns the writes by which the resource removes what it no longer renders, or all if it is deleted.
+// pruned returns the writes that prune what the resource no longer renders, or all its output if it is deleted.
 func (t *managedTemplate) pruned(ctx context.Context, deleted bool) (writes []object.Manifest, _ error) {
 	outlook, err := managedresource.PreviewPrune(ctx, t.client, &t.mr, t.rendered, deleted)
 	for _, write := range outlook.Writes {
@@ -85,7 +86,7 @@ func (t *managedTemplate) pruned(ctx context.Context, deleted bool) (writes []ob
 	return writes, err
 }
 
-// render returns the writes of every render, each once. The triggers at the places in deleted see their object go.
+// render returns the distinct writes of all renders. deleted has the indexes of the triggers whose object is deleted.
 func (t *managedTemplate) render(
 	ctx context.Context, input *managedresource.Input, deleted []int, libraries managedresource.LibraryView,
 ) (writes []object.Manifest, _ error) {
@@ -166,7 +167,7 @@ func (t *managedTemplate) inputsChange() bool {
 	return slices.ContainsFunc(t.selections(), func(s managedresource.Selection) bool { return len(t.editsIn(s)) > 0 })
 }
 
-// editsIn returns the edits of the objects that a selection takes if their labels match.
+// editsIn returns the edits of the objects that match a selection, without checking labels.
 func (t *managedTemplate) editsIn(s managedresource.Selection) map[object.ID]*unstructured.Unstructured {
 	edits := map[object.ID]*unstructured.Unstructured{}
 	for id, obj := range t.edits {
@@ -179,8 +180,8 @@ func (t *managedTemplate) editsIn(s managedresource.Selection) map[object.ID]*un
 	return edits
 }
 
-// afterEdits returns the input as the change leaves it, and the places of the triggers whose object leaves their
-// selection.
+// afterEdits returns the input as it is after the change, and the indexes of the triggers whose object is no longer
+// selected.
 func (t *managedTemplate) afterEdits(present *managedresource.Input) (coming *managedresource.Input, deleted []int) {
 	coming = &managedresource.Input{Triggers: []managedresource.InputTrigger{{}}}
 	for i, entry := range present.Context {
@@ -207,7 +208,7 @@ func (t *managedTemplate) afterEdits(present *managedresource.Input) (coming *ma
 	return coming, deleted
 }
 
-// selected returns the objects of a selection once the files are laid over them, and those that leave it.
+// selected returns the objects that match a selection once the edits are applied, and those that no longer match.
 func (t *managedTemplate) selected(s managedresource.Selection, live []json.RawMessage) (kept, gone []json.RawMessage) {
 	edits := t.editsIn(s)
 	if len(edits) == 0 {
@@ -215,16 +216,16 @@ func (t *managedTemplate) selected(s managedresource.Selection, live []json.RawM
 	}
 	texts := map[object.ID]json.RawMessage{}
 	for _, text := range live {
-		// The reader has decoded it before.
+		// The reader has decoded this text before, so this cannot fail.
 		var obj unstructured.Unstructured
 		_ = obj.UnmarshalJSON(text)
 		texts[object.IDOf(&obj)] = text
 	}
-	// It was written from a selector.
+	// s.Labels was printed from a selector, so it parses.
 	selector, _ := labels.Parse(s.Labels)
 	for _, id := range slices.SortedFunc(maps.Keys(edits), object.ID.Compare) {
 		if obj := t.edited(id, edits[id], texts[id]); obj != nil && selector.Matches(labels.Set(obj.GetLabels())) {
-			// What was decoded from JSON encodes.
+			// The object was decoded from JSON, so encoding cannot fail.
 			texts[id], _ = obj.MarshalJSON()
 		} else if texts[id] != nil {
 			gone = append(gone, texts[id])
@@ -237,8 +238,8 @@ func (t *managedTemplate) selected(s managedresource.Selection, live []json.RawM
 	return kept, gone
 }
 
-// edited returns an object once its file is applied, without the fields that only the base has. Either version may be
-// nil.
+// edited returns the live object with its file applied, less the fields that only the base has. file is nil for a
+// deletion, and live for a new object.
 func (t *managedTemplate) edited(
 	id object.ID, file *unstructured.Unstructured, live json.RawMessage,
 ) *unstructured.Unstructured {
@@ -254,9 +255,9 @@ func (t *managedTemplate) edited(
 			unstructured.RemoveNestedField(obj.Object, path...)
 		}
 	}
-	obj.Object = overlaid(obj.Object, file.DeepCopy().Object)
+	obj.Object = mergeMaps(obj.Object, file.DeepCopy().Object)
 	obj.SetNamespace(id.Namespace)
-	// The API server stores a Secret's plain values with the others.
+	// The API server moves a Secret's stringData into data.
 	if plain, _, _ := unstructured.NestedStringMap(obj.Object, "stringData"); id.Group == "" && id.Kind == "Secret" {
 		for key, value := range plain {
 			_ = unstructured.SetNestedField(obj.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key)

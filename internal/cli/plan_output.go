@@ -48,8 +48,7 @@ func (r *reports) Set(text string) error {
 	return nil
 }
 
-// write prints the plans, and writes the reports. One cluster outside --fleet gets the views of a plan, and otherwise
-// those of a fleet.
+// write prints the plans, and writes the reports. It uses the fleet views unless there is one cluster and no --fleet.
 func (f *planFlags) write(out io.Writer, fleet plan.Fleet) error {
 	if len(fleet.Clusters) == 1 && f.fleet == "" {
 		return f.writeAll(out, func(w io.Writer, format string) error {
@@ -69,7 +68,7 @@ func (f *planFlags) write(out io.Writer, fleet plan.Fleet) error {
 	})
 }
 
-// writeFailure tells a pull request that no plan was made, so that the verdict of an earlier commit does not stand.
+// writeFailure reports that no plan was made, so that a pull request does not keep the verdict of an earlier commit.
 func (f *planFlags) writeFailure(out io.Writer, cause error) error {
 	return f.writeAll(out, func(w io.Writer, format string) error {
 		return f.writeOne(w, format, plan.Member{Error: cause.Error()})
@@ -86,10 +85,11 @@ func (f *planFlags) writeAll(out io.Writer, write func(w io.Writer, format strin
 	return err
 }
 
-// writeOne prints no text and no JSON for a plan that could not be made.
+// writeOne prints one cluster's plan. If the plan failed, it prints nothing in the text and JSON formats.
 func (f *planFlags) writeOne(out io.Writer, format string, m plan.Member) error {
 	if len(f.paths) > 0 {
-		// Paths give a cluster no name, though it may have one of its own.
+		// A cluster planned from paths has no configured name. The plan may still have the name that the cluster
+		// reports.
 		m.Name = ""
 	}
 	switch {

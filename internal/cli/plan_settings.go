@@ -16,14 +16,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// settings is .daytwo.yaml or a fleet file, as the head and the base have it. A version that is absent is zero.
+// settings is .daytwo.yaml or a fleet file, in the head and in the base. A missing file is the zero value.
 type settings struct {
 	name       string
 	head, base project.File
 }
 
-// readSettings reads the file, and takes from it what the flags leave open.
-// Whatever can lift a check comes from the base alone.
+// readSettings reads the file, and uses it for the flags that are not given. Settings that can relax a check are read
+// only from the base.
 func (p *planner) readSettings() (s settings, err error) {
 	s.name = cmp.Or(p.fleet, source.BesideRoot(p.firstPath(), project.FileName))
 	if s.head, err = p.readProject("", s.name); err != nil {
@@ -37,7 +37,8 @@ func (p *planner) readSettings() (s settings, err error) {
 		s.base, err = p.readProject("", source.BesideRoot(p.base[0], project.FileName))
 	}
 	if err != nil {
-		// The commit may be the one that fixes it. A ref that is missing is reported with the files.
+		// This is no error, as the commit may be fixing the file. A missing ref is reported when the manifests are
+		// read.
 		p.notes = append(p.notes, object.Note{
 			Code:    "BaseSettingsUnread",
 			Message: fmt.Sprintf("the base's settings cannot be read, so none of them lifts a check: %v", err),
@@ -82,12 +83,12 @@ func (p *planner) targets(s settings) ([]planTarget, error) {
 		request := source.Request{Paths: p.paths, Base: p.base, BaseRef: p.baseRef}
 		return []planTarget{{Request: request, snapshot: p.snapshot, version: p.version}}, nil
 	}
-	if p.upgradeAlone() && p.fleet == "" && len(p.clusters) == 0 {
+	if p.upgradeOnly() && p.fleet == "" && len(p.clusters) == 0 {
 		return []planTarget{{snapshot: p.snapshot}}, nil
 	}
 	var targets []planTarget
 	if p.fleet == "" && p.baseRef != "" {
-		// A commit cannot take a cluster out of its own check.
+		// Plan the base's clusters too, so that a commit cannot avoid the check by removing a cluster from the list.
 		for _, c := range s.base.Clusters {
 			targets = append(targets, p.targetsOfBase(s, c)...)
 		}
@@ -125,23 +126,24 @@ func (p *planner) targetOf(s settings, c project.Cluster) planTarget {
 		name: c.Name, version: cmp.Or(p.version, c.OpenShiftVersion), destination: c.Destination, snapshot: p.snapshot,
 	}
 	t.Request = source.Request{
-		Paths: s.beside(c.AllPaths()...), Base: p.base, BaseRef: p.baseRef, KeepGoing: p.fleet == "",
+		Paths: s.resolvePaths(c.AllPaths()...), Base: p.base, BaseRef: p.baseRef, KeepGoing: p.fleet == "",
 	}
 	if p.fleet != "" {
 		t.version = cmp.Or(c.OpenShiftVersion, p.version)
 	}
-	t.refused = p.confine(s, c)
+	t.pathErr = p.checkPathsInRepo(s, c)
 	if c.Base != "" && len(p.base) == 0 {
-		t.Base, t.BaseRef = s.beside(c.Base), ""
+		t.Base, t.BaseRef = s.resolvePaths(c.Base), ""
 	}
 	if c.Snapshot != "" && t.snapshot == "" && !p.conn.given() {
-		t.snapshot = s.beside(c.Snapshot)[0]
+		t.snapshot = s.resolvePaths(c.Snapshot)[0]
 	}
 	return t
 }
 
-// confine keeps a pull request's .daytwo.yaml from having its CI job read, and show, the runner's files.
-func (p *planner) confine(s settings, c project.Cluster) error {
+// checkPathsInRepo rejects paths outside the repository, so that a pull request's .daytwo.yaml cannot make its CI job
+// read and print the runner's files.
+func (p *planner) checkPathsInRepo(s settings, c project.Cluster) error {
 	for _, name := range append(c.AllPaths(), c.Base, c.Snapshot) {
 		if p.fleet == "" && p.reader.LeadsOutside(s.name, name) {
 			return fmt.Errorf(
@@ -152,7 +154,7 @@ func (p *planner) confine(s settings, c project.Cluster) error {
 	return nil
 }
 
-// targetsOfBase plans a cluster as the base has it, and also by the paths that the commit gives it, if those differ.
+// targetsOfBase returns the targets for a cluster of the base: at its old paths, at the commit's new paths, or both.
 func (p *planner) targetsOfBase(s settings, c project.Cluster) []planTarget {
 	t := p.targetOf(s, c)
 	if t.snapshot != "" && p.snapshot == "" && p.reader.ChangedByCommit(p.baseRef, t.snapshot) {
@@ -163,8 +165,8 @@ func (p *planner) targetsOfBase(s settings, c project.Cluster) []planTarget {
 		return []planTarget{t}
 	}
 	moved := t
-	moved.refused = cmp.Or(t.refused, p.confine(s, s.head.Clusters[i]))
-	moved.Base, moved.Paths = t.Paths, s.beside(s.head.Clusters[i].AllPaths()...)
+	moved.pathErr = cmp.Or(t.pathErr, p.checkPathsInRepo(s, s.head.Clusters[i]))
+	moved.Base, moved.Paths = t.Paths, s.resolvePaths(s.head.Clusters[i].AllPaths()...)
 	if !slices.ContainsFunc(t.Paths, func(old string) bool {
 		return !slices.Contains(moved.Paths, old) && p.reader.Exists(old)
 	}) {
@@ -181,7 +183,7 @@ func (p *planner) warnOfUndelivered(ctx context.Context, s settings, members []p
 	if !whole || slices.ContainsFunc(members, func(m plan.Member) bool { return m.Plan == nil }) {
 		return
 	}
-	// The plans have read both commits, so this fails only before the first one.
+	// The plans have already read both commits, so this fails only in a repository that has no commit yet.
 	files, _ := p.reader.Undelivered(ctx, p.baseRef, s.name, func(obj object.Manifest) bool {
 		return plan.Modelled(obj.Unstructured)
 	})
@@ -192,8 +194,8 @@ func (p *planner) warnOfUndelivered(ctx context.Context, s settings, members []p
 	}
 }
 
-// beside resolves paths from the file's directory.
-func (s settings) beside(paths ...string) []string {
+// resolvePaths resolves relative paths against the settings file's directory.
+func (s settings) resolvePaths(paths ...string) []string {
 	resolved := slices.Clone(paths)
 	for i, path := range paths {
 		if !filepath.IsAbs(path) {

@@ -22,14 +22,14 @@ func (f *planFlags) validateUpgrade() error {
 	switch {
 	case f.version != "":
 		return errors.New("--upgrade starts from the release that the cluster runs; give no --openshift-version")
-	case f.upgradeAlone() && (len(f.base) > 0 || f.baseRef != ""):
+	case f.upgradeOnly() && (len(f.base) > 0 || f.baseRef != ""):
 		return errors.New("--upgrade without PATH reads no files; give no --base or --base-ref")
 	}
 	return nil
 }
 
-// upgradeAlone reports whether an upgrade is all that there is to plan.
-func (f *planFlags) upgradeAlone() bool { return f.upgrade != "" && len(f.paths) == 0 }
+// upgradeOnly reports whether only an upgrade is planned, with no files.
+func (f *planFlags) upgradeOnly() bool { return f.upgrade != "" && len(f.paths) == 0 }
 
 // planUpgrade plans the upgrade of a cluster as it is.
 func (p *planner) planUpgrade(target planTarget, in plan.Input) ([]plan.Member, error) {
@@ -40,7 +40,7 @@ func (p *planner) planUpgrade(target planTarget, in plan.Input) ([]plan.Member, 
 	if err := p.checkUpgrade(in.State); err != nil {
 		return nil, err
 	}
-	// With no files, nothing is deleted unseen.
+	// With no files there are no deletions to miss, so the plan counts as having a base.
 	in.Upgrade, in.HasBase = p.upgrade, true
 	return []plan.Member{{Name: p.nameOf(target, target.destination), Plan: new(plan.Make(in))}}, nil
 }

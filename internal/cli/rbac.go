@@ -134,7 +134,7 @@ func (r *rbacCommand) run(cmd *cobra.Command, args []string) error {
 		needs.Notes = append(needs.Notes, fmt.Sprintf(
 			"the account is %s; give the configuration that name, or choose another with --service-account", account))
 	}
-	warnOfSync(cmd.ErrOrStderr(), needs.Notes...)
+	printWarnings(cmd.ErrOrStderr(), needs.Notes...)
 	var objects []client.Object
 	for _, name := range needs.NewNamespaces {
 		objects = append(objects, &corev1.Namespace{

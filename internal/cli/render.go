@@ -74,14 +74,14 @@ or AdmissionReview of --input, and its libraries are those in FILE.`,
 	return cmd
 }
 
-// all renders the input files, or else what the cluster holds.
-func (r *renderCommand) all(ctx context.Context, use func(managedresource.View, jsonnet.Result) error) error {
+// renderAll renders the files of --input, or else the cluster's live objects.
+func (r *renderCommand) renderAll(ctx context.Context, use func(managedresource.View, jsonnet.Result) error) error {
 	if len(r.inputs) == 0 {
 		input, libraries, err := r.collect(ctx, r.config)
 		if err != nil {
 			return err
 		}
-		return r.each(ctx, input, libraries, use)
+		return r.renderEach(ctx, input, libraries, use)
 	}
 	for _, path := range r.inputs {
 		var input managedresource.Input
@@ -92,7 +92,8 @@ func (r *renderCommand) all(ctx context.Context, use func(managedresource.View, 
 		if err != nil {
 			return err
 		}
-		if err := r.each(ctx, &input, managedresource.Files{Name: path, Texts: input.Libraries}, use); err != nil {
+		libraries := managedresource.Files{Name: path, Texts: input.Libraries}
+		if err := r.renderEach(ctx, &input, libraries, use); err != nil {
 			if len(r.inputs) > 1 {
 				err = fmt.Errorf("%w\nwith the input %s", err, path)
 			}
@@ -120,7 +121,7 @@ type watchedObject struct {
 
 func (r *renderCommand) print(ctx context.Context) error {
 	renders := []rendered{}
-	err := r.all(ctx, func(view managedresource.View, result jsonnet.Result) error {
+	err := r.renderAll(ctx, func(view managedresource.View, result jsonnet.Result) error {
 		one := rendered{Trigger: view.Trigger.Name, Result: result.JSON}
 		if event := view.Trigger.Event; event != nil {
 			kind := schema.FromAPIVersionAndKind(event.APIVersion, event.Kind)
@@ -176,7 +177,7 @@ func (r *renderCommand) preview(ctx context.Context) error {
 	preview := managedresource.NewPreview(writer, r.client)
 	var refusals []error
 	seen := map[string]bool{}
-	err = r.all(ctx, func(view managedresource.View, result jsonnet.Result) error {
+	err = r.renderAll(ctx, func(view managedresource.View, result jsonnet.Result) error {
 		if err := preview.Add(ctx, r.mr, view, result.JSON); err != nil && !seen[err.Error()] {
 			seen[err.Error()] = true
 			refusals = append(refusals, fmt.Errorf("%s%w", view.Trigger.Describe(), err))
@@ -184,7 +185,7 @@ func (r *renderCommand) preview(ctx context.Context) error {
 		return nil
 	})
 	var held []string
-	// An input file holds only some of the renders.
+	// An input file covers only some of the renders, so pruning is previewed only without one.
 	if err = errors.Join(errors.Join(refusals...), err); err == nil && len(r.inputs) == 0 {
 		held, err = preview.Prune(ctx, r.mr)
 	}

@@ -17,11 +17,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// sampleUser makes the requests that are made up from objects, unless --as names another.
+// sampleUser is the user in the requests that are built from objects, unless --as names another.
 const sampleUser = "user"
 
-// tried is one request and its verdict.
-type tried struct {
+// admissionResult is one request and its verdict.
+type admissionResult struct {
 	Request string `json:"request"`
 	admission.Verdict
 }
@@ -44,7 +44,7 @@ func (r *renderCommand) tryAdmission(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	libraries, all := r.file.Libraries(a.Namespace, r.libraryNamespace), []tried{}
+	libraries, all := r.file.Libraries(a.Namespace, r.libraryNamespace), []admissionResult{}
 	for _, request := range requests {
 		id := object.ID{Kind: request.Kind.Kind, Namespace: request.Namespace, Name: request.Name}
 		what := fmt.Sprintf("%s of %s", request.Operation, id)
@@ -55,7 +55,7 @@ func (r *renderCommand) tryAdmission(ctx context.Context) error {
 		if r.note(trace); err != nil {
 			return r.file.LocateError(fmt.Errorf("%s: %w", what, err), libraries)
 		}
-		if all = append(all, tried{what, verdict}); r.out.format == "json" {
+		if all = append(all, admissionResult{what, verdict}); r.out.format == "json" {
 			continue
 		}
 		text, err := yaml.Marshal(all[len(all)-1])
@@ -72,8 +72,8 @@ func (r *renderCommand) tryAdmission(ctx context.Context) error {
 	return nil
 }
 
-// requests reads AdmissionReviews as they are. An object is created, updated if --old has it too,
-// and deleted if only --old has it.
+// requests builds the admission requests. An AdmissionReview is used as it is. Any other object becomes a CREATE, an
+// UPDATE if --old has it too, or a DELETE if only --old has it.
 func (r *renderCommand) requests(namespace string) (requests []admissionv1.AdmissionRequest, _ error) {
 	var olds []object.Manifest
 	if r.old != "" {
@@ -123,7 +123,7 @@ func (r *renderCommand) requests(namespace string) (requests []admissionv1.Admis
 	return requests, err
 }
 
-// readObjects gives the namespace, if there is one, to the objects that lack theirs.
+// readObjects parses a file, and sets the namespace on the objects that have none.
 func (r *renderCommand) readObjects(path, namespace string) ([]object.Manifest, error) {
 	data, err := r.read(path)
 	if err != nil {

@@ -81,7 +81,7 @@ func isDir(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// openSnapshot reads a snapshot, or a gathered directory as far back as that many rollouts.
+// openSnapshot reads a snapshot file, or a must-gather directory as far back as the given number of rollouts.
 func openSnapshot(ctx context.Context, name string, rollouts int) (*cluster.Snapshot, error) {
 	if isDir(name) {
 		root, err := os.OpenRoot(name)

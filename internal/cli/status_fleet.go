@@ -23,7 +23,7 @@ import (
 // fleetTimeout is how long a cluster has to answer, unless --request-timeout says otherwise.
 const fleetTimeout = time.Minute
 
-// fleetFlags are the connection flags that can hold for every cluster. A token or a server is one cluster's.
+// fleetFlags are the connection flags that can apply to every cluster. A token or a server applies to only one.
 var fleetFlags = []string{
 	clientcmd.RecommendedConfigPathFlag, clientcmd.FlagNamespace, clientcmd.FlagTimeout, clientcmd.FlagImpersonate,
 	clientcmd.FlagImpersonateGroup,
@@ -53,7 +53,7 @@ func showFleetStatus(cmd *cobra.Command, conn *connection, name, format string) 
 	var targets []status.Target
 	for _, cluster := range clusters {
 		targets = append(targets, status.Target{
-			Name: cluster.Name, Connect: conn.to(cluster, filepath.Dir(name)).reach,
+			Name: cluster.Name, Connect: conn.forCluster(cluster, filepath.Dir(name)).connectForStatus,
 		})
 	}
 	fleet := status.GatherFleet(cmd.Context(), targets, cmp.Or(timeout, fleetTimeout))
@@ -67,9 +67,9 @@ func showFleetStatus(cmd *cobra.Command, conn *connection, name, format string) 
 	return fleet.Fault(), err
 }
 
-// to returns the connection to a cluster of a fleet file in dir. It is never to whichever cluster the user last logged
-// in to.
-func (c *connection) to(cluster project.Cluster, dir string) *connection {
+// forCluster returns the connection to a cluster of a fleet file in dir. It never falls back to the current context of
+// the user's kubeconfig.
+func (c *connection) forCluster(cluster project.Cluster, dir string) *connection {
 	own := &connection{rules: clientcmd.NewDefaultClientConfigLoadingRules(), overrides: c.overrides}
 	own.rules.ExplicitPath, own.overrides.CurrentContext = c.rules.ExplicitPath, cmp.Or(cluster.Context, cluster.Name)
 	if cluster.Kubeconfig != "" {
@@ -81,9 +81,9 @@ func (c *connection) to(cluster project.Cluster, dir string) *connection {
 	return own
 }
 
-// reach returns what status reads from, once the API server has answered.
-func (c *connection) reach(ctx context.Context) (status.Source, error) {
-	// The loader would take the cluster that daytwo runs in for one that a kubeconfig lacks.
+// connectForStatus checks that the API server answers, and returns the source that status reads from.
+func (c *connection) connectForStatus(ctx context.Context) (status.Source, error) {
+	// Without this check, the loader would fall back to the in-cluster config if the kubeconfig lacks the cluster.
 	raw, err := c.loader().RawConfig()
 	if err != nil {
 		return status.Source{}, err

@@ -100,7 +100,7 @@ func (s *syncCommand) run(cmd *cobra.Command, _ []string) error {
 	return s.report(cmd, result, err)
 }
 
-// site is where the open checkout is rendered, with no cluster.
+// site returns the settings for rendering the checkout, without a cluster.
 func (s *syncCommand) site(namespace string) gitsync.Site {
 	return gitsync.Site{
 		Namespace: namespace, Dir: s.dir, Environ: os.Environ(),
@@ -120,7 +120,8 @@ func commitTime(dir string) time.Time {
 	return time.Time{}
 }
 
-// openCheckout also takes paths that a shell has completed, which start at the working directory and not at --dir.
+// openCheckout opens --dir and makes the file flags relative to it. It also accepts paths relative to the working
+// directory, as shell completion produces.
 func (s *syncCommand) openCheckout() (root *os.Root, err error) {
 	if s.dir, err = filepath.Abs(s.dir); err != nil {
 		return nil, err
@@ -159,7 +160,7 @@ func (s *syncCommand) validate(cmd *cobra.Command) (err error) {
 		return errors.New("--configuration: write it as NAMESPACE/NAME")
 	}
 	if s.files.Path == "" && len(s.files.ConfigPath) == 0 && s.files.Vars == "" {
-		warnOfSync(cmd.ErrOrStderr(), "none of --path, --config-path and --vars is given")
+		printWarnings(cmd.ErrOrStderr(), "none of --path, --config-path and --vars is given")
 	}
 	return s.files.Validate()
 }
@@ -181,8 +182,8 @@ func (s *syncCommand) connect() (runner *gitsync.Runner, err error) {
 
 func (s *syncCommand) printRendered(cmd *cobra.Command, output *gitsync.Output) error {
 	if p := output.Provision; p != nil {
-		warnOfSync(cmd.ErrOrStderr(), p.Warnings...)
-		warnOfSync(cmd.ErrOrStderr(), p.Unrendered()...)
+		printWarnings(cmd.ErrOrStderr(), p.Warnings...)
+		printWarnings(cmd.ErrOrStderr(), p.Unrendered()...)
 	}
 	list := output.List()
 	if s.out.format == "json" {
@@ -196,7 +197,7 @@ func (s *syncCommand) printRendered(cmd *cobra.Command, output *gitsync.Output) 
 }
 
 func (s *syncCommand) report(cmd *cobra.Command, result gitsync.Result, runErr error) error {
-	warnOfSync(cmd.ErrOrStderr(), result.Warnings...)
+	printWarnings(cmd.ErrOrStderr(), result.Warnings...)
 	summary := gitsync.Summarize(result, s.check, runErr)
 	var err error
 	if s.out.format == "json" {
@@ -216,7 +217,7 @@ func (s *syncCommand) report(cmd *cobra.Command, result gitsync.Result, runErr e
 	return nil
 }
 
-func warnOfSync(stderr io.Writer, warnings ...string) {
+func printWarnings(stderr io.Writer, warnings ...string) {
 	for _, warning := range warnings {
 		_, _ = fmt.Fprintln(stderr, "Warning: "+safetext.Line(mask.Text(warning)))
 	}

@@ -17,8 +17,8 @@ const (
 	// serverSideDiff compares the whole result of a dry run, as oc diff does.
 	serverSideDiff = "ServerSideDiff=true,IncludeMutationWebhook=true"
 	respectIgnored = "RespectIgnoreDifferences=true"
-	// generationPointer goes with every field that the server-side diff ignores. Its dry run still sends Git's value,
-	// which raises the generation, and no sync could close that difference.
+	// generationPointer must be ignored whenever the server-side diff ignores another field. The dry run still sends
+	// Git's value, which raises the generation, and no sync could remove that difference.
 	generationPointer = "/metadata/generation"
 )
 
@@ -73,7 +73,7 @@ type SyncPolicy struct {
 	SyncOptions []string  `json:"syncOptions"`
 }
 
-// Automated says what is done unasked.
+// Automated is the policy for automatic syncs.
 type Automated struct {
 	Prune    bool `json:"prune"`
 	SelfHeal bool `json:"selfHeal"`
@@ -100,7 +100,7 @@ type Input struct {
 	GitOwnsImages bool
 	// Autoscaled names sets that are known to have an autoscaler, besides those that have one in Objects.
 	Autoscaled []string
-	// ClusterRead says that Autoscaled holds all of a cluster's.
+	// ClusterRead is set if Autoscaled includes every MachineSet that the cluster autoscales.
 	ClusterRead bool
 	// Guarded names MachineConfigPools that a RolloutPolicy outside Objects names.
 	Guarded []string
@@ -112,7 +112,7 @@ func Make(in Input) (Application, []string, error) {
 	if err != nil {
 		return Application{}, nil, err
 	}
-	risks, err := hazards(in.Objects)
+	risks, err := checkSyncOptions(in.Objects)
 	if err != nil {
 		return Application{}, nil, err
 	}
@@ -137,7 +137,7 @@ func Make(in Input) (Application, []string, error) {
 	}
 
 	// The option is all or nothing: one field that needs it turns it on for every ignored one.
-	respected := slices.ContainsFunc(sets, func(s *set) bool { return len(s.kept) > 0 })
+	respected := slices.ContainsFunc(sets, func(s *set) bool { return len(s.externallyOwned) > 0 })
 	if respected {
 		app.Spec.SyncPolicy.SyncOptions = append(app.Spec.SyncPolicy.SyncOptions, respectIgnored)
 	}

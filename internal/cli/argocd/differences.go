@@ -52,7 +52,7 @@ func (f field) differences(written, stored any) []field {
 		}
 	case isList && len(writtenList) == len(storedList) && storedList != nil:
 		f.list = cmp.Or(f.list, f.pointer)
-		// Taking one value out of a list would shift the rest, so a list of plain values goes whole.
+		// Ignoring one item would shift the others, so a list of scalars is ignored as a whole.
 		for i := range writtenList {
 			inner := f.at(strconv.Itoa(i)).differences(writtenList[i], storedList[i])
 			if _, nested := writtenList[i].(map[string]any); !nested && len(inner) > 0 {

@@ -12,8 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// guardedPools returns what to ignore in the pools that the rollout guard pauses, and lowers maxUnavailable of for a
-// canary. The server-side diff needs none of it: its dry run passes through the guard's webhook.
+// guardedPools returns the fields to ignore in guarded pools: paused, and maxUnavailable if there is a canary. The
+// server-side diff needs neither, as its dry run passes through the guard's webhook.
 func guardedPools(in Input) (ignored []Ignored, notes []string, err error) {
 	canary := map[string]bool{}
 	for _, name := range in.Guarded {

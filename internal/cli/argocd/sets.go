@@ -19,16 +19,17 @@ import (
 const (
 	specPointer  = "/spec/template/spec/providerSpec/value"
 	disksPointer = specPointer + "/disks"
-	// managedGCPImages starts the images that the Machine Config Operator replaces.
+	// managedGCPImages is the prefix of the images that the Machine Config Operator replaces.
 	managedGCPImages = "projects/rhcos-cloud/global/images"
 )
 
-// set is a MachineSet with the fields in which the cluster's will differ from the file's.
+// set is a MachineSet from a file, with the fields in which the live object will differ from it.
 type set struct {
 	object.Manifest
-	// kept are another writer's, which a sync must leave. hidden only need hiding from the diff.
-	kept, hidden []field
-	notes        []string
+	// externallyOwned fields are set by another controller, so a sync must not overwrite them. diffOnly fields only
+	// need to be ignored in the diff.
+	externallyOwned, diffOnly []field
+	notes                     []string
 }
 
 func (s *set) note(format string, args ...any) {
@@ -81,16 +82,16 @@ func (s *set) findReplicas(autoscaled, clusterRead bool) {
 	case s.GetAnnotations()[handover.InstallerSetAnnotation] == "true":
 		s.note("replicas is left to the handover")
 	case replicas == 0 && !clusterRead:
-		// To guess the other way would take away the nodes at every sync.
+		// If the set is in fact autoscaled, applying 0 would delete its nodes at every sync.
 		s.note("replicas is 0, so it is taken to be left to an autoscaler; run this again after giving the set a count")
 	default:
 		return
 	}
-	s.kept = append(s.kept, field{pointer: "/spec/replicas"})
+	s.externallyOwned = append(s.externallyOwned, field{pointer: "/spec/replicas"})
 }
 
-// findImage goes by what the Machine Config Operator manages in the newest
-// release, as the cluster will get there without a change to the Application.
+// findImage ignores the boot image if the Machine Config Operator manages it in the newest release, because the cluster
+// can be upgraded to that release without a change to the Application.
 func (s *set) findImage() {
 	spec := machineapi.ProviderSpecOf(s.Unstructured)
 	name, image := spec.Image()
@@ -99,18 +100,19 @@ func (s *set) findImage() {
 	switch {
 	case image == "" || image == machineapi.BootImageToken || system == "Windows":
 	case spec.Kind() != machineapi.GCPKind:
-		s.kept = append(s.kept, field{pointer: specPointer + "/" + strings.ReplaceAll(name, ".", "/")})
+		s.externallyOwned = append(s.externallyOwned,
+			field{pointer: specPointer + "/" + strings.ReplaceAll(name, ".", "/")})
 		s.note("%s is left to the Machine Config Operator, so a change to it in Git is not applied; "+
 			"--git-owns-images turns that off", name)
 	case strings.HasPrefix(image, managedGCPImages):
-		s.hidden = append(s.hidden,
+		s.diffOnly = append(s.diffOnly,
 			differences(specPointer, map[string]any(spec), map[string]any(spec.WithoutImage()))...)
 		s.note("a sync puts the boot image in Git back over the Machine Config Operator's, "+
 			"which degrades after three reverts; opt in and write %s as the image", machineapi.BootImageToken)
 	}
 }
 
-// findRewrites covers what admission does to a set, which a local diff does not foresee.
+// findRewrites ignores the fields that admission webhooks rewrite, which a local diff cannot predict.
 func (s *set) findRewrites(managed bool) error {
 	if machineapi.OptedIn(s) {
 		token, err := tokenOf(s.Manifest)
@@ -120,20 +122,20 @@ func (s *set) findRewrites(managed bool) error {
 		for pointer, path := range map[string][]string{"/metadata/labels": {"metadata", "labels"}, "/spec": {"spec"}} {
 			written, _, _ := unstructured.NestedFieldNoCopy(s.Object, path...)
 			stored := machineapi.Replace(machineapi.Replace(written, token, "\x00"), machineapi.BootImageToken, "\x00")
-			s.hidden = append(s.hidden, differences(pointer, written, stored)...)
+			s.diffOnly = append(s.diffOnly, differences(pointer, written, stored)...)
 		}
 	}
 	spec := machineapi.ProviderSpecOf(s.Unstructured)
 	if kind := spec.Kind(); managed && machineapi.OptedIn(s) && spec.UserData() == machineapi.WorkerUserData &&
 		(kind == machineapi.AWSKind || kind == machineapi.GCPKind) {
-		// The webhook keeps the Secret that an older Machine Config Operator has put in its place.
-		s.hidden = append(s.hidden, field{pointer: specPointer + "/userDataSecret/name"})
+		// An older Machine Config Operator switches the set to another user data Secret, and the webhook keeps that.
+		s.diffOnly = append(s.diffOnly, field{pointer: specPointer + "/userDataSecret/name"})
 	}
 	stored, err := reencoded(spec)
 	if err != nil {
 		return fmt.Errorf("%s: %s: the cluster will refuse its provider spec: %w", s.Source(), s.Object, err)
 	}
-	s.hidden = append(s.hidden, differences(specPointer, map[string]any(spec), stored)...)
+	s.diffOnly = append(s.diffOnly, differences(specPointer, map[string]any(spec), stored)...)
 	return nil
 }
 
@@ -143,7 +145,7 @@ func (s *set) findRewrites(managed bool) error {
 func (s *set) ignore(respected bool) (pointers []string, staysSynced bool) {
 	frozen := map[string]bool{}
 	staysSynced = true
-	for _, f := range slices.Concat(s.kept, s.hidden) {
+	for _, f := range slices.Concat(s.externallyOwned, s.diffOnly) {
 		if respected && f.list == disksPointer {
 			staysSynced = false
 			continue
@@ -167,9 +169,9 @@ func (s *set) ignore(respected bool) (pointers []string, staysSynced bool) {
 	return slices.Compact(pointers), staysSynced
 }
 
-// hazards names the ways in which Argo CD could still delete nodes, and refuses the options that are sure to
-// do harm.
-func hazards(objects []object.Manifest) (notes []string, err error) {
+// checkSyncOptions returns notes on how Argo CD could still delete nodes, and rejects the sync options that are certain
+// to do harm.
+func checkSyncOptions(objects []object.Manifest) (notes []string, err error) {
 	prunable := 0
 	for _, obj := range objects {
 		if !ownsNodes(obj) && !cluster.MachineConfigPools.Includes(object.IDOf(obj.Unstructured)) && !isPolicy(obj) {

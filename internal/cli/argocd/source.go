@@ -59,8 +59,8 @@ func splitPath(name string) (dir, file string, err error) {
 	return dir, file, err
 }
 
-// directoryOf returns nil for a kustomization or a chart, which Argo CD builds by itself.
-// It builds none further down, and would apply their parts as they are.
+// directoryOf returns the Application's directory settings, or nil for a kustomization or a chart, which Argo CD
+// builds. It fails if one is in a subdirectory, as Argo CD would apply its files without building them.
 func directoryOf(dir string) (*Directory, error) {
 	var nested string
 	own := false

@@ -33,7 +33,8 @@ var (
 	released = regexp.MustCompile(`^[1-9]\d*\.\d+\.\d+$|^0\.[1-9]\d*\.\d+$`)
 )
 
-// pinned makes a job install the release that wrote it. A build between releases cannot be installed by its name.
+// pinned makes a job install this release of daytwo. A development build cannot be installed by version, so it keeps
+// @latest.
 func pinned(job, version string) string {
 	if !released.MatchString(version) {
 		return job
@@ -86,7 +87,7 @@ func ForPipeline(pipeline []byte, version string) (string, error) {
 	return job, nil
 }
 
-// topLevel returns the keys of the last document. One before it may declare the pipeline's inputs.
+// topLevel returns the keys of the last YAML document. An earlier document may declare the pipeline's inputs.
 func topLevel(data []byte) (map[string]yaml.Node, error) {
 	if _, err := object.CheckWeight(data); err != nil {
 		return nil, err

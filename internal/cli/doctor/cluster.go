@@ -18,7 +18,7 @@ import (
 )
 
 func (e *checker) release(context.Context) []Finding {
-	if lack := e.lacks(cluster.ClusterVersions); lack != nil {
+	if lack := e.findingIfUnread(cluster.ClusterVersions); lack != nil {
 		return lack
 	}
 	live := e.state.ClusterVersion
@@ -56,7 +56,7 @@ func (e *checker) release(context.Context) []Finding {
 }
 
 func (e *checker) platform(context.Context) []Finding {
-	if lack := e.lacks(cluster.Infrastructures, cluster.Nodes, cluster.MachineSets,
+	if lack := e.findingIfUnread(cluster.Infrastructures, cluster.Nodes, cluster.MachineSets,
 		cluster.MachineConfigPools); lack != nil {
 		return lack
 	}
@@ -93,7 +93,7 @@ func (e *checker) platform(context.Context) []Finding {
 	return findings
 }
 
-// describeNodes returns such as "6 nodes (4 amd64, 2 arm64)".
+// describeNodes returns a text such as "6 nodes (4 amd64, 2 arm64)".
 func describeNodes(nodes []corev1.Node) string {
 	counts := map[string]int{}
 	for _, node := range nodes {

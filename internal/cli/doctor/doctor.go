@@ -1,7 +1,7 @@
 // Package doctor checks a live cluster for `daytwo doctor`, and changes nothing in it.
 //
-// A report is meant to leave the site. So findings are written here from counts and fixed words, and never quote an
-// error or a status, which can hold addresses, users and the names of nodes.
+// A report is meant to be shared outside the organization. So findings are built from counts and fixed text, and never
+// quote an error or a status, which can contain addresses, users and node names.
 package doctor
 
 import (
@@ -32,12 +32,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// operatorName is that of the operator's Deployment and account, in every install.
+// operatorName is the name of the operator's Deployment and service account, in every install.
 const operatorName = "daytwo"
 
 // Options are the user's choices.
 type Options struct {
-	// Namespace is the operator's, if its status does not say.
+	// Namespace is the operator's namespace, used if its status names none.
 	Namespace string
 	// ShowNames has the report name the user's own pools, files and units.
 	ShowNames bool
@@ -55,7 +55,7 @@ type checker struct {
 	state   *cluster.State
 	readAt  time.Time
 	readErr error
-	// features have the settings of the operator's Deployment, which flags holds by name.
+	// features are configured with the arguments of the operator's Deployment. flags has the same values by name.
 	features []feature.Feature
 	flags    *pflag.FlagSet
 }
@@ -67,14 +67,14 @@ var checks = []struct {
 	{"release", (*checker).release},
 	{"platform", (*checker).platform},
 	{"operator", (*checker).operator},
-	{"your permissions", (*checker).ownPermissions},
+	{"your permissions", (*checker).userPermissions},
 	{"operator's permissions", (*checker).operatorPermissions},
 	{"webhooks", (*checker).webhooks},
 	{"predecessors", (*checker).predecessors},
 	{"renders", (*checker).renders},
 }
 
-// Examine runs every check. Its error is for a cluster that cannot be reached at all.
+// Examine runs every check. It fails only if the cluster cannot be reached at all.
 func Examine(ctx context.Context, config *rest.Config, options Options) (Report, error) {
 	e := &checker{Options: options, warnings: &warnings{}, features: operator.Features()}
 	if err := e.connect(ctx, config); err != nil {
@@ -145,8 +145,8 @@ func (e *checker) started(name string) bool {
 	})
 }
 
-// lacks returns the finding for a check that cannot do without the kinds, if they were not read.
-func (e *checker) lacks(kinds ...cluster.Kind) []Finding {
+// findingIfUnread returns a NotChecked finding if a kind that a check needs could not be read, and otherwise nil.
+func (e *checker) findingIfUnread(kinds ...cluster.Kind) []Finding {
 	if e.readErr != nil {
 		return []Finding{failed("the cluster's state", e.readErr)}
 	}
@@ -160,7 +160,7 @@ func (e *checker) lacks(kinds ...cluster.Kind) []Finding {
 
 const asAdministrator = "run daytwo doctor as a cluster administrator"
 
-// failed is the finding for a request that gave no answer to go by.
+// failed returns the NotChecked finding for a request that failed.
 func failed(what string, err error) Finding {
 	if apierrors.IsForbidden(err) {
 		return notChecked("%s: the account may not ask", what).remedy(asAdministrator)

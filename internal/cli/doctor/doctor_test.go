@@ -99,7 +99,7 @@ func TestJudgeProbe(t *testing.T) {
 			false, apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`User "acme"`)), NotChecked, "may not",
 		},
 	} {
-		got := judgeProbe("it", tc.marked, tc.err)
+		got := probeFinding("it", tc.marked, tc.err)
 		text := fmt.Sprint(got)
 		if got.Level != tc.level || !strings.Contains(got.Message, tc.says) || strings.Contains(text, "acme") ||
 			strings.Contains(text, "10.0.0.7") {

@@ -15,10 +15,11 @@ import (
 
 const seeStatus = "daytwo status says why"
 
-// fixedStates are those whose messages status writes itself. The others quote the operator.
+// fixedStates are the states whose messages come from package status, and so are safe to print. Other messages quote
+// the operator.
 var fixedStates = []string{"NotRunning", "NotInstalled", "Off", string(v1alpha1.FeatureWaitingForAPIs)}
 
-// operator repeats what status makes of the operator and its features.
+// operator turns the status items of the operator and its features into findings.
 func (e *checker) operator(ctx context.Context) []Finding {
 	report, err := status.Operator(ctx, e.client)
 	if err != nil {
@@ -64,7 +65,7 @@ func (e *checker) operator(ctx context.Context) []Finding {
 	return findings
 }
 
-// predecessors asks each feature what the operator asks it.
+// predecessors runs each feature's check for the tool that it replaces, as the operator does.
 func (e *checker) predecessors(ctx context.Context) []Finding {
 	var findings []Finding
 	var steps, free []string

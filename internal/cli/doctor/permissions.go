@@ -25,8 +25,8 @@ import (
 
 const parallelReviews = 8
 
-// ownPermissions goes by the reads that a plan has just been refused.
-func (e *checker) ownPermissions(context.Context) []Finding {
+// userPermissions reports the reads that were forbidden, or failed, when the cluster's state was read.
+func (e *checker) userPermissions(context.Context) []Finding {
 	if e.readErr != nil {
 		return []Finding{
 			problem("plan cannot read this cluster: %s", causeOf(e.readErr)).
@@ -65,7 +65,7 @@ type grant = authorizationv1.ResourceAttributes
 // operatorPermissions asks the API server about every grant of deploy/ that the running features need.
 // It does not compare roles, as OLM and administrators give the same rights through others.
 func (e *checker) operatorPermissions(ctx context.Context) []Finding {
-	if lack := e.lacks(cluster.OperatorConfigs); lack != nil {
+	if lack := e.findingIfUnread(cluster.OperatorConfigs); lack != nil {
 		return lack
 	}
 	if installed, err := e.installed(ctx); err != nil {
@@ -136,7 +136,7 @@ func grantsIn(dir, namespace string) ([]grant, error) {
 			return nil, err
 		}
 		for _, obj := range objects {
-			// The cluster's kinds have the same fields as a namespace's.
+			// ClusterRole and ClusterRoleBinding have the same fields as Role and RoleBinding.
 			var role rbacv1.Role
 			var binding rbacv1.RoleBinding
 			if kind := obj.GetKind(); strings.HasSuffix(kind, "Role") {
@@ -215,7 +215,7 @@ func (e *checker) denied(ctx context.Context, grants []grant) ([]string, error) 
 	return slices.DeleteFunc(missing, func(text string) bool { return text == "" }), err
 }
 
-// describeGrant returns such as "patch machinesets.machine.openshift.io in openshift-machine-api".
+// describeGrant returns a text such as "patch machinesets.machine.openshift.io in openshift-machine-api".
 func describeGrant(g grant) string {
 	resource := strings.TrimSuffix(strings.TrimSuffix(g.Resource+"."+g.Group, ".")+"/"+g.Subresource, "/")
 	return fmt.Sprintf("%s %s in %s", g.Verb, strings.TrimSpace(resource+" "+g.Name),

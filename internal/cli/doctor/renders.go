@@ -20,7 +20,7 @@ const fixRender = "see that the Machine Config Operator runs: oc get clusteroper
 	"report a bug with this output. Until then, plans list changes to this pool as unknown"
 
 func (e *checker) renders(context.Context) []Finding {
-	if lack := e.lacks(cluster.MachineConfigPools, cluster.MachineConfigs); lack != nil {
+	if lack := e.findingIfUnread(cluster.MachineConfigPools, cluster.MachineConfigs); lack != nil {
 		return lack
 	}
 	var findings []Finding

@@ -24,10 +24,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// probeName is that of the objects in dry runs. None would do anything, even if it were stored.
+// probeName names the objects that are created in dry runs. They would have no effect even if they were stored.
 const probeName = "daytwo-doctor"
 
-// warnings collects those that the API server sends.
+// warnings collects the API server's warning headers.
 type warnings struct {
 	mu    sync.Mutex
 	texts []string
@@ -48,9 +48,9 @@ func (w *warnings) take() (texts []string) {
 	return texts
 }
 
-// webhooks has the API server call each, as only its own network path and trust count.
+// webhooks makes the API server call each webhook, since what matters is whether the API server can reach and trust it.
 func (e *checker) webhooks(ctx context.Context) []Finding {
-	if lack := e.lacks(cluster.OperatorConfigs); lack != nil {
+	if lack := e.findingIfUnread(cluster.OperatorConfigs); lack != nil {
 		return lack
 	}
 	findings := e.registrations(ctx)
@@ -67,13 +67,13 @@ func (e *checker) webhooks(ctx context.Context) []Finding {
 }
 
 func (e *checker) probeTokens(ctx context.Context) []Finding {
-	if lack := e.lacks(cluster.MachineSets); lack != nil || len(e.state.MachineSets) == 0 {
+	if lack := e.findingIfUnread(cluster.MachineSets); lack != nil || len(e.state.MachineSets) == 0 {
 		return lack
 	}
 	// The Machine API's own webhooks want a real provider spec.
 	set := &machinev1beta1.MachineSet{Spec: *e.state.MachineSets[0].Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
 		Namespace: machineapi.Namespace, Name: probeName,
-		// With the token in the cluster's label, a call that fails is an error on every release, and says why.
+		// With the token in the cluster ID label, a failed webhook call gives an error with its cause on every release.
 		Labels: map[string]string{
 			probeName: machineapi.DefaultToken, machineapi.ClusterLabel: machineapi.DefaultToken,
 		},
@@ -83,7 +83,7 @@ func (e *checker) probeTokens(ctx context.Context) []Finding {
 	set.Spec.Replicas, set.Spec.Selector, set.Spec.Template.Labels =
 		new(int32(0)), metav1.LabelSelector{MatchLabels: own}, own
 	err := e.client.Create(ctx, set)
-	return []Finding{judgeProbe("MachineSets' tokens", set.Labels[probeName] != machineapi.DefaultToken, err)}
+	return []Finding{probeFinding("MachineSets' tokens", set.Labels[probeName] != machineapi.DefaultToken, err)}
 }
 
 func (e *checker) probeVerdicts(ctx context.Context) Finding {
@@ -96,20 +96,20 @@ func (e *checker) probeVerdicts(ctx context.Context) Finding {
 	answered := slices.ContainsFunc(e.warnings.take(), func(text string) bool {
 		return strings.HasPrefix(text, "daytwo: ")
 	})
-	return judgeProbe("warnings on apply", answered, err)
+	return probeFinding("warnings on apply", answered, err)
 }
 
 func (e *checker) probeGuard(ctx context.Context) Finding {
 	approval := &v1alpha1.RolloutApproval{ObjectMeta: metav1.ObjectMeta{Name: "pool." + probeName}}
 	approval.Spec.Rollout = probeName
 	err := e.client.Create(ctx, approval)
-	return judgeProbe("the rollout guard", approval.Spec.By != "", err)
+	return probeFinding("the rollout guard", approval.Spec.By != "", err)
 }
 
 const lookAtPods = "oc get pods,endpointslices -n daytwo"
 
-// A callFailure is a way in which the API server fails to call a webhook, known by a sign in its error.
-type callFailure struct{ sign, cause, remedy string }
+// A callFailure is a way in which the API server fails to call a webhook, recognized by a substring of the error.
+type callFailure struct{ substring, cause, remedy string }
 
 var callFailures = []callFailure{
 	{
@@ -126,8 +126,8 @@ var callFailures = []callFailure{
 	{"", "the call fails", lookAtPods},
 }
 
-// judgeProbe reads the outcome of a dry run, in which the webhook has left its mark or not.
-func judgeProbe(name string, marked bool, err error) Finding {
+// probeFinding turns the result of a dry run into a finding. marked is set if the result shows that the webhook ran.
+func probeFinding(name string, marked bool, err error) Finding {
 	text := ""
 	if err != nil {
 		text = err.Error()
@@ -137,12 +137,12 @@ func judgeProbe(name string, marked bool, err error) Finding {
 	_, denial, _ := strings.Cut(text, `admission webhook "`)
 	denier, _, _ := strings.Cut(denial, `"`)
 	switch {
-	case callFailed && isOwn(called):
+	case callFailed && isDaytwoWebhook(called):
 		way := callFailures[slices.IndexFunc(callFailures, func(f callFailure) bool {
-			return strings.Contains(call, f.sign)
+			return strings.Contains(call, f.substring)
 		})]
 		return problem("%s: the API server cannot call the webhook, as %s", name, way.cause).remedy(way.remedy)
-	case err == nil && marked, isOwn(denier):
+	case err == nil && marked, isDaytwoWebhook(denier):
 		return ok("%s: the webhook answered a dry run", name)
 	case err == nil, strings.Contains(text, "ValidatingAdmissionPolicy 'daytwo-"):
 		return problem("%s: a dry run did not reach the webhook, so it is not registered or does not answer", name).
@@ -155,10 +155,10 @@ func judgeProbe(name string, marked bool, err error) Finding {
 	return failed(name+", by a dry run", err)
 }
 
-func isOwn(webhook string) bool { return strings.HasSuffix(webhook, ".daytwo.dev") }
+func isDaytwoWebhook(webhook string) bool { return strings.HasSuffix(webhook, ".daytwo.dev") }
 
-// registrations looks at every webhook that calls the operator. Those of Admissions get no dry run: they are users'
-// code.
+// registrations checks the Service and CA bundle of every webhook that calls the operator. The webhooks of Admissions
+// get no dry run, as they run users' code.
 func (e *checker) registrations(ctx context.Context) []Finding {
 	var mutating registrationv1.MutatingWebhookConfigurationList
 	var validating registrationv1.ValidatingWebhookConfigurationList
@@ -168,7 +168,7 @@ func (e *checker) registrations(ctx context.Context) []Finding {
 	var findings []Finding
 	count, services := 0, map[client.ObjectKey]error{}
 	look := func(configuration, webhook string, c registrationv1.WebhookClientConfig) {
-		if c.Service == nil || !isOwn(webhook) && c.Service.Namespace != e.Namespace {
+		if c.Service == nil || !isDaytwoWebhook(webhook) && c.Service.Namespace != e.Namespace {
 			return
 		}
 		count++

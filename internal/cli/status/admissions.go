@@ -13,11 +13,11 @@ import (
 	"github.com/daytwo-dev/daytwo/api/espejote/v1alpha1"
 )
 
-// publishedWithin is ample time for the operator to give an admission its entry.
-const publishedWithin = time.Minute
+// publishTimeout is ample time for the operator to add an admission's webhook to a webhook configuration.
+const publishTimeout = time.Minute
 
-// admissionItems lists the admissions whose entry is missing, or is not what they ask for. They have no status to say
-// so.
+// admissionItems lists the admissions whose webhook is missing or differs from their spec. Admissions have no status
+// that would report this.
 func admissionItems(ctx context.Context, source Source) (items []Item, _ error) {
 	var namespaced v1alpha1.AdmissionList
 	var cluster v1alpha1.ClusterAdmissionList
@@ -26,7 +26,7 @@ func admissionItems(ctx context.Context, source Source) (items []Item, _ error) 
 		err = source.List(ctx, &cluster)
 	}
 	if apierrors.IsForbidden(err) {
-		err = nil // most who may read nothing of them have none
+		err = nil // A user who may not list admissions most likely has none.
 	}
 	if err != nil || len(namespaced.Items)+len(cluster.Items) == 0 {
 		return nil, err
@@ -77,7 +77,7 @@ func admissionItems(ctx context.Context, source Source) (items []Item, _ error) 
 			}
 			item.State, item.Message = "Outdated", "An earlier webhookConfiguration is in force"
 		}
-		if time.Since(item.Since) > publishedWithin {
+		if time.Since(item.Since) > publishTimeout {
 			item.Level, item.Remedy = Problem, "Read its event WebhookRejected, or try it with daytwo render"
 		}
 		items = append(items, item)

@@ -15,22 +15,21 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan/explain"
 )
 
-// explainAgain is how long explanations serve while nothing that they are about has changed. They take a read of every
-// pod.
-const explainAgain = 30 * time.Second
+// explanationTTL is how long explanations are reused while their items are unchanged. Computing them lists every pod.
+const explanationTTL = 30 * time.Second
 
 var explainedKinds = map[string]string{
 	"MachineConfigPool": explain.KindPool, "MachineSet": explain.KindMachineSet, "WorkerPool": explain.KindWorkerPool,
 }
 
-// An Explainer gives items the first line of their explanation. It keeps its last answer, for a watch.
+// An Explainer adds the first line of daytwo explain to items. It caches its last result for --watch.
 type Explainer struct {
 	asked  []Item
 	at     time.Time
 	answer []explain.Explanation
 }
 
-// explain reads nothing while all is well.
+// explain adds explanations to the items that are not OK. If there are none, it reads nothing.
 func (e *Explainer) explain(ctx context.Context, c client.Reader, items []Item) error {
 	asked := slices.DeleteFunc(slices.Clone(items), func(item Item) bool {
 		return item.Level == OK || explainedKinds[item.Kind] == ""
@@ -38,7 +37,7 @@ func (e *Explainer) explain(ctx context.Context, c client.Reader, items []Item) 
 	if len(asked) == 0 {
 		return nil
 	}
-	if now := time.Now(); now.Sub(e.at) > explainAgain || !reflect.DeepEqual(asked, e.asked) {
+	if now := time.Now(); now.Sub(e.at) > explanationTTL || !reflect.DeepEqual(asked, e.asked) {
 		state, found, err := collect.Read(ctx, c, clock.RealClock{}, plan.Kinds(), 0)
 		if err != nil {
 			return fmt.Errorf("reading why things wait: %w", err)
@@ -53,14 +52,14 @@ func (e *Explainer) explain(ctx context.Context, c client.Reader, items []Item) 
 		object := explain.Ref{Kind: explainedKinds[items[i].Kind], Name: items[i].Name}.String()
 		if at := slices.IndexFunc(e.answer, func(x explain.Explanation) bool { return x.Object == object }); at >= 0 &&
 			items[i].Level != OK {
-			items[i].take(e.answer[at])
+			items[i].addExplanation(e.answer[at])
 		}
 	}
 	return nil
 }
 
-// take adds an explanation. What looks like work, as a drain does, may turn out to be blocked.
-func (item *Item) take(e explain.Explanation) {
+// addExplanation adds an explanation to the item. An item in progress, such as a drain, may turn out to be blocked.
+func (item *Item) addExplanation(e explain.Explanation) {
 	if e.Level != explain.Problem && e.Level != explain.Waiting {
 		item.TimeLeft = e.TimeLeft
 		return

@@ -43,21 +43,21 @@ type Fleet struct {
 	Clusters []Row `json:"clusters"`
 }
 
-// GatherFleet reads all clusters. Each has the timeout to answer, and as long again to be read.
-// One that does not answer takes up none of the places in which the others are read.
+// GatherFleet reads all clusters. Each has the timeout to connect, and the same again to be read. A cluster that does
+// not answer uses none of the maxParallelReads slots.
 func GatherFleet(ctx context.Context, targets []Target, timeout time.Duration) Fleet {
-	rows, places := make([]Row, len(targets)), make(chan struct{}, maxParallelReads)
+	rows, slots := make([]Row, len(targets)), make(chan struct{}, maxParallelReads)
 	var group sync.WaitGroup
 	for i, target := range targets {
 		group.Go(func() {
 			var report Report
-			source, err := within(ctx, timeout, target.Connect)
+			source, err := withTimeout(ctx, timeout, target.Connect)
 			if err == nil {
-				places <- struct{}{}
-				report, err = within(ctx, timeout, func(ctx context.Context) (Report, error) {
+				slots <- struct{}{}
+				report, err = withTimeout(ctx, timeout, func(ctx context.Context) (Report, error) {
 					return Gather(ctx, source)
 				})
-				<-places
+				<-slots
 			}
 			rows[i] = rowOf(target.Name, report, err)
 		})
@@ -67,8 +67,8 @@ func GatherFleet(ctx context.Context, targets []Target, timeout time.Duration) F
 	return Fleet{Clusters: rows}
 }
 
-// within gives up on work that outlasts the timeout. Neither discovery nor a credential plugin obeys a context.
-func within[T any](ctx context.Context, timeout time.Duration, work func(context.Context) (T, error)) (T, error) {
+// withTimeout abandons work that outlasts the timeout, as discovery and credential plugins ignore the context.
+func withTimeout[T any](ctx context.Context, timeout time.Duration, work func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s", timeout))
 	defer cancel()
 	var result, none T

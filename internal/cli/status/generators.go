@@ -20,7 +20,7 @@ func generatorItems(ctx context.Context, source Source) ([]Item, error) {
 		return nil, err
 	}
 	var items []Item
-	// Only the last condition counts. Older releases give a failure by its type alone.
+	// Only the last condition counts. Older releases report a failure by the condition's type alone.
 	judge := func(kind, name, conditionType string, status corev1.ConditionStatus, message string, since time.Time) {
 		if conditionType == "Failure" || conditionType == "Accepted" && status == corev1.ConditionFalse {
 			items = append(items, Item{

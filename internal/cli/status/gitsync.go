@@ -33,7 +33,8 @@ func gitSyncItems(ctx context.Context, source Source) ([]Item, error) {
 		status := byKey[client.ObjectKey{Namespace: config.Namespace, Name: gitsync.StatusName(config.Name)}]
 		item := gitSyncItem(config.Namespace, config.Name, status)
 		if item.Level != OK {
-			// A status of the first release has no since, and a configuration that no operator has seen has no status.
+			// A status written by daytwo's first release has no since, and a configuration that no operator has seen
+			// has no status.
 			if item.Since, _ = time.Parse(time.RFC3339, cmp.Or(status.Since, status.FinishedAt)); item.Since.IsZero() {
 				item.Since = lastWritten(&config)
 			}
@@ -111,7 +112,7 @@ func gitSyncItem(namespace, name string, s gitsync.Status) Item {
 	return item
 }
 
-// HeldLines tells an approver what a configuration holds: the commit, the plan, and the fields that change.
+// HeldLines describes a held run for its approver: the commit, the fields that change, and the plan.
 func HeldLines(s gitsync.Status) (lines []string) {
 	if s.CommitAuthor != "" {
 		lines = append(lines, "Commit "+gitsync.DescribeCommit(s.Commit, s.CommitSubject, s.CommitAuthor))

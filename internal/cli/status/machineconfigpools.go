@@ -27,7 +27,7 @@ func machineConfigPoolItems(ctx context.Context, source Source) ([]Item, error) 
 	if err := source.List(ctx, &nodes); err != nil {
 		return nil, err
 	}
-	configs, err := configNames(ctx, source)
+	configs, err := configMetadata(ctx, source)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func machineConfigPoolItems(ctx context.Context, source Source) ([]Item, error) 
 	var items []Item
 	for i := range pools.Items {
 		pool, own := &pools.Items[i], members.Nodes[pools.Items[i].Name]
-		items = append(items, markSettledUnknown(machineConfigPoolItem(pool, own), pool, own, configs, time.Now()))
+		items = append(items, checkUpdatedPool(machineConfigPoolItem(pool, own), pool, own, configs, time.Now()))
 	}
 	for _, node := range nodes.Items {
 		if rivals := members.Ambiguous[node.Name]; rivals != nil {
@@ -101,7 +101,8 @@ func machineConfigPoolItem(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) 
 	return item
 }
 
-// nodeSteps lists the nodes that are done, those at work, and then the rest in the order in which they will start.
+// nodeSteps lists the nodes that are done, then those that are updating, then the rest in the order in which they will
+// start.
 func nodeSteps(nodes []corev1.Node, target string, schedule mco.Rollout) []NodeStep {
 	var done, started, waiting []NodeStep
 	later := map[string]bool{}

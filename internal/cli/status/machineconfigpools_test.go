@@ -86,7 +86,7 @@ func TestAWatchGoesNodeByNode(t *testing.T) {
 		"new", "drain-new"
 	nodes[10].Labels = map[string]string{corev1.LabelTopologyZone: "first"}
 	item := machineConfigPoolItem(pool, nodes)
-	item.take(explain.Explanation{Level: explain.Working, TimeLeft: "about 30 min left"})
+	item.addExplanation(explain.Explanation{Level: explain.Working, TimeLeft: "about 30 min left"})
 	const want = "1 at a time; about 30 min left ✓ a done ✓ b done ✓ c done ✓ d done ✓ e done ✓ f done ✓ 2 more done " +
 		"▸ i draining … k waiting … j waiting"
 	if got := strings.Join(strings.Fields(Text(Report{Items: []Item{item}}, true)),

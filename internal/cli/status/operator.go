@@ -97,8 +97,8 @@ func operatorItem(config *v1alpha1.OperatorConfig) Item {
 	return item
 }
 
-// operatorLease returns the Lease of the operator in a namespace, or nil. A status that names no namespace goes by the
-// usual one, else by any: a team's own Git sync holds a Lease of the same name.
+// operatorLease returns the operator's Lease in a namespace, or nil. Without a namespace it prefers the default one,
+// since a team's own Git sync has a Lease of the same name, and otherwise returns the most recently renewed.
 func operatorLease(ctx context.Context, reader client.Reader, namespace string) (*coordinationv1.Lease, error) {
 	if namespace != "" {
 		lease := &coordinationv1.Lease{}
@@ -132,8 +132,8 @@ func renewed(lease *coordinationv1.Lease) time.Time {
 	return lease.Spec.RenewTime.Time
 }
 
-// leaseFault says why a Lease shows no live holder, and since when. A dead operator leaves its last status standing,
-// and holds its Lease for minutes more. So two missed renewals count.
+// leaseFault returns why a Lease has no live holder, and since when. A dead operator's status stays unchanged, and its
+// Lease takes minutes to expire, so two missed renewals already count as a fault.
 func leaseFault(lease *coordinationv1.Lease, now time.Time) (fault string, since time.Time) {
 	if lease == nil {
 		return "its Lease is absent: it is gone, or runs without --leader-elect", time.Time{}
@@ -148,8 +148,8 @@ func leaseFault(lease *coordinationv1.Lease, now time.Time) (fault string, since
 	return "", time.Time{}
 }
 
-// hasFeature tells a feature's status from one that it left behind when it was turned off. A new leader may not have
-// listed its features yet.
+// hasFeature reports whether the operator lists a feature, so that the stale status of a disabled feature is ignored.
+// An empty list counts as yes, as a new leader may not have listed its features yet.
 func hasFeature(config *v1alpha1.OperatorConfig, name string) bool {
 	features := config.Status.Features
 	return len(features) == 0 || slices.ContainsFunc(features, func(f v1alpha1.FeatureStatus) bool {

@@ -45,7 +45,7 @@ func rolloutItems(ctx context.Context, source Source) ([]Item, error) {
 		case ready.Reason == "WebhookNotReady":
 			item.Level, item.State, item.Message, item.Since =
 				Waiting, ready.Reason, ready.Message, ready.LastTransitionTime.Time
-		case ready.Reason != "PoolNotFound": // That pool's own item says so.
+		case ready.Reason != "PoolNotFound": // The missing pool has an item that reports this.
 			item.Level, item.State, item.Message, item.Since =
 				Problem, ready.Reason, ready.Message, ready.LastTransitionTime.Time
 			item.Remedy = "oc edit rolloutpolicy " + policy.Name

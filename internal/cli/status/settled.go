@@ -21,9 +21,9 @@ const (
 	readMCOLog  = "if this lasts: oc logs -n " + mco.Namespace + " deploy/machine-config-controller"
 )
 
-// configNames returns the MachineConfigs without their specs. It returns none to a user who may not list them, as few
-// may: they hold the pull secret.
-func configNames(ctx context.Context, source Source) ([]mcfgv1.MachineConfig, error) {
+// configMetadata returns the MachineConfigs without their specs, or none if the user may not list them. Few users may,
+// as MachineConfigs contain the pull secret.
+func configMetadata(ctx context.Context, source Source) ([]mcfgv1.MachineConfig, error) {
 	list := metadataList(cluster.MachineConfigs.GVK)
 	if err := source.List(ctx, list); err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -35,8 +35,9 @@ func configNames(ctx context.Context, source Source) ([]mcfgv1.MachineConfig, er
 	return configs, nil
 }
 
-// markSettledUnknown looks again at a pool whose nodes all run its target.
-func markSettledUnknown(
+// checkUpdatedPool looks for problems in a pool whose nodes all run its target: a Degraded condition, nodes that are
+// not Ready, or a change that the MCO has not processed yet.
+func checkUpdatedPool(
 	item Item, pool *mcfgv1.MachineConfigPool, nodes []corev1.Node, configs []mcfgv1.MachineConfig, now time.Time,
 ) Item {
 	if item.Level != OK {
@@ -57,13 +58,13 @@ func markSettledUnknown(
 		}
 	case added != nil:
 		item.Level, item.State, item.Since, item.Remedy = Waiting, pending, lastWritten(added), readMCOLog
-		// An old config comes into a pool by an edit of its selector.
+		// An existing MachineConfig joins a pool when the pool's selector is edited.
 		if edited := lastWritten(pool); edited.After(item.Since) {
 			item.Since = edited
 		}
 		item.Message += ", which lacks MachineConfig " + added.Name
 	case removed != "":
-		// Nothing records when it went.
+		// Since stays unset, as nothing records when the MachineConfig was removed.
 		item.Level, item.State, item.Remedy = Working, "Rendering", readMCOLog
 		item.Message += ", which still has MachineConfig " + removed
 	case pool.Status.ObservedGeneration < pool.Generation:
@@ -73,7 +74,7 @@ func markSettledUnknown(
 	return item
 }
 
-// notReady names the nodes that are down, and says since when the first of them is.
+// notReady returns the nodes that are not Ready, and the earliest time at which one of them went down.
 func notReady(nodes []corev1.Node) (names []string, since time.Time) {
 	for _, node := range nodes {
 		for _, c := range node.Status.Conditions {
@@ -124,7 +125,7 @@ func poolCondition(
 	return mcfgv1.MachineConfigPoolCondition{}
 }
 
-// behindSince returns since when a pool has nodes to update. Its status may not say so yet.
+// behindSince returns the time since which a pool has had nodes to update. Its Updated condition may lag behind.
 func behindSince(pool *mcfgv1.MachineConfigPool) time.Time {
 	if updated := poolCondition(pool, mcfgv1.MachineConfigPoolUpdated); updated.Status == corev1.ConditionFalse {
 		return updated.LastTransitionTime.Time

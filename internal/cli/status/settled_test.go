@@ -35,7 +35,7 @@ func TestWhatLooksSettledAndIsNot(t *testing.T) {
 		w.pool.Spec.Configuration.Source = []corev1.ObjectReference{{Name: "00-worker"}}
 		edit(&w)
 		return func(now time.Time) Item {
-			return markSettledUnknown(Item{Level: OK, State: "Updated"}, w.pool, []corev1.Node{w.node}, w.configs, now)
+			return checkUpdatedPool(Item{Level: OK, State: "Updated"}, w.pool, []corev1.Node{w.node}, w.configs, now)
 		}
 	}
 	for name, tc := range map[string]struct {
@@ -85,7 +85,7 @@ func TestWhatLooksSettledAndIsNot(t *testing.T) {
 		}, "Waiting Pending", "Problem Stale"},
 	} {
 		for after, want := range map[time.Duration]string{time.Minute: tc.soon, time.Hour: tc.late} {
-			item := tc.item(noon.Add(after)).overdue(noon.Add(after))
+			item := tc.item(noon.Add(after)).escalateIfStale(noon.Add(after))
 			if got := string(item.Level) + " " + item.State; got != want {
 				t.Errorf("%s, after %s: got %s, want %s", name, after, got, want)
 			}

@@ -11,19 +11,19 @@ import (
 const (
 	// pending is the State of an item whose controller has not seen its latest edit.
 	pending = "Pending"
-	// pendingTimeout outlasts the change of a leader after a crash.
+	// pendingTimeout is longer than a leader election after a crash.
 	pendingTimeout = 3 * time.Minute
 )
 
-// overdue makes a problem of an edit that nothing has taken up.
-func (item Item) overdue(now time.Time) Item {
+// escalateIfStale turns a pending item into a problem if no controller has seen its edit within pendingTimeout.
+func (item Item) escalateIfStale(now time.Time) Item {
 	if item.Level == Waiting && item.State == pending && !item.Since.IsZero() && now.Sub(item.Since) > pendingTimeout {
 		item.Level, item.State, item.Remedy = Problem, "Stale", cmp.Or(item.Remedy, readTheLog)
 	}
 	return item
 }
 
-// lastWritten is the Since of an object that waits for the operator: when it was last changed, its status apart.
+// lastWritten returns when an object was last changed, not counting its status. It is the Since of a pending item.
 func lastWritten(obj metav1.Object) time.Time { return lastWrite(obj, false) }
 
 func lastWrite(obj metav1.Object, withStatus bool) time.Time {

@@ -43,7 +43,7 @@ type Item struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
 	Level     Level  `json:"level"`
-	// State is the part's own word for it.
+	// State is the component's own name for its state, such as Degraded.
 	State string `json:"state"`
 	// Message is one sentence: what it does, waits for or failed at.
 	Message string `json:"message,omitempty"`
@@ -73,7 +73,7 @@ const (
 	stepWaiting  = "waiting"
 )
 
-// masked is for what other programs, and older releases, wrote into a status.
+// masked masks secrets in the item, since other programs and older releases write statuses without masking them.
 func (item Item) masked() Item {
 	item.Message, item.Details = mask.Text(item.Message), slices.Clone(item.Details)
 	item.Since = item.Since.UTC()
@@ -94,7 +94,7 @@ type Source struct {
 	client.Reader
 	// Namespace is the one that the user named, or "" for all.
 	Namespace string
-	// HomeNamespace is the kubeconfig's, where to look if the user may not list everywhere.
+	// HomeNamespace is the kubeconfig's namespace, used if the user may not list across all namespaces.
 	HomeNamespace string
 	Explainer     *Explainer
 
@@ -121,14 +121,14 @@ type Report struct {
 	Items []Item `json:"items"`
 	// Unread names the parts that the user may not read.
 	Unread []string `json:"unread"`
-	// Unexplained says why the items lack their explanations. One that is under way may then be blocked.
+	// Unexplained is the error that prevented explanations. An item that shows as in progress may then be blocked.
 	Unexplained string `json:"unexplained,omitempty"`
 
-	// namespace is the one that the user named. Who sees something in it need not be able to read the other parts.
+	// namespace is the value of -n. If it has items, parts that the user may not read do not fail a check.
 	namespace string
 }
 
-// Fault says why the report fails a check, or returns "". What was not seen is not known to be well.
+// Fault returns why the report fails a check, or "". A part that could not be read fails it, as its health is unknown.
 func (r Report) Fault() string {
 	inNamespace := func(item Item) bool { return r.namespace != "" && item.Namespace == r.namespace }
 	switch {
@@ -152,7 +152,7 @@ var (
 	unservedPart = part{"the features' objects", unservedItems}
 )
 
-// parts are read in this order, which items of one level keep.
+// parts are read in this order. Items of the same level are shown in this order too.
 var parts = []part{
 	operatorPart,
 	unservedPart,
@@ -168,10 +168,10 @@ var parts = []part{
 	{"admissions", admissionItems},
 }
 
-// everywhere names the parts that have objects in any namespace.
-var everywhere = []string{"Git sync", "managed resources"}
+// namespacedParts names the parts whose objects can be in any namespace.
+var namespacedParts = []string{"Git sync", "managed resources"}
 
-// Gather reads every part. One that the cluster lacks is left out, and one that it fails to serve is a problem.
+// Gather reads every part. A part whose API is not installed is left out, and any other API error becomes a problem.
 func Gather(ctx context.Context, source Source) (Report, error) {
 	report, err := gatherParts(ctx, source, parts)
 	if err != nil {
@@ -195,7 +195,7 @@ func gatherParts(ctx context.Context, source Source, parts []part) (Report, erro
 	}
 	for _, part := range parts {
 		source.narrow = func() {
-			if slices.Contains(everywhere, part.name) {
+			if slices.Contains(namespacedParts, part.name) {
 				source.skip(part.name + " outside namespace " + source.HomeNamespace)
 			}
 		}
@@ -214,7 +214,7 @@ func gatherParts(ctx context.Context, source Source, parts []part) (Report, erro
 			return Report{}, fmt.Errorf("reading %s: %w", part.name, err)
 		}
 		for _, item := range items {
-			report.Items = append(report.Items, item.overdue(time.Now()).masked())
+			report.Items = append(report.Items, item.escalateIfStale(time.Now()).masked())
 		}
 	}
 	return report, nil

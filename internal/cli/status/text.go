@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxSettled is how many settled items of one kind get a line each. More share one.
+	// maxSettled is how many OK items of one kind get a line each. Above that, they share one line.
 	maxSettled = 6
 	// maxNameWidth keeps one long name from pushing every row off the screen.
 	maxNameWidth = 44
@@ -69,7 +69,7 @@ func Text(report Report, bars bool) string {
 	return b.String()
 }
 
-// nodeLines tells of the nodes that are at work, or with all of every one.
+// nodeLines describes the nodes that are updating or, if all is set, every node.
 func nodeLines(nodes []NodeStep, all bool) []string {
 	var lines []string
 	counts, width := map[string]int{}, 0

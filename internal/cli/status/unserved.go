@@ -37,16 +37,16 @@ const (
 	managedResourcesFeature = "managedresources"
 )
 
-// A demand is a kind whose objects do nothing without a feature.
-type demand struct {
+// A featureKind is a kind whose objects have no effect unless a feature runs.
+type featureKind struct {
 	kind schema.GroupVersionKind
-	// noun names one object, if its kind does not. annotation picks the objects, if not all count.
+	// noun names one object in messages, and defaults to the kind. If annotation is set, only objects with it count.
 	noun, annotation string
-	// tenants is set if -n narrows them.
-	tenants bool
+	// filterByNamespace is set if -n applies to the kind.
+	filterByNamespace bool
 }
 
-var demands = map[string][]demand{
+var featureKinds = map[string][]featureKind{
 	"machinesets": {
 		{kind: cluster.MachineSets.GVK, noun: "token MachineSet", annotation: machineapi.EnabledAnnotation},
 	},
@@ -56,14 +56,14 @@ var demands = map[string][]demand{
 		{kind: cluster.MachineConfigs.GVK, noun: "annotated MachineConfig", annotation: disruptionpolicy.Annotation},
 	},
 	managedResourcesFeature: {
-		{kind: espejote.GroupVersion.WithKind("ManagedResource"), tenants: true},
-		{kind: espejote.GroupVersion.WithKind("Admission"), tenants: true},
+		{kind: espejote.GroupVersion.WithKind("ManagedResource"), filterByNamespace: true},
+		{kind: espejote.GroupVersion.WithKind("Admission"), filterByNamespace: true},
 		{kind: espejote.GroupVersion.WithKind("ClusterAdmission")},
 	},
 }
 
-// unservedItems shows each feature whose objects are there while nothing looks after them. Their own status cannot
-// say so: it stays as it was last written.
+// unservedItems shows each feature that has objects while no controller reconciles them. The objects' status cannot
+// report this, as nothing updates it.
 func unservedItems(ctx context.Context, source Source) ([]Item, error) {
 	var config v1alpha1.OperatorConfig
 	err := source.Get(ctx, client.ObjectKey{Name: v1alpha1.OperatorConfigName}, &config)
@@ -71,11 +71,11 @@ func unservedItems(ctx context.Context, source Source) ([]Item, error) {
 	if err != nil && !absent && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	// Otherwise the operator's own item has said all that is known.
+	// If the operator is installed and has not reported its features, operatorItems already covers that.
 	known := absent || config.Status.Version != ""
 	var items []Item
 	for _, f := range operator.Features() {
-		lack := lackOf(&config, f.Name, absent)
+		lack := missingFeatureItem(&config, f.Name, absent)
 		var found []Item
 		if f.Name == gitSyncFeature {
 			found, err = unservedSyncs(ctx, source, f, &config, lack, known)
@@ -93,8 +93,9 @@ func unservedItems(ctx context.Context, source Source) ([]Item, error) {
 	return items, nil
 }
 
-// lackOf returns the item for a feature that the operator does not run and never will as things are, or nil.
-func lackOf(config *v1alpha1.OperatorConfig, name string, absent bool) *Item {
+// missingFeatureItem returns the item for a feature that will not run until someone acts, or nil. absent is set if the
+// operator is not installed.
+func missingFeatureItem(config *v1alpha1.OperatorConfig, name string, absent bool) *Item {
 	item := &Item{Kind: "Feature", Name: name, Level: Problem}
 	switch i := slices.IndexFunc(config.Status.Features, func(f v1alpha1.FeatureStatus) bool {
 		return f.Name == name
@@ -120,7 +121,7 @@ func unservedObjects(
 	ctx context.Context, source Source, f feature.Feature, config *v1alpha1.OperatorConfig, lack Item,
 ) ([]Item, error) {
 	var counts []string
-	for _, d := range demands[f.Name] {
+	for _, d := range featureKinds[f.Name] {
 		n, err := d.count(ctx, source)
 		if err != nil {
 			return nil, err
@@ -146,9 +147,9 @@ func unservedObjects(
 	return []Item{lack}, nil
 }
 
-func (d demand) count(ctx context.Context, source Source) (n int, err error) {
+func (d featureKind) count(ctx context.Context, source Source) (n int, err error) {
 	list := metadataList(d.kind)
-	if d.tenants {
+	if d.filterByNamespace {
 		err = source.listNamespaced(ctx, list)
 	} else {
 		err = source.List(ctx, list)
@@ -184,8 +185,8 @@ func servedByAnother(
 		if templated, err := templateWrotePolicy(ctx, source); !templated {
 			return false, err
 		}
-		// Its fields outlast whatever ran the template.
-		if lackOf(config, managedResourcesFeature, false) == nil {
+		// The template's managed fields remain after its controller is gone, so check that one still runs.
+		if missingFeatureItem(config, managedResourcesFeature, false) == nil {
 			return true, nil
 		}
 		return espejoteRuns(ctx, source)
@@ -194,7 +195,7 @@ func servedByAnother(
 }
 
 func espejoteRuns(ctx context.Context, source Source) (bool, error) {
-	// A Deployment counts as running even if its pods do not, so a Lease has the last word.
+	// A Deployment counts as running even if its pods do not, so a Lease takes precedence.
 	if leases, err := kube.EspejoteLeases(ctx, source); err != nil || len(leases) > 0 {
 		fault, _ := leaseFault(lastRenewed(leases), time.Now())
 		return fault == "", err
@@ -218,7 +219,7 @@ func templateWrotePolicy(ctx context.Context, source Source) (bool, error) {
 	}), client.IgnoreNotFound(err)
 }
 
-// unservedSyncs goes namespace by namespace, as a team can run a Git sync of its own.
+// unservedSyncs shows the namespaces whose configurations nothing syncs. A team can run its own Git sync in each.
 func unservedSyncs(
 	ctx context.Context, source Source, f feature.Feature, config *v1alpha1.OperatorConfig, lack *Item, known bool,
 ) ([]Item, error) {

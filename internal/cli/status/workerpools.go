@@ -20,7 +20,7 @@ import (
 
 func workerPoolItems(ctx context.Context, source Source) ([]Item, error) {
 	var pools v1alpha1.WorkerPoolList
-	// Pools are the cluster's, whichever namespace the user named.
+	// WorkerPools concern the whole cluster, so -n does not apply.
 	source.Namespace, source.HomeNamespace = "", machineapi.Namespace
 	if err := source.listNamespaced(ctx, &pools); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func workerPoolItems(ctx context.Context, source Source) ([]Item, error) {
 	return items, err
 }
 
-// leftBehindItem stands for a pool that is gone while its sets are not.
+// leftBehindItem describes a deleted WorkerPool whose MachineSets still exist.
 func leftBehindItem(name string, remains workerpool.Remains) Item {
 	var names []string
 	machines := 0
