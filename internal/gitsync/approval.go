@@ -14,7 +14,7 @@ import (
 const (
 	// ApprovalAnnotation holds a guard.Approval.
 	ApprovalAnnotation = "daytwo.dev/approval"
-	// ApproverAnnotation holds an Approver. Admission writes it.
+	// ApproverAnnotation holds an Approver. The admission webhook writes it.
 	ApproverAnnotation = "daytwo.dev/approver"
 )
 
@@ -40,7 +40,7 @@ func ApproverOf(config *corev1.ConfigMap) (a Approver) {
 	return a
 }
 
-// SignedTexts are what the signature covers, so that it fits no other approval, and no other configuration.
+// SignedTexts returns what the signature covers, so that it is not valid for another approval or configuration.
 func (a Approver) SignedTexts(config *corev1.ConfigMap) []string {
 	return []string{
 		"ConfigMap", string(config.UID), config.Annotations[ApprovalAnnotation], a.By,

@@ -42,7 +42,7 @@ type Config struct {
 	Timers
 }
 
-// Files say what to make of a checkout: the manifests under Path, or else the Ansible variables.
+// Files selects what to render from a checkout: the manifests under Path, or else the Ansible variables.
 type Files struct {
 	Path       string
 	Prune      bool
@@ -84,7 +84,7 @@ func (t Timers) overriddenBy(lookup func(key string) (name, value string, set bo
 
 var durationForm = regexp.MustCompile(`^([0-9]+)([hms]?)$`)
 
-// forever is what longer durations are cut to. People write 999999999h for "never".
+// forever caps durations. People write 999999999h for "never".
 const forever = 100 * 365 * 24 * time.Hour
 
 // ParseDuration reads digits followed by at most one of h, m and s. No unit means seconds.
@@ -172,7 +172,7 @@ func parseFiles(data map[string]string) (Files, error) {
 		Vars: data["vars"],
 	}
 	if _, set := data["vars"]; set && f.Vars == "" {
-		// An empty key is valid YAML, but no mapping: it fails the run, and must not pass for one that is absent.
+		// An empty value is valid YAML but not a mapping. It must fail the run, and not be treated as an absent key.
 		f.Vars = "\n"
 	}
 	return f, errors.Join(pruneErr, f.Validate())

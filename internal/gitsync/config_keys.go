@@ -26,8 +26,8 @@ var knownKeys = map[string][]string{
 
 var gateInVars = regexp.MustCompile(`(?m)^max_disruption\s*:`)
 
-// checkKeys refuses the keys that are probably mistakes. To ignore one would lift the gate, or make a check write,
-// without a word. Keys that are like none of ours are the user's own.
+// checkKeys rejects keys that look like misspellings. Ignoring one could silently turn off the gate or check mode. Keys
+// that resemble no known key are allowed.
 func checkKeys(cm *corev1.ConfigMap) error {
 	var errs []error
 	for _, key := range slices.Sorted(maps.Keys(cm.Data)) {
@@ -48,7 +48,7 @@ func checkKeys(cm *corev1.ConfigMap) error {
 	return errors.Join(errs...)
 }
 
-// intendedKey returns the key that an unknown one stands for, or "".
+// intendedKey returns the known key that an unknown key was probably meant to be, or "".
 func intendedKey(key string, data map[string]string) (meant string) {
 	if _, known := knownKeys[key]; known {
 		return ""
@@ -58,18 +58,18 @@ func intendedKey(key string, data map[string]string) (meant string) {
 		if word == spelling.NormalizeKey(known) {
 			return known
 		}
-		// Beside the right key, one such as git_url2 is a note.
+		// If the correct key is set too, a similar key such as git_url2 is deliberate.
 		if _, set := data[known]; set {
 			continue
 		}
-		slips := spelling.EditDistance(key, known)
+		distance := spelling.EditDistance(key, known)
 		same := func(other string) bool { return word == spelling.NormalizeKey(other) }
 		if slices.ContainsFunc(knownKeys[known], same) ||
 			known == "max_disruption" && strings.Contains(word, "disrupt") {
-			slips = 1
+			distance = 1
 		}
-		if slips < best && (slips == 1 || len(known) > len("suspend")) {
-			meant, best = known, slips
+		if distance < best && (distance == 1 || len(known) > len("suspend")) {
+			meant, best = known, distance
 		}
 	}
 	return meant

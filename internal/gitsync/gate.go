@@ -19,7 +19,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// gatedDigest is what a hold is for: the output, and what the Templates that it names hold in the cluster.
+// gatedDigest returns the digest that a hold is bound to. It covers the output and the in-cluster Templates it uses.
 func gatedDigest(output, templates string) string {
 	if templates == "" {
 		return output
@@ -49,12 +49,12 @@ func checkVersion(found, known int) error {
 	return nil
 }
 
-// planning lets two plans be made at a time. Each holds every node and pod in memory, and one push can reach many
+// planSlots allows two plans at a time. Each has every node and pod in memory, and one push can start runs of many
 // configurations at once.
-var planning = make(chan struct{}, 2)
+var planSlots = make(chan struct{}, 2)
 
-// judge puts the writes of a preview to the gate, and keeps the stored hold in step with the answer. So a hold has
-// ended before the first write that is not its own, whenever the process dies.
+// judge asks the gate about the writes of a preview, and stores the resulting hold, or that there is none. So an old
+// hold is closed before any write that it does not cover, even if the process is killed.
 func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcome) (j guard.Judgement, err error) {
 	c := guard.Case{Output: gatedDigest(req.Output.Digest, preview.Templates), Writes: writesOf(preview.InOrder())}
 	if c.Open, err = r.Store.OpenHold(ctx); err != nil {
@@ -62,22 +62,22 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 	}
 	inherited := req.Gate.Approval.Version == 1 && !req.Repair
 	if inherited {
-		if c.NeverHeldOrApplied, err = r.Store.hasNoRecordOf(ctx, req.Output); err != nil {
+		if c.NeverHeldOrApplied, err = r.Store.neverHeldOrApplied(ctx, req.Output); err != nil {
 			return j, err
 		}
 	}
 	if req.Gate.Plans(c.Writes) {
 		select {
-		case planning <- struct{}{}:
-			defer func() { <-planning }()
+		case planSlots <- struct{}{}:
+			defer func() { <-planSlots }()
 		case <-ctx.Done():
 			return j, context.Cause(ctx)
 		}
 		if c.State, err = kube.ReadCluster(ctx, r.Client, r.Clock, plan.Kinds()); err != nil {
 			return j, fmt.Errorf("reading the cluster for the plan: %w", err)
 		}
-		// A run with a store is the operator's own. It starts no rollout until the policy is in force, and so needs no
-		// Lease as proof.
+		// A run with a store is made by the operator. It starts no rollout until the disruption policy is in force, so
+		// it needs no Lease to prove that the operator is alive.
 		c.State.OperatorAlive = c.State.OperatorAlive || r.Store != nil
 	}
 	c.Now = r.Clock.Now()
@@ -85,13 +85,13 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 		return j, nil
 	}
 	if inherited && j.Hold == nil {
-		// Otherwise a revert to its output would make the approval valid again.
+		// Otherwise reverting to the approved output would make the version 1 approval valid again.
 		return j, r.Store.endHold(ctx)
 	}
 	return j, r.Store.saveHold(ctx, j.Hold)
 }
 
-// consumeApproval takes the writes that were made out of a released hold, and ends it if the run is complete.
+// consumeApproval removes the completed writes from a released hold, and closes the hold if the run is complete.
 func (r *Runner) consumeApproval(ctx context.Context, hold *guard.Hold, made []converge.Change, complete bool) error {
 	if hold = hold.After(writesOf(made)); complete {
 		hold = nil
@@ -105,13 +105,13 @@ func writeOf(c converge.Change) guard.Write {
 	w := guard.Write{ID: c.ID(), Source: c.Source, Before: c.Before, After: c.After, Server: c.Server}
 	w.WeakensGate, w.NeedsConsent = weakensGate(c), c.NeedsConsent
 	if c.Before != nil && c.After != nil && converge.IsPending(c.Before) {
-		// An interrupted run has sent its policy ahead. The MachineConfig itself is still to be made.
+		// An interrupted run has created only a placeholder with the policy, so the MachineConfig counts as new.
 		w.Before = nil
 	}
 	return w
 }
 
-// weakensGate says how a change weakens the gate of a configuration, such as the one that makes it, or is "".
+// weakensGate returns how a change weakens the gate of a configuration, the running one included, or "".
 func weakensGate(c converge.Change) string {
 	if c.Before == nil || c.After == nil || c.GVK.GroupKind() != (schema.GroupKind{Kind: "ConfigMap"}) ||
 		c.Before.GetLabels()[ConfigLabel] != "true" {
@@ -120,7 +120,7 @@ func weakensGate(c converge.Change) string {
 	gateOf := func(o *unstructured.Unstructured) guard.Gate {
 		cm := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Annotations: o.GetAnnotations()}}
 		cm.Data, _, _ = unstructured.NestedStringMap(o.Object, "data")
-		gate, _ := parseGate(&cm) // One that is invalid lets nothing run, and has the strictest limit.
+		gate, _ := parseGate(&cm) // An invalid gate blocks all runs, and parses as the strictest limit.
 		return gate
 	}
 	switch was, is := gateOf(c.Before), gateOf(c.After); {
@@ -141,7 +141,7 @@ func writesOf(changes []converge.Change) []guard.Write {
 	for i, c := range changes {
 		writes[i] = writeOf(c)
 	}
-	// Commands that are carried out in one write share its objects.
+	// Several commands can share one write. They have the same Before and After, and so are duplicates here.
 	return slices.Compact(writes)
 }
 

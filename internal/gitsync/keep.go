@@ -30,20 +30,21 @@ var machineAutoscalerKind = schema.GroupVersionKind{
 	Group: "autoscaling.openshift.io", Version: "v1beta1", Kind: "MachineAutoscaler",
 }
 
-// keeper leaves to other controllers the values that are theirs: the counts of autoscalers and of the handover, and
-// the boot images of the Machine Config Operator. It reads only when a file differs in such a value, and once a run.
+// keeper preserves the live values that other controllers own: replicas set by an autoscaler or the handover, and boot
+// images set by the Machine Config Operator. It reads the cluster only if a file differs in such a value, and then once
+// per run.
 type keeper struct {
 	ctx    context.Context
 	client client.Client
 	output *Output
 
-	mutex        sync.Mutex
-	scalers      *capacity.Cluster
-	podScalers   map[string][]autoscalingv2.HorizontalPodAutoscaler
-	images       *cluster.State
-	imagesHidden bool
-	notes        []string
-	err          error
+	mutex           sync.Mutex
+	scalers         *capacity.Cluster
+	podScalers      map[string][]autoscalingv2.HorizontalPodAutoscaler
+	images          *cluster.State
+	imagesForbidden bool
+	notes           []string
+	err             error
 }
 
 func newKeeper(ctx context.Context, c client.Client, output *Output) *keeper {
@@ -52,7 +53,7 @@ func newKeeper(ctx context.Context, c client.Client, output *Output) *keeper {
 	}
 }
 
-// keep edits desired. It is safe for concurrent use.
+// keep copies those live values into desired. It is safe for concurrent use.
 func (k *keeper) keep(desired, live *unstructured.Unstructured) {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -63,7 +64,7 @@ func (k *keeper) keep(desired, live *unstructured.Unstructured) {
 	switch {
 	case !counted || stated && wanted == count:
 	case isSet:
-		// Were a count that has left the file not kept, the set would fall back to one Machine.
+		// If replicas was removed from the file and is not kept, the set would default to one Machine.
 		stays = !stated || k.othersSetReplicas(live)
 	case stated:
 		stays = k.hasPodAutoscaler(live)
@@ -77,8 +78,9 @@ func (k *keeper) keep(desired, live *unstructured.Unstructured) {
 	}
 }
 
-// refused is true for a read that the account may not make. Any other fault fails the run: a guess could remove nodes.
-func (k *keeper) refused(err error) bool {
+// noteReadError reports whether a read was forbidden. It records any other error, except a missing object or API, to
+// fail the run: guessing could delete nodes.
+func (k *keeper) noteReadError(err error) bool {
 	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
 		k.err = errors.Join(k.err, err)
 	}
@@ -100,11 +102,12 @@ func (k *keeper) othersSetReplicas(set *unstructured.Unstructured) bool {
 	return k.scalers.OtherScaler(typed) != nil
 }
 
-// machineAutoscalers returns the cluster's and the output's. If the list is refused, a set's annotations still tell.
+// machineAutoscalers returns those in the cluster and in the output. If listing is forbidden, a MachineSet's
+// annotations still show that it is autoscaled.
 func (k *keeper) machineAutoscalers() (found []cluster.MachineAutoscaler) {
 	live := &unstructured.UnstructuredList{}
 	live.SetGroupVersionKind(machineAutoscalerKind)
-	k.refused(k.client.List(k.ctx, live, client.InNamespace(machineapi.Namespace)))
+	k.noteReadError(k.client.List(k.ctx, live, client.InNamespace(machineapi.Namespace)))
 	for _, o := range slices.Concat(live.Items, k.output.List().Items) {
 		var autoscaler cluster.MachineAutoscaler
 		if kindOf(&o) == machineAutoscalerKind.GroupKind() &&
@@ -119,7 +122,7 @@ func (k *keeper) hasPodAutoscaler(o *unstructured.Unstructured) bool {
 	namespace := o.GetNamespace()
 	if _, listed := k.podScalers[namespace]; !listed && namespace != "" {
 		var list autoscalingv2.HorizontalPodAutoscalerList
-		k.refused(k.client.List(k.ctx, &list, client.InNamespace(namespace)))
+		k.noteReadError(k.client.List(k.ctx, &list, client.InNamespace(namespace)))
 		k.podScalers[namespace] = list.Items
 	}
 	return slices.ContainsFunc(k.podScalers[namespace], func(a autoscalingv2.HorizontalPodAutoscaler) bool {
@@ -137,7 +140,7 @@ func (k *keeper) keepImage(desired, live *unstructured.Unstructured) {
 	if k.images == nil {
 		k.readImageSettings()
 	}
-	if k.imagesHidden && k.images.MachineConfiguration == nil {
+	if k.imagesForbidden && k.images.MachineConfiguration == nil {
 		k.notes = append(k.notes, fmt.Sprintf("%s keeps its live %s, since the Machine Config Operator may manage it; "+
 			"to let Git sync tell, grant get on machineconfigurations, infrastructures and clusterversions",
 			object.IDOf(live), field))
@@ -150,7 +153,7 @@ func (k *keeper) keepImage(desired, live *unstructured.Unstructured) {
 func (k *keeper) readImageSettings() {
 	exists := func(name string, into client.Object) bool {
 		err := k.client.Get(k.ctx, client.ObjectKey{Name: name}, into)
-		k.imagesHidden = k.refused(err) || k.imagesHidden
+		k.imagesForbidden = k.noteReadError(err) || k.imagesForbidden
 		return err == nil
 	}
 	k.images = &cluster.State{}

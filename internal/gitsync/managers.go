@@ -16,8 +16,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// SharedManager is the field manager that belongs to no configuration: that of daytwo sync, and of all that the first
-// release applied. The first configuration to apply such an object takes its fields over.
+// SharedManager is the field manager that belongs to no configuration. daytwo sync uses it, and the first release used
+// it for everything. The first configuration to apply such an object takes over its fields.
 const SharedManager = "daytwo-gitsync"
 
 // maxManager is the API server's limit on the name of a field manager.
@@ -32,8 +32,8 @@ func ManagerOf(namespace, name string) string {
 	return manager
 }
 
-// isOtherConfiguration says whether a field manager is that of another configuration. It is false for one that is gone,
-// whose fields are taken over.
+// isOtherConfiguration reports whether a field manager belongs to another configuration. It is false for a deleted
+// configuration, whose fields are taken over.
 func (r *Runner) isOtherConfiguration(ctx context.Context, manager string) (bool, error) {
 	key, named := strings.CutPrefix(manager, SharedManager+":")
 	if !named || r.Manager == "" || manager == r.Manager {
@@ -55,15 +55,16 @@ func appliers(o *unstructured.Unstructured) []string {
 	})
 }
 
-// ownership says under which name to apply an object, and whose fields to take over afterwards.
+// ownership is the field manager to apply an object as, and the former managers whose fields to take over afterwards.
 type ownership struct {
 	manager string
 	former  []string
 }
 
-// ownershipOf lets a configuration take over from the shared manager, and from any other configuration of its namespace
-// once no inventory lists the object, as after a rename. It first applies in the name of the former manager. So a field
-// that leaves the file in that very run leaves the object, and the dry run shows it without a write.
+// ownershipOf chooses the field managers for an object. A configuration takes over from the shared manager, and from
+// another configuration in its namespace once no other inventory lists the object, as after a rename. Its first apply
+// uses the former manager, so that a field removed from the file in the same run is removed from the object, and the
+// dry run shows that without a write.
 func ownershipOf(live *unstructured.Unstructured, own string, listedElsewhere func() (bool, error)) (ownership, error) {
 	if live == nil {
 		return ownership{manager: cmp.Or(own, SharedManager)}, nil
@@ -96,7 +97,7 @@ func ownershipOf(live *unstructured.Unstructured, own string, listedElsewhere fu
 	return o, nil
 }
 
-// takeOver changes nothing of an object but who owns its fields. If the object has just changed, the next run does it.
+// takeOver moves the former managers' fields to this one, and changes no value. After a conflict the next run retries.
 func (p *pathRun) takeOver(
 	ctx context.Context, live *unstructured.Unstructured, former []string,
 ) (*unstructured.Unstructured, error) {

@@ -26,8 +26,8 @@ import (
 // Needs is what an account must be allowed to do, to keep a cluster equal to an output.
 type Needs struct {
 	Permissions []access.Permission
-	// NewNamespaces are made by the files, and have to exist before a Role can be put in them. They are known to be
-	// absent: over one that exists, oc apply would take labels away, and oc delete all that it holds.
+	// NewNamespaces are created by the files, and must exist before a Role can be created in them. Only those known to
+	// be absent are listed: on an existing one, oc apply would remove labels, and oc delete all its contents.
 	NewNamespaces []string
 	// Notes say where Permissions may fall short.
 	Notes []string
@@ -38,19 +38,20 @@ type needsCollector struct {
 	resources *resources
 	namespace string
 	seen      map[access.Permission]bool
-	// made has the namespaces that the files make: true if by a ProjectRequest.
-	made map[string]bool
-	// writes are all that a run could make, and modelled the objects among them that a model answers for.
+	// createdNamespaces has the namespaces that the files create. The value is true for a ProjectRequest.
+	createdNamespaces map[string]bool
+	// writes are all that a run could make, and modelled the objects among them whose effects the plan can predict.
 	writes   []guard.Write
 	modelled []unstructured.Unstructured
 }
 
-// NeedsOf goes by kind and namespace, so that another object of the same kind needs no new role. Objects that name no
-// namespace go to the one given. With a nil client, what only a cluster knows is assumed, and noted.
+// NeedsOf returns the permissions that an output needs. They are per kind and namespace, so that another object of the
+// same kind needs no new role. namespace is the default for objects without one. With a nil client, facts about the
+// cluster are assumed, and listed in Notes.
 func NeedsOf(ctx context.Context, c client.Client, output *Output, namespace string, gate guard.Gate) (Needs, error) {
 	s := &needsCollector{
 		resources: newResources(c, output), namespace: namespace, seen: map[access.Permission]bool{},
-		made: map[string]bool{},
+		createdNamespaces: map[string]bool{},
 	}
 	for _, m := range output.Manifests {
 		s.manifest(m.Object, output.Prune)
@@ -68,7 +69,7 @@ func NeedsOf(ctx context.Context, c client.Client, output *Output, namespace str
 	if gate.Plans(s.writes) && (gate.Limit != guard.NoLimit || len(s.modelled) > 0) {
 		s.gateReads(ctx, c)
 	}
-	s.settleNamespaces(ctx, c)
+	s.resolveNewNamespaces(ctx, c)
 	s.Notes = append(s.Notes, s.resources.guesses...)
 	return s.Needs, s.resources.err
 }
@@ -165,11 +166,11 @@ func (s *needsCollector) project(project *ansible.Project) {
 }
 
 func (s *needsCollector) request(project string) {
-	s.made[project] = true
+	s.createdNamespaces[project] = true
 	s.add(access.Permission{Group: projectKind.Group, Resource: "projectrequests"}, "create")
 }
 
-// object adds what goes with writing an object, and returns the permission for the write itself, without a verb.
+// object adds the other permissions that writing an object needs, and returns the write's permission without a verb.
 func (s *needsCollector) object(
 	o *unstructured.Unstructured, stepNamespace string, applied, deleted bool,
 ) access.Permission {
@@ -193,8 +194,8 @@ func (s *needsCollector) object(
 	switch {
 	case kind == namespaceKind.GroupKind() || kind == projectKind.GroupKind():
 		// The labels of a namespace decide what its pods may do, so no other namespace is covered.
-		if p.Name = o.GetName(); (applied || !deleted) && !s.made[p.Name] {
-			s.made[p.Name] = false
+		if p.Name = o.GetName(); (applied || !deleted) && !s.createdNamespaces[p.Name] {
+			s.createdNamespaces[p.Name] = false
 		}
 	case kind == machineSetKind:
 		s.add(access.Permission{
@@ -235,7 +236,7 @@ func readOf(kind cluster.Kind, purpose access.Purpose) access.Permission {
 	return p
 }
 
-// gateReads are the requests of kube.ReadCluster.
+// gateReads adds the permissions that kube.ReadCluster needs.
 func (s *needsCollector) gateReads(ctx context.Context, c client.Reader) {
 	for _, kind := range plan.Kinds() {
 		if kind.Verb() != "" {
@@ -244,7 +245,7 @@ func (s *needsCollector) gateReads(ctx context.Context, c client.Reader) {
 	}
 	proxies := cluster.State{Generators: s.modelled}
 	if c != nil {
-		// A Proxy that cannot be read names no bundle, and the plan then says which read it lacks.
+		// If the Proxy cannot be read, its CA bundle is left out, and the plan later reports the missing permission.
 		proxy := converge.Ref{GVK: cluster.GVK("config.openshift.io/v1", "Proxy"), Name: cluster.Singleton}
 		if live, _ := get(ctx, c, proxy); live != nil {
 			proxies.Generators = append(proxies.Generators, *live)
@@ -256,14 +257,15 @@ func (s *needsCollector) gateReads(ctx context.Context, c client.Reader) {
 	}
 }
 
-// settleNamespaces deals with the permissions in namespaces that the files have yet to make.
-func (s *needsCollector) settleNamespaces(ctx context.Context, c client.Reader) {
+// resolveNewNamespaces handles permissions in namespaces that the files have yet to create. It lists the namespaces to
+// create first, and drops the permissions in requested projects, where the account becomes admin.
+func (s *needsCollector) resolveNewNamespaces(ctx context.Context, c client.Reader) {
 	used, requested := map[string]bool{}, map[string]bool{}
 	for _, p := range s.Permissions {
 		used[p.Namespace] = true
 	}
 	var unseen []string
-	for _, name := range slices.Sorted(maps.Keys(s.made)) {
+	for _, name := range slices.Sorted(maps.Keys(s.createdNamespaces)) {
 		if !used[name] {
 			continue
 		}
@@ -274,7 +276,7 @@ func (s *needsCollector) settleNamespaces(ctx context.Context, c client.Reader) 
 				continue
 			}
 		}
-		switch requested[name] = s.made[name]; {
+		switch requested[name] = s.createdNamespaces[name]; {
 		case requested[name]:
 			s.Notes = append(s.Notes,
 				fmt.Sprintf("project %s gets no Role: the account requests it, and so becomes its admin. "+

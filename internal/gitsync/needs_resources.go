@@ -15,7 +15,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// resources finds the name that RBAC has for a kind: in the files, in the models, in the cluster, or else by rule.
+// resources maps a kind to its RBAC resource name, from the files' CRDs, the plan's kinds or the cluster, or by
+// guessing.
 type resources struct {
 	// mapper is nil without a cluster.
 	mapper  meta.RESTMapper

@@ -15,28 +15,28 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// Obstacles are what has kept a run from its goal, and what someone may take away without a commit.
+// Obstacles are the things that blocked a run, and that someone can fix without a commit.
 type Obstacles struct {
-	// Lacking are permissions, those that were refused first.
+	// Lacking are the missing permissions, starting with those for which a request was denied.
 	Lacking []access.Permission
-	// Granted says that the run was refused something which the account had a moment later.
+	// Granted is set if a request was denied, and the account had the permission a moment later.
 	Granted bool
-	// Unconsented are objects that have left the files, and stay until they are annotated.
+	// Unconsented are objects that were removed from the files, and are not pruned until they are annotated.
 	Unconsented []converge.Ref
 }
 
-// findObstacles lets a run that was refused one permission name all that its account lacks. If they cannot be found
-// out, the refusal stands alone.
+// findObstacles fills in result.Obstacles. After one denied request it reports all the permissions that the account
+// lacks. If they cannot be determined, it returns runErr unchanged.
 func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result, runErr error) error {
 	result.Obstacles.Unconsented = result.Unconsented
 	refused := slices.Concat(access.Refused(runErr), access.RefusedIn(strings.Join(result.Warnings, "\n")))
-	// An approval that could not be passed on is not passed on by another run.
+	// Another run would not forward the approval again, so that permission is not worth waiting for.
 	refused = slices.DeleteFunc(refused, func(p access.Permission) bool { return p.Resource == "rolloutapprovals" })
 	stopped := access.IsRefusal(runErr) || result.Hold != nil && len(refused) > 0
-	// A read that the gate may not make shows as an unknown.
-	blind := runErr == nil && result.Hold != nil && slices.Contains(result.Hold.Needs(), plan.Unknown)
+	// A read that the gate is denied shows in the plan as an unknown effect.
+	hasUnknown := runErr == nil && result.Hold != nil && slices.Contains(result.Hold.Needs(), plan.Unknown)
 	var needed []access.Permission
-	if stopped || blind {
+	if stopped || hasUnknown {
 		needs, _ := NeedsOf(ctx, r.Client, req.Output, r.Namespace, req.Gate)
 		needed = slices.DeleteFunc(needs.Permissions, func(p access.Permission) bool {
 			return !stopped && p.For != access.ToPlan
@@ -63,7 +63,7 @@ func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result,
 		runErr, strings.Join(lines, "\n  "))
 }
 
-// unserved picks the gate's reads of APIs that the cluster does not have.
+// unserved reports whether a permission is for the gate to read an API that the cluster does not have.
 func (r *Runner) unserved(p access.Permission) bool {
 	if p.For != access.ToPlan {
 		return false
@@ -72,10 +72,10 @@ func (r *Runner) unserved(p access.Permission) bool {
 	return meta.IsNoMatchError(err)
 }
 
-// One call of ObstacleGone asks about this many, with a request for each.
+// One call of ObstacleGone checks at most this many namespaces and objects, with one request for each.
 const maxNamespaces, maxObjects = 5, 10
 
-// ObstacleGone says whether one of the obstacles has gone. Where there are many, each call asks about the next few.
+// ObstacleGone reports whether an obstacle has been resolved. If there are many, each call checks the next few.
 func (r *Runner) ObstacleGone(ctx context.Context, o *Obstacles) bool {
 	asked := o.nextPermissions()
 	if lacking, err := access.Lacking(ctx, r.Client, asked); err == nil && len(lacking) < len(asked) {
@@ -91,7 +91,7 @@ func (r *Runner) ObstacleGone(ctx context.Context, o *Obstacles) bool {
 	})
 }
 
-// nextPermissions always includes the first, which is the one that stopped the run. The others take turns.
+// nextPermissions returns the permissions to check next: the first, which stopped the run, and some others in rotation.
 func (o *Obstacles) nextPermissions() []access.Permission {
 	if len(o.Lacking) == 0 {
 		return nil
@@ -106,7 +106,7 @@ func (o *Obstacles) nextPermissions() []access.Permission {
 	return slices.Concat(first, few)
 }
 
-// rotate returns the first of a list, and moves them to its end.
+// rotate returns the first count items of a list, and moves them to its end.
 func rotate[T any](list *[]T, count int) []T {
 	few := (*list)[:min(len(*list), count)]
 	*list = slices.Concat((*list)[len(few):], few)

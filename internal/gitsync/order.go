@@ -11,19 +11,19 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// stage is an object's place in the order of a path. Within a stage, the order of the files holds.
+// stage is an object's position in the apply order. Within a stage, objects keep the order of the files.
 type stage int
 
 const (
 	stageDefinitions stage = iota
 	stageRoles
 	stageBindings
-	// stageSupport is what other objects are refused without, or what their pods would start without.
+	// stageSupport has the objects that others need in order to be admitted, or that must exist before pods start.
 	stageSupport
 	stageOrdinary
 	// stageAdmission comes after the workloads, since a webhook that is not served yet would refuse them.
 	stageAdmission
-	// The rest can start a rollout. It is written back to back, so that the nodes take it as one change.
+	// The remaining stages can start a rollout. They are written back to back, so that nodes get them in one update.
 	stagePools
 	stageNodeConfig
 )
@@ -38,7 +38,7 @@ var (
 	machineSetKind = schema.GroupKind{Group: "machine.openshift.io", Kind: "MachineSet"}
 )
 
-// stageByApplyOrder places the kinds that a model answers for, and stages the others.
+// stageByApplyOrder has the stages of the kinds that the plan models. The map stages has those of other kinds.
 var stageByApplyOrder = map[cluster.ApplyOrder]stage{
 	cluster.First: stageSupport, cluster.BeforeRollout: stagePools, cluster.WithRollout: stageNodeConfig,
 }
@@ -84,7 +84,7 @@ func (s stage) rollsOut() bool { return s >= stagePools }
 func sortForApply(manifests []Manifest) {
 	place := func(m Manifest) stage {
 		if m.Object.GroupVersionKind() == requestKind {
-			// Were its Namespace made first, the project would lack the quotas and policies of the cluster's template.
+			// If its Namespace were created first, the project would lack the project template's quotas and policies.
 			return stageDefinitions - 1
 		}
 		return stageOf(m.Object)

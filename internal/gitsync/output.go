@@ -41,7 +41,7 @@ type Output struct {
 	Provision *ansible.Result `json:"provision,omitempty"`
 	Manifests []Manifest      `json:"manifests,omitempty"`
 	Prune     bool            `json:"prune,omitempty"`
-	// Gaps tell of what is under the path and could not be read. An object that is missing may be in there.
+	// Gaps describe the parts of the path that could not be read. An object that seems to be removed may be in one.
 	Gaps []string `json:"gaps,omitempty"`
 }
 
@@ -57,16 +57,16 @@ type Site struct {
 	Namespace, Server string
 	// Cluster is read for the variables that describe it. It may be nil.
 	Cluster client.Reader
-	// Dir is the checkout's absolute path, where that is the user's own business.
+	// Dir is the checkout's absolute path. It is set only for a user's local checkout, where it is safe to expose.
 	Dir string
 	// Environ is the process's environment, of which only the variables under EnvPrefix are shown.
 	Environ []string
-	// Proxy is for the Templates and charts that are downloaded. Nil stands for that of the environment.
+	// Proxy is used to download Templates and charts. If it is nil, the environment's proxy is used.
 	Proxy git.ProxyFunc
 	// OnDisk, if set, is the directory of the checkout. Kustomizations and charts are then built in a subprocess,
 	// as they are when there is no checkout.
 	OnDisk string
-	// CommitTime returns the time of the checkout's commit, which is the present to templates. It may be nil.
+	// CommitTime returns the time of the checkout's commit, which templates see as the current time. It may be nil.
 	CommitTime func() time.Time
 }
 

@@ -11,20 +11,20 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 )
 
-// pacer puts off the writes of one run that would feed a fight.
+// pacer postpones the writes of one run that would continue a fight with another controller over an object.
 type pacer struct {
 	clock   clock.PassiveClock
 	damper  *apply.Damper
 	cause   apply.Cause
 	manager string
-	// nodesWait says that all the changes that can affect nodes are put off.
+	// nodesWait is set if all the changes that can affect nodes are postponed.
 	nodesWait bool
-	// retryAt is when the first of the writes that were put off may be made.
+	// retryAt is the earliest time at which a postponed write may be made.
 	retryAt time.Time
 }
 
-// decide settles the changes that can affect nodes before any is made. The gate has judged them together, and some
-// without the others could do worse: a MachineConfig without its policy.
+// decide postpones all the changes that can affect nodes if any of them must wait. The gate judged them together, and a
+// subset could be more disruptive, such as a MachineConfig without its disruption policy.
 func (p *pacer) decide(changes []converge.Change) {
 	for _, c := range changes {
 		if c.Server == "" && CanAffectNodes(c) && p.mustWait(c) {

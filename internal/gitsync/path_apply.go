@@ -30,7 +30,7 @@ func (p *pathRun) Apply(ctx context.Context) (converge.Outcome, error) {
 }
 
 func (p *pathRun) write(ctx context.Context, done *converge.Outcome) error {
-	// Listed before they exist, so that a kill cannot leave behind an object that no inventory knows.
+	// Save the inventory first, so that a killed run cannot leave behind an object that no inventory lists.
 	if err := p.saveInventory(ctx); err != nil {
 		return err
 	}
@@ -54,7 +54,8 @@ func (p *pathRun) write(ctx context.Context, done *converge.Outcome) error {
 	return errors.Join(pruneErr, p.saveInventory(ctx))
 }
 
-// rollOut makes the changes that reach the nodes: none of them until all can be made, and then without a pause.
+// rollOut makes the changes that start a rollout. It writes none until all pass a dry run, and then writes them back to
+// back.
 func (p *pathRun) rollOut(ctx context.Context, items []*item, done *converge.Outcome) error {
 	prunes := len(done.Skipped) == 0 && slices.ContainsFunc(p.deletions, func(c converge.Change) bool {
 		return stageOf(c.Before).rollsOut()
@@ -71,7 +72,7 @@ func (p *pathRun) rollOut(ctx context.Context, items []*item, done *converge.Out
 		}
 	}
 	if prunes {
-		if err := p.tryPruning(ctx, stage.rollsOut); err != nil {
+		if err := p.dryRunPrune(ctx, stage.rollsOut); err != nil {
 			return err
 		}
 	}
@@ -102,7 +103,7 @@ func (p *pathRun) writeItem(ctx context.Context, it *item, done *converge.Outcom
 			return p.explain(it, err)
 		}
 	}
-	// Until that succeeds, the object is applied in the former manager's name, which does as well.
+	// A failed takeover is only a warning: until it succeeds, applying as the former manager works just as well.
 	if reply, err = p.takeOver(ctx, reply, it.former); err != nil {
 		p.warnings = append(p.warnings, "taking over the fields that others have applied: "+p.explain(it, err).Error())
 	}
@@ -129,7 +130,7 @@ func (p *pathRun) send(ctx context.Context, a apply.Applier, it *item) (reply *u
 }
 
 func (p *pathRun) sendOnce(ctx context.Context, a apply.Applier, it *item) (*unstructured.Unstructured, error) {
-	// One whose dry run was refused may have been there all along, unreadable, with values that were to be kept.
+	// An object whose dry run was denied may exist but have been unreadable, with live values that must be kept.
 	if it.refusal != nil && it.seen == nil ||
 		p.Judged(converge.Change{Ref: it.ref, Before: it.seen, After: it.desired}) {
 		return p.applyAsJudged(ctx, a, it, it.desired)
@@ -137,12 +138,12 @@ func (p *pathRun) sendOnce(ctx context.Context, a apply.Applier, it *item) (*uns
 	return p.apply(ctx, a, it, it.desired)
 }
 
-// applyAsJudged writes only over the state that the gate has judged. A new status is no reason to plan again.
+// applyAsJudged applies only if the object is still as the gate judged it. A change to its status does not count.
 func (p *pathRun) applyAsJudged(
 	ctx context.Context, a apply.Applier, it *item, desired *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
 	judged := apply.Precondition{
-		Expected: it.seen, Same: same,
+		Expected: it.seen, Same: sameState,
 		Get: func(ctx context.Context) (*unstructured.Unstructured, error) { return get(ctx, p.Client, it.ref) },
 	}
 	return judged.Apply(ctx, desired, func(pinned *unstructured.Unstructured) (*unstructured.Unstructured, error) {

@@ -30,7 +30,7 @@ type pathRun struct {
 	converge.Options
 	output *Output
 	items  []*item
-	// refusal is the first failure of a dry run that nothing in the run can cure.
+	// refusal is the first dry-run error that no earlier write of this run can fix.
 	refusal error
 	pruning
 }
@@ -49,10 +49,10 @@ type item struct {
 	// seen is the live object as it was judged, or as this run has left it since. It is nil if there is none.
 	seen *unstructured.Unstructured
 	ownership
-	// desired is what to send: the manifest, in its namespace, with the live values that are kept.
+	// desired is what to send: the manifest, in its namespace, with the live values that are preserved.
 	desired *unstructured.Unstructured
-	// change is nil for an object that is as it should be. It is then still written if nothing of it is ours yet,
-	// because a field that Git sync does not own would not go when it leaves the file.
+	// change is nil if the object already matches. It is still applied if Git sync does not own its fields yet, because
+	// a field that it does not own would not be removed when it is removed from the file.
 	change *converge.Change
 	// refusal is the dry run's error, where an earlier write of this run may cure it.
 	refusal error
@@ -82,20 +82,20 @@ func preparePath(ctx context.Context, req Request, options converge.Options, sto
 	case store == nil && req.Check:
 		return p, p.previewRemovals(ctx, req.Path)
 	case p.refusal != nil || store == nil || req.Only != nil:
-		// One object that cannot be repaired must not keep the others from it.
+		// One object that cannot be repaired must not block the repair of the others.
 		return p, nil
 	}
 	return p, p.findLeftovers(ctx, store, req.Repair && !req.Check)
 }
 
-// dropRefused takes out of the run the items that failed their dry run for good, and notes the first. With one that
-// starts a rollout go all the others that do.
+// dropRefused drops the items whose dry-run error no earlier write can fix, and records the first such error. If one of
+// them starts a rollout, all the items that start a rollout are dropped.
 func (p *pathRun) dropRefused() {
 	var earlier prerequisites
 	noRollout := false
 	for _, it := range p.items {
 		if it.refusal != nil {
-			if it.change.Note = earlier.whyNotYet(it); it.change.Note == "" {
+			if it.change.Note = earlier.deferralReason(it); it.change.Note == "" {
 				if p.refusal == nil {
 					p.refusal = p.explain(it, it.refusal)
 				}
@@ -111,7 +111,7 @@ func (p *pathRun) dropRefused() {
 	}
 }
 
-// locate gives each manifest its identity in the cluster.
+// locate resolves each manifest's scope and namespace, rejects duplicates, and builds p.items.
 func (p *pathRun) locate(only map[converge.Ref]bool) error {
 	type scope struct{ namespaced, served bool }
 	scopes, sources := map[schema.GroupVersionKind]scope{}, map[object.ID]string{}
@@ -138,8 +138,8 @@ func (p *pathRun) locate(only map[converge.Ref]bool) error {
 		if s.namespaced {
 			ref.Namespace = cmp.Or(m.Object.GetNamespace(), p.Namespace)
 		}
-		// A request may have its Namespace beside it, for the labels. A Project and its Namespace would undo each
-		// other.
+		// The files may have both a ProjectRequest and its Namespace, to set labels. A Project and its Namespace count
+		// as duplicates, as they would overwrite each other.
 		id := ref.Stored().ID()
 		if requested {
 			id = ref.ID()
@@ -198,16 +198,16 @@ func (p *pathRun) dryRun(ctx context.Context, it *item) error {
 			converge.KeepInApply(it.desired, live, it.manager)
 			p.Keep(it.desired, live)
 		}
-		after, err := p.try(ctx, it, live)
+		after, err := p.predict(ctx, it, live)
 		if err != nil {
 			return err
 		}
 		if live != nil && after.GetResourceVersion() != it.version && attempts > 1 {
-			// What another writer did between the two requests would pass for a difference.
+			// Retry, as another writer's change between the read and the dry run would look like a difference.
 			continue
 		}
 		it.change.After = after
-		if live != nil && same(live, after) {
+		if live != nil && sameState(live, after) {
 			it.change = nil
 			inherits := apply.NeedsMigration(after, p.FieldManager, it.former)
 			claims := apply.AppliedBy(live, it.manager) != apply.AppliedBy(after, it.manager) ||
@@ -220,8 +220,8 @@ func (p *pathRun) dryRun(ctx context.Context, it *item) error {
 	}
 }
 
-// try returns what applying an item would leave, by a dry run if its API has one.
-func (p *pathRun) try(
+// predict returns the object as applying the item would leave it, by a dry run if its API supports one.
+func (p *pathRun) predict(
 	ctx context.Context, it *item, live *unstructured.Unstructured,
 ) (*unstructured.Unstructured, error) {
 	note := converge.LacksDryRun(it.ref.GVK)
@@ -240,17 +240,18 @@ func (it *item) observe(live *unstructured.Unstructured) {
 	it.seen, it.uid, it.version = live, live.GetUID(), live.GetResourceVersion()
 }
 
-// listedElsewhere is true without a store, since a run by hand cannot know.
+// listedElsewhere reports whether another configuration's inventory lists the item. It is true for a CLI run, which has
+// no store and cannot know.
 func (p *pathRun) listedElsewhere(it *item) (bool, error) {
 	others, err := p.elsewhere()
 	_, listed := others[it.ref.ID()]
 	return listed || others == nil, err
 }
 
-// same compares two states of an object apart from their status.
-func same(a, b *unstructured.Unstructured) bool {
+// sameState compares two states of an object, ignoring their status.
+func sameState(a, b *unstructured.Unstructured) bool {
 	a, b = withoutStatus(a), withoutStatus(b)
-	// The Machine API spells a new set's provider spec in its own way, which is no drift.
+	// The Machine API re-encodes a new MachineSet's provider spec, which is not drift.
 	if kindOf(a) == machineSetKind && machineapi.ProviderSpecOf(a).SameMeaning(machineapi.ProviderSpecOf(b)) {
 		clear(machineapi.ProviderSpecOf(a))
 		clear(machineapi.ProviderSpecOf(b))

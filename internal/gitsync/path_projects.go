@@ -45,7 +45,7 @@ func projectOf(o *unstructured.Unstructured) *unstructured.Unstructured {
 	return project
 }
 
-// projectAlias returns the Namespace of a Project, the Project of a Namespace, and any other object as it is.
+// projectAlias returns the Namespace's ID for a Project, the Project's ID for a Namespace, and any other ID unchanged.
 func projectAlias(id object.ID) object.ID {
 	namespace := converge.Ref{GVK: namespaceKind, Name: id.Name}.ID()
 	project := converge.Ref{GVK: projectKind, Name: id.Name}.ID()
@@ -74,7 +74,7 @@ func (p *pathRun) applyProject(
 ) (*unstructured.Unstructured, error) {
 	manager, refusal := it.manager, error(nil)
 	if it.requested {
-		manager = "none" // What the files apply to the Namespace is not the request's to remove.
+		manager = "none" // A ProjectRequest must not remove fields that the files apply to the Namespace.
 	} else {
 		reply, err := a.Apply(ctx, converge.As(namespaceKind, desired))
 		if len(access.Refused(err)) == 0 {
@@ -92,7 +92,7 @@ func (p *pathRun) applyProject(
 	case live == nil && it.requested:
 		write.Resource = "projectrequests"
 	case live == nil:
-	case same(live, after):
+	case sameState(live, after):
 		return live, nil
 	case converge.NeedsNamespace(live, after):
 		return nil, fmt.Errorf("OpenShift changes its labels and annotations only through its Namespace: %w", refusal)

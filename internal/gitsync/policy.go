@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// policyManager owns a MachineConfig's policy annotation from when it is sent ahead until the rest follows.
+	// policyManager owns a MachineConfig's policy annotation, which is applied first, until the rest is applied.
 	policyManager = SharedManager + "-policy"
 	policyTimeout = 2 * time.Minute
 )
 
-// sendPoliciesAhead applies the entries that the coming MachineConfigs carry in an annotation.
+// sendPoliciesAhead applies the disruption policy annotations of MachineConfigs before the rest of their content.
 func (p *pathRun) sendPoliciesAhead(ctx context.Context, coming []*item) error {
 	for _, it := range coming {
 		if ahead := converge.PolicyToApplyFirst(it.seen, it.desired); ahead != nil {
@@ -37,7 +37,7 @@ func (p *pathRun) sendPoliciesAhead(ctx context.Context, coming []*item) error {
 	return nil
 }
 
-// awaitPolicy returns once nodes would judge the coming writes by the policy that the plan judged them by.
+// awaitPolicy waits until the disruption policy that the plan assumed is in force on the cluster.
 func (r *Runner) awaitPolicy(ctx context.Context, output *Output) error {
 	start := r.Clock.Now()
 	for delays := backoff.New(50*time.Millisecond, 2*time.Second); ; {

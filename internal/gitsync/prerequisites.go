@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// prerequisites are the earlier writes of a run that can turn a refusal into a success.
+// prerequisites are the earlier writes of a run that can make a write succeed although its dry run failed.
 type prerequisites struct {
 	kinds      map[schema.GroupKind]bool
 	namespaces map[string]bool
@@ -39,8 +39,8 @@ func (e *prerequisites) add(it *item) {
 	}
 }
 
-// whyNotYet says why an item could not be dry-run yet. It is empty if the refusal stands.
-func (e *prerequisites) whyNotYet(it *item) string {
+// deferralReason returns which earlier write an item's failed dry run depends on, or "" if none can fix the failure.
+func (e *prerequisites) deferralReason(it *item) string {
 	if e.kinds[it.ref.GVK.GroupKind()] {
 		return "its CustomResourceDefinition comes with this run"
 	}
@@ -53,8 +53,8 @@ func (e *prerequisites) whyNotYet(it *item) string {
 	case e.grants && access.IsRefusal(it.refusal):
 		return "the account may get its permission from this run"
 	}
-	// Admission plug-ins name what is missing only in words, after the first colon. A wrong guess only moves the
-	// refusal from the dry run to the write.
+	// Admission plug-ins name the missing object only in the message, after the first colon. A wrong guess only moves
+	// the failure from the dry run to the write.
 	message := it.refusal.Error()
 	_, cause, cut := strings.Cut(message, ": ")
 	if !cut {

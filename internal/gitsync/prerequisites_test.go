@@ -17,7 +17,7 @@ func TestARoleOfTheRunExcusesOnlyRefusalsByRBAC(t *testing.T) {
 		`admission webhook "w" denied the request: RBAC objects need an owner`:                 false,
 	} {
 		refusal := apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, "c", errors.New(cause))
-		if why := (&prerequisites{grants: true}).whyNotYet(&item{refusal: refusal}); (why != "") != excused {
+		if why := (&prerequisites{grants: true}).deferralReason(&item{refusal: refusal}); (why != "") != excused {
 			t.Errorf("%s: got %q", cause, why)
 		}
 	}

@@ -36,7 +36,7 @@ type pruning struct {
 	leftovers inventory
 	deletions []converge.Change
 	warnings  []string
-	// unconsented are the leftovers whose annotation starts a run.
+	// unconsented are the leftovers that wait for the prune annotation. Setting it on one starts a run.
 	unconsented []converge.Ref
 	undecided   []error
 }
@@ -51,7 +51,7 @@ const (
 	remove
 )
 
-// pruneActionOf decides about an object that was applied with this UID and has since left the files.
+// pruneActionOf decides whether to prune an object that was applied with this UID and is no longer in the files.
 func pruneActionOf(live *unstructured.Unstructured, uid types.UID, manager string, listedElsewhere bool) pruneAction {
 	if live == nil || live.GetDeletionTimestamp() != nil || listedElsewhere {
 		return forget
@@ -73,9 +73,9 @@ func pruneActionOf(live *unstructured.Unstructured, uid types.UID, manager strin
 	return remove
 }
 
-// findLeftovers compares the files with the stored inventory. A repair keeps the leftovers listed and deletes none: it
-// stands in for a run that failed or is held, whose commit may bring them back or whose configuration may no longer
-// prune.
+// findLeftovers finds the objects in the stored inventory that are no longer in the files. A repair keeps them listed
+// and deletes none: it runs in place of a failed or held run, whose commit may restore them or whose configuration may
+// no longer prune.
 func (p *pathRun) findLeftovers(ctx context.Context, store *Store, repair bool) (err error) {
 	p.store, p.leftovers = store, inventory{}
 	if p.stored, err = store.loadInventory(ctx); err != nil || !p.output.Prune {
@@ -115,7 +115,7 @@ func (p *pathRun) decideRemovals(ctx context.Context, gone, elsewhere inventory,
 			"%s is missing from the files, and nothing is applied or pruned as they cannot all be read: %s",
 			p.deletions[0].ID(), p.output.Gaps[0])
 	}
-	// The reverse of the order of creation: a CRD or a binding goes after what needs it.
+	// Delete in the reverse order of creation, so that a CRD or a binding outlasts the objects that need it.
 	slices.SortStableFunc(p.deletions, func(a, b converge.Change) int {
 		return cmp.Compare(stageOf(b.Before), stageOf(a.Before))
 	})
@@ -164,7 +164,7 @@ func (p *pathRun) decideRemoval(
 	return nil
 }
 
-// hasUID finds an object that the files still hold under another API group, as OpenShift serves roles under two.
+// hasUID reports whether the files still have an object under another API group. OpenShift serves roles under two.
 func (p *pathRun) hasUID(uid types.UID) bool {
 	return slices.ContainsFunc(p.items, func(it *item) bool { return it.uid == uid })
 }
@@ -182,7 +182,7 @@ func (p *pathRun) stillNeeds(definition *unstructured.Unstructured) bool {
 // prune deletes the leftovers of some stages. One that cannot be deleted stays listed, and does not stop the others.
 func (p *pathRun) prune(ctx context.Context, done *converge.Outcome, inStage func(stage) bool) error {
 	if len(done.Skipped) > 0 {
-		return nil // What was skipped may be what replaces them.
+		return nil // A skipped write may be the replacement for a leftover.
 	}
 	var errs []error
 	for _, c := range p.deletions {
@@ -199,9 +199,9 @@ func (p *pathRun) prune(ctx context.Context, done *converge.Outcome, inStage fun
 	return errors.Join(errs...)
 }
 
-// tryPruning is a dry run of prune. The gate has judged a renamed MachineConfig as one change; with both names in the
-// cluster, its nodes could reboot.
-func (p *pathRun) tryPruning(ctx context.Context, inStage func(stage) bool) error {
+// dryRunPrune is a dry run of prune. The gate judged a renamed MachineConfig as one change. If the old one could not be
+// deleted, both would be in the cluster, and nodes could reboot.
+func (p *pathRun) dryRunPrune(ctx context.Context, inStage func(stage) bool) error {
 	for _, c := range p.deletions {
 		if !inStage(stageOf(c.Before)) {
 			continue
@@ -213,7 +213,7 @@ func (p *pathRun) tryPruning(ctx context.Context, inStage func(stage) bool) erro
 	return nil
 }
 
-// delete reads the object again, and deletes it only as it was judged.
+// delete reads the object again, and deletes it only if it is unchanged since the preview.
 func (p *pathRun) delete(ctx context.Context, a apply.Applier, c converge.Change) error {
 	live, err := get(ctx, p.Client, c.Ref)
 	if err != nil || live == nil {
@@ -221,7 +221,7 @@ func (p *pathRun) delete(ctx context.Context, a apply.Applier, c converge.Change
 	}
 	if live.GetUID() != c.Before.GetUID() || live.GetGeneration() != c.Before.GetGeneration() ||
 		live.GetAnnotations()[PruneAnnotation] != c.Before.GetAnnotations()[PruneAnnotation] ||
-		p.Judged(c) && !same(c.Before, live) {
+		p.Judged(c) && !sameState(c.Before, live) {
 		return apply.ErrChanged
 	}
 	a.OptimisticLock = true
@@ -247,7 +247,7 @@ func (p *pathRun) saveInventory(ctx context.Context) error {
 	return p.store.saveInventory(ctx, current)
 }
 
-// compareIDs gives the order of a stored inventory, which unlike ID.Compare goes by the group first.
+// compareIDs orders a stored inventory. Unlike ID.Compare, it sorts by group first.
 func compareIDs(a, b object.ID) int {
 	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace),
 		cmp.Compare(a.Name, b.Name))

@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// previewRemovals adds to a check by hand what the configurations that apply these files have yet to prune.
+// previewRemovals adds to daytwo sync --check the objects that the configurations of these files have yet to prune.
 func (p *pathRun) previewRemovals(ctx context.Context, path string) error {
 	p.leftovers = inventory{}
 	configs, err := p.configurations(ctx)
@@ -30,7 +30,7 @@ func (p *pathRun) previewRemovals(ctx context.Context, path string) error {
 	return err
 }
 
-// configurations finds them by the objects' field managers. Without an object to go by, it returns all.
+// configurations returns the configurations named by the items' field managers, or all if there are no items.
 func (p *pathRun) configurations(ctx context.Context) ([]corev1.ConfigMap, error) {
 	var configs corev1.ConfigMapList
 	if len(p.items) == 0 {
@@ -70,7 +70,8 @@ func (p *pathRun) previewRemovalsOf(ctx context.Context, config *corev1.ConfigMa
 		delete(gone, it.ref.ID())
 	}
 	if !samePath || len(p.items) == 0 {
-		// These may be only some of its files, or another's. What is missing counts if the configuration holds it too.
+		// The checked files may be a subset of the configuration's, or unrelated. So a missing object counts only if
+		// the configuration's open hold lists its removal too.
 		hold, err := store.OpenHold(ctx)
 		if err != nil || hold == nil {
 			return err

@@ -19,8 +19,8 @@ func consentWarnings(hold *guard.Hold) (warnings []string) {
 	return warnings
 }
 
-// leaveOutRemovals takes the removals that await consent out of a held run, if the rest then passes the gate. So an
-// object that nobody decides about stops no later commit.
+// leaveOutRemovals drops the removals that await consent from a held run, if the rest then passes the gate. So a
+// removal that nobody approves does not block later commits.
 func (r *Runner) leaveOutRemovals(ctx context.Context, req Request, run converge.Run, held Result) (bool, error) {
 	p, prunes := run.(*pathRun)
 	if !prunes || req.Check || held.Hold == nil || len(held.Hold.Removals) == 0 {
@@ -28,7 +28,7 @@ func (r *Runner) leaveOutRemovals(ctx context.Context, req Request, run converge
 	}
 	if req.Gate.Limit != guard.NoLimit {
 		rest := converge.Outcome{Changes: slices.DeleteFunc(slices.Clone(held.Changes), awaitsConsent)}
-		// The stored hold stays as it is, and counts for nothing here.
+		// Judge the rest without the approval, and without changing the stored hold.
 		req.Behind, req.Gate.Approval = true, guard.Approval{}
 		if j, err := r.judge(ctx, req, rest); err != nil || !j.Passes() {
 			return false, err
@@ -38,7 +38,7 @@ func (r *Runner) leaveOutRemovals(ctx context.Context, req Request, run converge
 	return true, nil
 }
 
-// holdRemovals returns what is left of a held run once all but its removals is written.
+// holdRemovals returns the result of a run that has applied everything except its removals, which stay held.
 func (r *Runner) holdRemovals(
 	ctx context.Context, req Request, held Result, written []converge.Change,
 ) (Result, error) {
@@ -47,7 +47,7 @@ func (r *Runner) holdRemovals(
 	if !slices.ContainsFunc(written, CanAffectNodes) {
 		return held, nil
 	}
-	// The hold was judged from a state that has passed.
+	// The writes have changed the state that the hold was computed from, so judge the removals again.
 	j, err := r.judge(ctx, req, held.Outcome)
 	held.Plan, held.Hold = j.Plan, j.Hold
 	return held, err

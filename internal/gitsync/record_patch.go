@@ -21,12 +21,12 @@ type patchOp struct {
 
 func isSecret(c converge.Change) bool { return c.GVK.Group == "" && c.GVK.Kind == "Secret" }
 
-// patchOf returns the masked difference. There is none for a Secret, nor for an object that appears or vanishes.
+// patchOf returns the masked difference. There is none for a Secret, or for an object that is created or deleted.
 func patchOf(c converge.Change) []patchOp {
 	if c.Before == nil || c.After == nil || isSecret(c) {
 		return nil
 	}
-	return differences(nil, "", shown(c.Before), shown(c.After))
+	return differences(nil, "", maskedFields(c.Before), maskedFields(c.After))
 }
 
 // resourceOf returns the masked object as it is after the change, or before its deletion. There is none for a Secret.
@@ -34,22 +34,22 @@ func resourceOf(c converge.Change) map[string]any {
 	switch {
 	case isSecret(c):
 	case c.After != nil:
-		return shown(c.After)
+		return maskedFields(c.After)
 	case c.Before != nil:
-		return shown(c.Before)
+		return maskedFields(c.Before)
 	}
 	return nil
 }
 
-func shown(obj *unstructured.Unstructured) map[string]any {
+func maskedFields(obj *unstructured.Unstructured) map[string]any {
 	masked := mask.Object(obj)
 	converge.StripServerFields(masked)
 	return masked.Object
 }
 
-// differences writes openshift-provision-manager's format, which is read by people and scripts and applied by nothing.
-// It only looks like a JSON patch, so gomodules.xyz/jsonpatch does not serve: that leaves out the old values, escapes
-// the slashes in keys, and gave one change of four keys in four orders, so an unchanged record would be stored again.
+// differences appends operations in openshift-provision-manager's format, which people and scripts read and nothing
+// applies. It only resembles a JSON patch. gomodules.xyz/jsonpatch does not fit: it omits old values, escapes slashes
+// in keys, and orders operations randomly, so an unchanged record would be stored again.
 func differences(ops []patchOp, path string, before, after any) []patchOp {
 	oldMap, wasMap := before.(map[string]any)
 	newMap, isMap := after.(map[string]any)

@@ -28,9 +28,9 @@ type Runner struct {
 	Clock  clock.Clock
 	// Config gives the cluster's address and CA, for steps that bring a token of their own.
 	Config *rest.Config
-	// Namespace takes the objects that name none.
+	// Namespace is the default for objects without one.
 	Namespace string
-	// Manager is the ManagerOf the configuration. Without one, a run stands in for the one that applied each object.
+	// Manager is the configuration's field manager. If it is empty, each object is applied as its current manager.
 	Manager string
 	// Store keeps the inventory, the open hold and the last applied output. Without one, nothing is pruned or approved.
 	Store *Store
@@ -44,15 +44,15 @@ type Request struct {
 	// Check finds the differences and writes nothing.
 	Check bool
 	Gate  guard.Gate
-	// Path is where a check by hand has read the output. It then also finds what a configuration of that path would
-	// prune.
+	// Path is the path that daytwo sync --check has rendered. The check then also finds what a configuration of that
+	// path would prune.
 	Path string
-	// Repair says that the output has been applied before, so that each write undoes someone else's. It prunes nothing.
+	// Repair is set if the output was applied before, so that each write corrects drift. A repair prunes nothing.
 	Repair bool
-	// Behind marks a repair that stands in for a run that is held or broken. It may use the open hold, but not replace
-	// it.
+	// Behind marks a repair of an older output while a newer one is held or broken. It may use the open hold, but not
+	// replace it.
 	Behind bool
-	// Only, if not nil, lets a run of manifests pass over all other objects.
+	// Only, if not nil, restricts a run of manifests to these objects.
 	Only map[converge.Ref]bool
 }
 
@@ -65,11 +65,11 @@ type Result struct {
 	Hold *guard.Hold
 	// Admitted says that the output passed the dry run and the gate.
 	Admitted bool
-	// Begun says that it did so at first, if not in the end. It is then the output to repair drift towards.
+	// Begun is set if any attempt was admitted, even if the last was not. Drift is then repaired towards this output.
 	Begun bool
-	// Written are the changes that were made, admitted in the end or not.
+	// Written are the changes that any attempt made, whether or not the last attempt was admitted.
 	Written []converge.Change
-	// RetryAt is when the writes that were skipped in a fight may be made.
+	// RetryAt is when the writes that were postponed, in a fight with another controller, may be made.
 	RetryAt time.Time
 	// Obstacles are not looked for in a repair.
 	Obstacles Obstacles
@@ -122,7 +122,7 @@ func (r *Runner) attempt(ctx context.Context, req Request) (result Result, err e
 		result.Warnings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(result.Warnings, warnings))))
 	}()
 
-	// Of openshift-provision's steps, those before one that the cluster refuses are still carried out.
+	// With openshift-provision, the steps before one that the cluster rejects are still carried out.
 	var refusal error
 	if result.Outcome, refusal = run.Preview(); refusal != nil && (req.Check || len(result.Changes) == 0) {
 		return result, refusal

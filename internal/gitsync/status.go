@@ -48,10 +48,10 @@ type Status struct {
 	// Commit is the one that was last attempted, and AppliedCommit the one that was last applied whole.
 	Commit        string `json:"commit,omitempty"`
 	AppliedCommit string `json:"applied_commit,omitempty"`
-	// CommitSubject and CommitAuthor are what Commit says of itself.
+	// CommitSubject and CommitAuthor are the subject line and the author of Commit.
 	CommitSubject string `json:"commit_subject,omitempty"`
 	CommitAuthor  string `json:"commit_author,omitempty"`
-	// Since is since when the configuration has waited or failed as it does now.
+	// Since is when the configuration entered its current waiting or failed state.
 	Since      string `json:"since,omitempty"`
 	StartedAt  string `json:"started_at,omitempty"`
 	FinishedAt string `json:"finished_at,omitempty"`
@@ -72,7 +72,7 @@ type Status struct {
 	HeldWrite string `json:"held_write,omitempty"`
 	// HeldChanges lists the objects that the held run would change, with their fields, old and new.
 	HeldChanges string `json:"held_changes,omitempty"`
-	// HeldRemovals names, in a phrase, those whose removal awaits consent.
+	// HeldRemovals is a phrase that names the objects whose removal awaits consent.
 	HeldRemovals string `json:"held_removals,omitempty"`
 	// NodeCommits is a list of NodeCommit, as JSON.
 	NodeCommits string `json:"node_commits,omitempty"`
@@ -83,7 +83,7 @@ type Status struct {
 type Approved struct {
 	ApprovedHold   string `json:"approved_hold,omitempty"`
 	ApprovedCommit string `json:"approved_commit,omitempty"`
-	// ApprovedBy is empty unless admission has signed the approval. ApprovedAt is then when the operator first saw it.
+	// ApprovedBy is empty if the webhook did not sign the approval. ApprovedAt is then when the operator first saw it.
 	ApprovedBy     string `json:"approved_by,omitempty"`
 	ApprovedAt     string `json:"approved_at,omitempty"`
 	ApprovedReason string `json:"approved_reason,omitempty"`

@@ -19,7 +19,7 @@ const (
 	maxNodeCommits = 20
 )
 
-// HeldChanges lists what a run that was not admitted would change, field by field. What it is held for comes first.
+// HeldChanges lists what a held run would change, field by field. The changes that can cause a hold come first.
 func HeldChanges(r Result) string {
 	var first, rest []converge.Change
 	for _, c := range r.Changes {
@@ -54,7 +54,7 @@ func fieldsOf(o *unstructured.Unstructured) map[string]any {
 	return o.Object
 }
 
-// NodeCommit is the commit that last changed an object that can affect nodes. The approver of its rollout is shown it.
+// NodeCommit is the last commit that changed an object that can affect nodes. A rollout's approver is shown it.
 type NodeCommit struct {
 	Object  string    `json:"object"`
 	Commit  string    `json:"commit"`
@@ -66,7 +66,7 @@ type NodeCommit struct {
 // String leaves the object out.
 func (c NodeCommit) String() string { return DescribeCommit(c.Commit, c.Subject, c.Author) }
 
-// DescribeCommit words a commit, as in: 3f9c2e1a7b40 "Raise maxPods" by Name <address>.
+// DescribeCommit formats a commit, as in: 3f9c2e1a7b40 "Raise maxPods" by Name <address>.
 func DescribeCommit(id, subject, author string) string {
 	return fmt.Sprintf("%s %q by %s", Short(id), subject, author)
 }
@@ -79,7 +79,7 @@ func (s Status) Commits() (commits []NodeCommit) {
 	return commits
 }
 
-// NodeCommitsAfter returns NodeCommits once the status's commit has made some writes, given the earlier entries.
+// NodeCommitsAfter returns a new value for NodeCommits: entries for the writes of s.Commit, then the earlier entries.
 func (s Status) NodeCommitsAfter(earlier []NodeCommit, written []converge.Change, at time.Time) string {
 	var commits []NodeCommit
 	add := func(c NodeCommit) {

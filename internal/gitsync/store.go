@@ -21,7 +21,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// RoleLabel marks the objects that the operator keeps beside a configuration. Its value ends their name.
+// RoleLabel marks the objects that the operator stores for a configuration. Its value is the suffix of their name.
 const RoleLabel = "daytwo.dev/gitsync"
 
 // The values of RoleLabel.
@@ -44,10 +44,10 @@ const (
 type Store struct {
 	client client.Client
 	owner  metav1.ObjectMeta
-	// savedDigest spares a run the reading of an output that is known to be stored, or to be too large.
+	// savedDigest identifies the output that is known to be stored, or too large, so that a run need not read it again.
 	savedDigest string
 	warnings    []string
-	// hold is what is known to be stored, or nil.
+	// hold caches the stored hold. It is nil if that is not known.
 	hold *storedHold
 }
 
@@ -56,7 +56,7 @@ func NewStore(c client.Client, config *corev1.ConfigMap) *Store {
 	return &Store{client: c, owner: metav1.ObjectMeta{Namespace: config.Namespace, Name: config.Name, UID: config.UID}}
 }
 
-// OwnedObjectMeta returns the metadata of the object that has a role beside a configuration, and goes when it does.
+// OwnedObjectMeta returns the metadata of a configuration's object for a role. It is garbage-collected with its owner.
 func OwnedObjectMeta(config metav1.Object, role string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Namespace: config.GetNamespace(), Name: config.GetName() + "-" + role,
@@ -67,7 +67,7 @@ func OwnedObjectMeta(config metav1.Object, role string) metav1.ObjectMeta {
 	}
 }
 
-// BelongsTo tells a configuration's companion from one that an earlier configuration of the same name has left.
+// BelongsTo reports whether an object is owned by this configuration, and not by a deleted one of the same name.
 func BelongsTo(companion, config metav1.Object) bool {
 	return slices.ContainsFunc(companion.GetOwnerReferences(), func(o metav1.OwnerReference) bool {
 		return o.UID == config.GetUID()
@@ -94,7 +94,7 @@ type storedOutput struct {
 
 var errNotOurs = errors.New("exists and is not daytwo's; rename it, or the configuration")
 
-// read fills into, and says whether it is this configuration's own.
+// read gets the object for a role, and reports whether this configuration owns it.
 func (s *Store) read(ctx context.Context, role string, into client.Object) (own bool, err error) {
 	name := OwnedObjectMeta(&s.owner, role).Name
 	if err := s.client.Get(ctx, client.ObjectKey{Namespace: s.owner.Namespace, Name: name}, into); err != nil {
@@ -106,7 +106,7 @@ func (s *Store) read(ctx context.Context, role string, into client.Object) (own 
 	return BelongsTo(into, &s.owner), nil
 }
 
-// write replaces the object that was read into old, or creates it.
+// write creates or updates the object for a role. old is an empty object to read the current one into.
 func (s *Store) write(ctx context.Context, role string, old, next client.Object) error {
 	_, err := s.read(ctx, role, old)
 	if err != nil {
@@ -198,7 +198,7 @@ func (s *Store) LoadOutput(ctx context.Context) (*Output, error) {
 	return stored.Output, nil
 }
 
-// saveOutput uses a Secret, since an output may hold some.
+// saveOutput stores the output in a Secret, since it may contain Secrets.
 func (s *Store) saveOutput(ctx context.Context, out *Output) (warnings []string, err error) {
 	if s.savedDigest == out.Digest {
 		return s.warnings, nil
@@ -262,7 +262,7 @@ func decode[T storedInventory | storedOutput | storedHold](data []byte, into *T)
 	if err := checkVersion(header.Version, storeVersion); err != nil {
 		return err
 	}
-	// This decoder keeps whole numbers whole.
+	// This decoder keeps integers as int64, as unstructured objects need.
 	if utiljson.Unmarshal(text, into) != nil {
 		return damaged
 	}

@@ -27,7 +27,7 @@ func (s *Store) OpenHold(ctx context.Context) (*guard.Hold, error) {
 	}
 	var cm corev1.ConfigMap
 	var stored storedHold
-	// The name matters only to a configuration that is held, and saveHold then says that it is taken.
+	// A foreign ConfigMap of this name matters only once a run is held, and saveHold then reports the conflict.
 	switch own, err := s.read(ctx, RoleHold, &cm); {
 	case err != nil && !errors.Is(err, errNotOurs):
 		return nil, err
@@ -40,7 +40,7 @@ func (s *Store) OpenHold(ctx context.Context) (*guard.Hold, error) {
 	return stored.Hold, nil
 }
 
-// saveHold makes a hold the open one, or with nil ends that.
+// saveHold stores the open hold. Nil closes it.
 func (s *Store) saveHold(ctx context.Context, hold *guard.Hold) error {
 	if open, err := s.OpenHold(ctx); err != nil || s == nil || reflect.DeepEqual(open, hold) {
 		return err
@@ -53,7 +53,7 @@ func (s *Store) endHold(ctx context.Context) error {
 	if open, err := s.OpenHold(ctx); err != nil || s == nil || open == nil && s.hold.Version != 0 {
 		return err
 	}
-	// While the name is taken, no hold can be stored, and so none released.
+	// While a foreign ConfigMap has the name, no hold can be stored or released, so there is nothing to close.
 	if err := s.writeHold(ctx, nil); !errors.Is(err, errNotOurs) {
 		return err
 	}
@@ -78,9 +78,9 @@ func (s *Store) writeHold(ctx context.Context, hold *guard.Hold) error {
 	return nil
 }
 
-// hasNoRecordOf says that neither a hold nor the end of one has ever been stored, and that the output is not the last
+// neverHeldOrApplied reports whether no hold, open or closed, has ever been stored, and the output is not the last
 // applied one.
-func (s *Store) hasNoRecordOf(ctx context.Context, out *Output) (bool, error) {
+func (s *Store) neverHeldOrApplied(ctx context.Context, out *Output) (bool, error) {
 	if _, err := s.OpenHold(ctx); err != nil || s == nil || s.hold.Version != 0 {
 		return false, err
 	}

@@ -22,24 +22,24 @@ import (
 )
 
 const (
-	// TurnName is the ConfigMap, beside the configurations, that says which process has the turn. It is no Lease, as
-	// Git sync may have nothing but the role edit.
+	// TurnName names the ConfigMap that serves as the gate's lock in a configuration's namespace. It is not a Lease, as
+	// Git sync may have only the edit role.
 	TurnName = SharedManager + "-" + roleTurn
 	roleTurn = "turn"
 
-	heldByOperator, heldByHand = "operator", "daytwo sync"
-	// A holder renews its turn, and is taken for dead once a waiter has seen no renewal for turnExpiry.
+	heldByOperator, heldByCLI = "operator", "daytwo sync"
+	// The holder renews the lock, and is presumed dead once a waiter has seen no renewal for turnExpiry.
 	turnRenewal, turnExpiry = 10 * time.Second, 30 * time.Second
 	turnPoll                = 250 * time.Millisecond
-	// turnTimeout bounds the wait of a run by hand, which has no run_timeout.
+	// turnTimeout bounds the wait of daytwo sync, which has no run_timeout.
 	turnTimeout = 5 * time.Minute
 )
 
 // processTurn lets one run of this process at a time have a gateTurn.
 var processTurn = make(chan struct{}, 1)
 
-// observed has the version of each namespace's record that this process last saw, and when it first did. It outlasts
-// a run, or one that is held or times out would wait for the same dead holder again. It is guarded by processTurn.
+// observed has the last resourceVersion seen of each namespace's lock, and when it was first seen. It is kept across
+// runs, or each run that is held or times out would wait for the same dead holder again. processTurn guards it.
 var observed = turnObservations{}
 
 type turnObservations map[string]turnObservation
@@ -59,11 +59,11 @@ func (s turnObservations) expired(record *corev1.ConfigMap, now time.Time) bool 
 
 var errForeignTurn = errors.New("is not daytwo's; rename it")
 
-// gateTurn is a lock that lets one run at a time be between its judgement and its last write.
-// Two that each pass alone can disrupt together, as when one drops the policy that the other relies on.
+// gateTurn is a lock that a run holds from the gate's decision to its last write. Two runs that each pass the gate can
+// be disruptive together, as when one removes the disruption policy that the other relies on.
 //
-// Between processes, a run waits until the turn is free, is judged, and then claims the turn as it had read it. So one
-// that is held writes nothing. A nil gateTurn is that of a run that needs none.
+// Across processes, a run waits until the lock is free, is judged, and then claims the lock at the resourceVersion that
+// it read. So a held run writes nothing. A run that needs no lock has a nil gateTurn.
 type gateTurn struct {
 	client   client.Client
 	clock    clock.Clock
@@ -75,7 +75,7 @@ type gateTurn struct {
 	ended    chan struct{}
 }
 
-// awaitTurn waits, unless the run writes nothing that a limit applies to.
+// awaitTurn waits until the lock is free. It returns nil if the run writes nothing that max_disruption applies to.
 func (r *Runner) awaitTurn(ctx context.Context, req Request, preview converge.Outcome) (*gateTurn, error) {
 	if req.Check || req.Gate.Limit == guard.NoLimit || !req.Gate.Plans(writesOf(preview.Changes)) {
 		return nil, nil
@@ -85,7 +85,7 @@ func (r *Runner) awaitTurn(ctx context.Context, req Request, preview converge.Ou
 	case <-ctx.Done():
 		return nil, fmt.Errorf("waiting for another configuration to pass the gate: %w", context.Cause(ctx))
 	}
-	t := &gateTurn{client: r.Client, clock: r.Clock, holder: heldByHand, ended: make(chan struct{})}
+	t := &gateTurn{client: r.Client, clock: r.Clock, holder: heldByCLI, ended: make(chan struct{})}
 	var err error
 	if r.Store != nil {
 		t.client, t.holder = r.Store.client, heldByOperator
@@ -100,10 +100,10 @@ func (r *Runner) awaitTurn(ctx context.Context, req Request, preview converge.Ou
 	return t, nil
 }
 
-// skipIfDenied lets a run by hand go on without a turn that cannot be had, since anyone may make ConfigMaps in a
-// namespace of their own.
+// skipIfDenied lets daytwo sync continue, with a warning, if the lock is forbidden or is a foreign ConfigMap. Anyone
+// may create ConfigMaps in their own namespace, and that must not block the run.
 func (t *gateTurn) skipIfDenied(err error) error {
-	if t.holder != heldByHand || !apierrors.IsForbidden(err) && !errors.Is(err, errForeignTurn) {
+	if t.holder != heldByCLI || !apierrors.IsForbidden(err) && !errors.Is(err, errForeignTurn) {
 		return err
 	}
 	t.warnings = append(t.warnings, "this run takes no turn with the operator's gated runs: "+err.Error())
@@ -132,7 +132,7 @@ func (t *gateTurn) awaitEverywhere(ctx context.Context) error {
 	return nil
 }
 
-// await reads the record beside a configuration until it is free. One that is absent will be made, and go with that
+// await polls the lock in a configuration's namespace until it is free. A missing lock is created later, owned by that
 // configuration.
 func (t *gateTurn) await(ctx context.Context, config *metav1.ObjectMeta) error {
 	for {
@@ -146,7 +146,7 @@ func (t *gateTurn) await(ctx context.Context, config *metav1.ObjectMeta) error {
 		case record.Labels[RoleLabel] != roleTurn:
 			return fmt.Errorf("ConfigMap %s/%s %w", config.Namespace, TurnName, errForeignTurn)
 		}
-		// Only the leader makes runs, so a turn that the operator finds in its own name is left from an earlier one.
+		// Only the leader runs syncs, so a lock that the operator finds in its own name is left from an earlier run.
 		holder := record.Data["holder"]
 		if holder == "" || holder == heldByOperator && t.holder == holder || observed.expired(record, t.clock.Now()) {
 			t.records = append(t.records, record)
@@ -159,7 +159,7 @@ func (t *gateTurn) await(ctx context.Context, config *metav1.ObjectMeta) error {
 	}
 }
 
-// claim gives apply.ErrChanged if another process has had the turn since this run waited for it.
+// claim takes the lock. It returns apply.ErrChanged if another process has taken it since this run waited for it.
 func (t *gateTurn) claim(ctx context.Context) (warnings []string, err error) {
 	if t == nil {
 		return nil, nil
@@ -177,7 +177,7 @@ func (t *gateTurn) claim(ctx context.Context) (warnings []string, err error) {
 	return t.warnings, nil
 }
 
-// renew rewrites a record until the turn ends, and then frees it. If either fails, the turn expires.
+// renew renews the lock until the turn ends, and then releases it. If either write fails, the lock expires.
 func (t *gateTurn) renew(ctx context.Context, record *corev1.ConfigMap) {
 	for holder := t.holder; holder != ""; {
 		select {

@@ -12,7 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 )
 
-// Permission is one verb on one resource. Without a Namespace it holds everywhere, and without a Name for every object.
+// Permission is one verb on one resource. An empty Namespace means all namespaces, and an empty Name all objects.
 type Permission struct {
 	Verb, Group, Resource, Namespace, Name string
 	For                                    Purpose
@@ -48,7 +48,7 @@ func (p Permission) rule() rbacv1.PolicyRule {
 	return rule
 }
 
-// The API server tells what it has refused only in words.
+// The API server names the denied request only in the text of its error.
 var (
 	refusal = regexp.MustCompile(`(?:"([^"]*)" )?is forbidden: (?:User "[^"]*"|the account) cannot (\w+) ` +
 		`resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
@@ -72,7 +72,7 @@ func RefusedIn(text string) (refused []Permission) {
 	return refused
 }
 
-// IsRefusal says whether a permission can cure an error. One from a quota or a webhook is Forbidden too.
+// IsRefusal reports whether granting a permission can fix an error. Quotas and webhooks also return Forbidden.
 func IsRefusal(err error) bool {
 	return err != nil && (refusal.MatchString(err.Error()) || otherRefusal.MatchString(err.Error()))
 }

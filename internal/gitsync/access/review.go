@@ -16,22 +16,23 @@ import (
 const (
 	// MaxNamespaces is how many namespaces Lacking asks about, with a request for each.
 	MaxNamespaces = 200
-	// nowhere cannot be the name of a namespace, so that its rules are those that hold everywhere.
-	nowhere = "-"
+	// invalidNamespace cannot name a namespace, so a rules review in it returns only the cluster-wide rules.
+	invalidNamespace = "-"
 )
 
-// Lacking returns the permissions that the client's account does not have. Every account may ask that.
+// Lacking returns the permissions that the client's account lacks. It uses rules reviews, which every account may
+// create.
 func Lacking(ctx context.Context, c client.Writer, needed []Permission) (lacking []Permission, err error) {
 	held := map[string][]rbacv1.PolicyRule{}
 	for _, p := range needed {
 		has := false
-		for _, namespace := range []string{nowhere, p.ReviewNamespace()} {
+		for _, namespace := range []string{invalidNamespace, p.ReviewNamespace()} {
 			rules, known := held[namespace]
 			switch {
 			case has || namespace == "":
 				continue
 			case !known && len(held) > MaxNamespaces:
-				has = true // Nothing is claimed of what was not asked.
+				has = true // A permission that was not checked is not reported as lacking.
 				continue
 			case !known:
 				if rules, err = rulesIn(ctx, c, namespace); err != nil {
@@ -48,7 +49,8 @@ func Lacking(ctx context.Context, c client.Writer, needed []Permission) (lacking
 	return lacking, nil
 }
 
-// ReviewNamespace is the namespace whose rules may grant p. A request for a namespace is made inside it.
+// ReviewNamespace returns the namespace whose rules may grant p. A request for a Namespace is authorized in that
+// namespace.
 func (p Permission) ReviewNamespace() string {
 	if p.Name != "" && (p.Resource == "namespaces" || p.Resource == "projects") {
 		return p.Name
@@ -70,7 +72,8 @@ func rulesIn(ctx context.Context, c client.Writer, namespace string) (rules []rb
 	return rules, nil
 }
 
-// Check stands in for the dry run of a write that has none. Its refusal has the API server's words.
+// Check uses an access review in place of a dry run, for a write that has none. Its error is worded like the API
+// server's.
 func Check(ctx context.Context, c client.Writer, p Permission) error {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{

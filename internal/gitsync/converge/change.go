@@ -15,10 +15,9 @@ type Outcome struct {
 	Warnings []string
 	// Unconsented are the objects that have left the files, and are not pruned until they are annotated.
 	Unconsented []Ref
-	// Undecided says, of each object that is missing from the files, why it is not known whether to prune it.
+	// Undecided has an error for each object that is missing from the files and may or may not need pruning.
 	Undecided []error
-	// Templates identifies the contents of the Templates that a preview has taken from the cluster. It is empty if it
-	// took none.
+	// Templates is a digest of the Templates that a preview has read from the cluster. It is empty if it read none.
 	Templates string
 }
 
@@ -46,6 +45,6 @@ type Change struct {
 	Server string
 	// NeedsConsent marks a deletion that is made only once it is approved.
 	NeedsConsent bool
-	// Late says that it is made with the rollout, after changes that a preview lists later.
+	// Late is set if the change is made with the rollout, after changes that the preview lists later.
 	Late bool
 }

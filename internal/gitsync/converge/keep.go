@@ -14,25 +14,26 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// assigned lists, by kind, the fields of spec that the cluster fills in when they are left out or empty.
-var assigned = map[string][]string{
+// clusterAssignedFields lists, by kind, the fields of spec that the cluster fills in when they are left out or empty.
+var clusterAssignedFields = map[string][]string{
 	"Service":                  {"clusterIP", "clusterIPs"},
 	"PersistentVolumeClaim":    {"volumeName", "storageClassName"},
 	"PersistentVolume":         {"claimRef"},
 	"Route.route.openshift.io": {"host"},
 }
 
-// KeepAssigned copies into desired what the cluster's own controllers have put into live, so that a run does not take
-// it away. The dry run puts defaults back. What has to be looked up, such as an autoscaler, is for Options.Keep.
+// KeepAssigned copies into desired the values that the cluster's controllers have set in live, so that a run does not
+// remove them. The dry run restores defaults. Options.Keep handles values that need a lookup, such as an autoscaler's.
 func KeepAssigned(desired, live *unstructured.Unstructured, replacing bool) {
 	kind := desired.GroupVersionKind().GroupKind().String()
 	spec, liveSpec := object.MapAt(desired.Object, "spec"), object.MapAt(live.Object, "spec")
-	// A count that leaves the file has been handed to someone else. Removing it would reset it, to zero for some kinds.
-	// A WorkerPool without one keeps its Machines, and cannot have both that and autoscaling.
+	// If replicas is removed from the file, something else now manages it. Removing the field would reset it, to zero
+	// for some kinds. A WorkerPool is exempt: without replicas it keeps its Machines, and it cannot also have
+	// autoscaling.
 	if kind != "WorkerPool.daytwo.dev" {
-		fill(spec, liveSpec, "replicas")
+		copyIfUnset(spec, liveSpec, "replicas")
 	}
-	fill(spec, liveSpec, assigned[kind]...)
+	copyIfUnset(spec, liveSpec, clusterAssignedFields[kind]...)
 	switch kind {
 	case "ServiceAccount":
 		keepGeneratedSecrets(desired.Object, live, "secrets", replacing)
@@ -50,11 +51,11 @@ func KeepAssigned(desired, live *unstructured.Unstructured, replacing bool) {
 	}
 }
 
-// pullSecrets is one field to the API server, although OpenShift adds an entry of its own to it.
+// pullSecrets is an atomic list to the API server, although OpenShift adds an entry of its own to it.
 const pullSecrets = "imagePullSecrets"
 
-// KeepInApply is KeepAssigned for a server-side apply by manager. The server keeps what others have set and desired
-// leaves out, so that is not copied, and does not become the manager's.
+// KeepInApply is KeepAssigned for a server-side apply by manager. Fields that desired omits are not copied: the server
+// keeps them anyway, and copying would make manager their owner.
 func KeepInApply(desired, live *unstructured.Unstructured, manager string) {
 	if _, stated := desired.Object[pullSecrets]; !stated && OwnsSharedList(live, manager) {
 		desired.Object[pullSecrets] = []any{}
@@ -69,16 +70,16 @@ func KeepInApply(desired, live *unstructured.Unstructured, manager string) {
 	}
 }
 
-// KeepPullSecret keeps OpenShift's entry in a client-side apply. A list of pull secrets that was in original and has
-// left the file would take the entry with it.
+// KeepPullSecret keeps OpenShift's generated pull secret in a client-side apply. Otherwise, removing imagePullSecrets
+// from the file would remove that entry too.
 func KeepPullSecret(desired, original, live *unstructured.Unstructured) {
 	if original.Object[pullSecrets] != nil && desired.Object[pullSecrets] == nil {
 		keepGeneratedSecrets(desired.Object, live, pullSecrets, true)
 	}
 }
 
-// OwnsSharedList says whether manager has applied the pull secrets of a service account. OpenShift takes that list over
-// as it adds its entry. Unless it is applied again, the file's entries would stay after they have left the file.
+// OwnsSharedList reports whether manager owns a ServiceAccount's imagePullSecrets. OpenShift takes over the list when
+// it adds its entry. Unless the list is applied again, entries removed from the file would stay on the object.
 func OwnsSharedList(o *unstructured.Unstructured, manager string) bool {
 	return o.GetKind() == "ServiceAccount" &&
 		slices.ContainsFunc(cluster.AppliedTo(o), func(applied cluster.Applied) bool {
@@ -88,7 +89,7 @@ func OwnsSharedList(o *unstructured.Unstructured, manager string) bool {
 		})
 }
 
-func fill(desired, live map[string]any, keys ...string) {
+func copyIfUnset(desired, live map[string]any, keys ...string) {
 	for _, key := range keys {
 		if value, ok := live[key]; ok && desired != nil && (desired[key] == nil || desired[key] == "") {
 			desired[key] = value
@@ -98,7 +99,7 @@ func fill(desired, live map[string]any, keys ...string) {
 
 var generatedSuffix = regexp.MustCompile(`-(dockercfg|token)-[a-z0-9]{5}$`)
 
-// isGenerated says whether OpenShift has named a Secret for an account. Of a long name, it uses the start and a hash.
+// isGenerated reports whether OpenShift generated a Secret for a service account. It cuts long account names short.
 func isGenerated(secret string, account *unstructured.Unstructured) bool {
 	const unshortened = 38
 	name := account.GetName()
@@ -113,7 +114,7 @@ func keepGeneratedSecrets(desired map[string]any, live *unstructured.Unstructure
 		return
 	}
 	wanted = slices.Clone(wanted)
-	// What stays keeps its place, so that order alone is no difference.
+	// Keep the live order, so that order alone is not a difference.
 	var merged []any
 	for _, secret := range object.MapsAt(live.Object, key) {
 		name, _ := secret["name"].(string)
@@ -138,7 +139,7 @@ func keepTriggered(spec, liveSpec map[string]any) {
 			for _, liveTrigger := range object.MapsAt(liveSpec, "triggers") {
 				if liveParams := object.MapAt(liveTrigger, key); reflect.DeepEqual(object.MapAt(params, "from")["name"],
 					object.MapAt(liveParams, "from")["name"]) {
-					fill(params, liveParams, "lastTriggeredImage", "lastTriggeredImageID")
+					copyIfUnset(params, liveParams, "lastTriggeredImage", "lastTriggeredImageID")
 				}
 			}
 			names, _ := params["containerNames"].([]any)
@@ -185,7 +186,7 @@ func keepImages(pod, livePod map[string]any, names []any) {
 
 func keepPlatformMetadata(desired, live *unstructured.Unstructured) {
 	metadata, liveMetadata := object.MapAt(desired.Object, "metadata"), object.MapAt(live.Object, "metadata")
-	fill(metadata, liveMetadata, "finalizers", "ownerReferences")
+	copyIfUnset(metadata, liveMetadata, "finalizers", "ownerReferences")
 	for _, name := range []string{"labels", "annotations"} {
 		for key := range object.MapAt(liveMetadata, name) {
 			if !IsPlatformKey(key) || IsLastApplied(key) {
@@ -194,12 +195,12 @@ func keepPlatformMetadata(desired, live *unstructured.Unstructured) {
 			if object.MapAt(metadata, name) == nil {
 				metadata[name] = map[string]any{}
 			}
-			fill(object.MapAt(metadata, name), object.MapAt(liveMetadata, name), key)
+			copyIfUnset(object.MapAt(metadata, name), object.MapAt(liveMetadata, name), key)
 		}
 	}
 }
 
-// IsPlatformKey reports whether a label or annotation is under a domain of the platform, and so presumably its own.
+// IsPlatformKey reports whether a label or annotation is in a platform domain, and so presumably set by the platform.
 func IsPlatformKey(key string) bool {
 	domain, _, prefixed := strings.Cut(key, "/")
 	if !prefixed || domain == "app.kubernetes.io" || domain == "app.openshift.io" {

@@ -10,8 +10,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// OwnRecordPrefix starts the annotation in which a configuration records what it has applied to an object whose
-// kubectl annotation is another configuration's. With one record between them, each would remove the other's fields.
+// OwnRecordPrefix is the prefix of a configuration's own last-applied annotation. It is used if another configuration
+// owns kubectl's annotation: with one shared record, each would remove the other's fields.
 const OwnRecordPrefix = "daytwo.dev/last-applied-"
 
 // IsLastApplied says whether an annotation records a client-side apply.

@@ -15,7 +15,7 @@ var (
 	ProjectKind = schema.GroupVersionKind{Group: "project.openshift.io", Version: "v1", Kind: "Project"}
 )
 
-// Stored returns the Namespace of a Project, and any other object as it is.
+// Stored returns the Ref of the underlying Namespace for a Project, and any other Ref unchanged.
 func (r Ref) Stored() Ref {
 	if r.GVK == ProjectKind {
 		r.GVK = NamespaceKind
@@ -31,7 +31,8 @@ func As(kind schema.GroupVersionKind, o *unstructured.Unstructured) *unstructure
 	return o
 }
 
-// NeedsNamespace says whether OpenShift refuses a change to a Project. It takes only a display name and a description.
+// NeedsNamespace reports whether a change must go through the Namespace. A Project accepts changes only to its display
+// name and description.
 func NeedsNamespace(before, after *unstructured.Unstructured) bool {
 	frozen := func(o *unstructured.Unstructured) map[string]string {
 		annotations := o.GetAnnotations()

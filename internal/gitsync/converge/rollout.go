@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// pendingRole is that of a MachineConfig that so far holds only its policy. No pool selects it.
+	// pendingRole is the role label of a MachineConfig that so far has only its policy. No pool selects it.
 	pendingRole = "daytwo-pending"
 	// rolloutGrace is how long the last writes go on after the run was told to stop: stopping half way through
 	// them would cost the nodes a second rollout.
@@ -31,7 +31,8 @@ func WithGrace(ctx context.Context, c clock.Clock) (context.Context, context.Can
 	return graceful, func() { stop(); cancel() }
 }
 
-// RollOut has write make the changes that reach the nodes: once their policy is in force, and then without a pause.
+// RollOut waits until the disruption policy is in force, and then calls write with a context that survives cancellation
+// for a grace period.
 func (o Options) RollOut(ctx context.Context, write func(context.Context) error) error {
 	if err := cmp.Or(o.AwaitPolicy(ctx), ctx.Err()); err != nil {
 		return err
@@ -50,8 +51,8 @@ func IsPending(o *unstructured.Unstructured) bool {
 	return isMachineConfig(o) && o.GetLabels()[mco.RoleLabel] == pendingRole
 }
 
-// PolicyToApplyFirst returns what of a MachineConfig has to be written before the rest, or nil. live is nil for a new
-// one.
+// PolicyToApplyFirst returns a MachineConfig with only the disruption policy annotation, if that must be written before
+// the rest, or nil. live is nil for a new MachineConfig.
 func PolicyToApplyFirst(live, desired *unstructured.Unstructured) *unstructured.Unstructured {
 	policy, has := desired.GetAnnotations()[disruptionpolicy.Annotation]
 	if !isMachineConfig(desired) || !has ||

@@ -28,18 +28,18 @@ type Options struct {
 	// Namespace is for objects that name none and are in no project.
 	Namespace    string
 	FieldManager string
-	// Keep may copy into desired what is to stay as it is in live.
+	// Keep copies into desired the live values that must not change.
 	Keep func(desired, live *unstructured.Unstructured)
-	// Allow is asked just before each write, and may put it off.
+	// Allow is called just before each write. If it returns false, the write is postponed.
 	Allow func(Change) bool
-	// Judged picks the changes that the gate judges. Such a one is made as previewed, or fails with apply.ErrChanged.
+	// Judged selects the changes that the gate judges. Each is made as previewed, or fails with apply.ErrChanged.
 	Judged func(Change) bool
 	// AwaitPolicy returns once the disruption policy that the gate has counted on is in force.
 	AwaitPolicy func(context.Context) error
 }
 
-// LacksDryRun says why a kind must never be sent as a dry run, or is "". OpenShift passes some on to other objects,
-// and some releases drop the dry-run option on the way, so that the write is real.
+// LacksDryRun returns why a kind must never be sent as a dry run, or "". OpenShift forwards writes of these kinds to
+// other objects, and some releases drop the dry-run option on the way, so that the write is real.
 func LacksDryRun(gvk schema.GroupVersionKind) string {
 	if gvk.Group == ProjectKind.Group || gvk.Group == "image.openshift.io" && gvk.Kind != "ImageStream" {
 		return "its API has no dry run"

@@ -33,7 +33,7 @@ func (p *pass) get(ctx context.Context, ref converge.Ref) (*unstructured.Unstruc
 	obj := ref.Blank()
 	switch err := p.client.Get(ctx, client.ObjectKeyFromObject(obj), obj); {
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && ref.GVK == converge.ProjectKind:
-		// OpenShift tells nobody without rights in a project whether it exists.
+		// OpenShift returns Forbidden to a user without access to a project, whether or not it exists.
 		p.watch(ref, nil)
 		return nil, nil
 	case err != nil:
@@ -44,7 +44,7 @@ func (p *pass) get(ctx context.Context, ref converge.Ref) (*unstructured.Unstruc
 	return obj, nil
 }
 
-// tolerateReadError lets the preview take an object for absent if an earlier step may be what makes it readable.
+// tolerateReadError lets the preview treat an unreadable object as absent, if an earlier step may make it readable.
 func (p *pass) tolerateReadError(ref converge.Ref, err error) error {
 	_, defined := p.cluster.definedKinds[ref.GVK.GroupKind()]
 	switch {
@@ -77,11 +77,11 @@ const actionCommand = "command"
 
 // request is one write.
 type request struct {
-	// action is what the record calls it, unless there are commands, each of which is an entry.
+	// action is the action in the change record. If there are commands, each becomes an entry instead.
 	action   string
 	commands []string
-	// live is nil to create, and object nil to delete. Otherwise object replaces live, or is what patch would make of
-	// it.
+	// live is nil for a create, and object is nil for a delete. Otherwise object replaces live, or is the expected
+	// result of patch.
 	live, object *unstructured.Unstructured
 	patch        []byte
 	patchType    types.PatchType
@@ -101,7 +101,7 @@ func (p *pass) write(ctx context.Context, q request) error {
 	var err error
 	// A deletion gets no dry run: its result is known, and the audit log would show it as a real one.
 	if q.object != nil && (p.previewing || q.live != nil) {
-		if after, change.Note, err = p.try(ctx, q); err != nil {
+		if after, change.Note, err = p.predict(ctx, q); err != nil {
 			return err
 		}
 	}
@@ -120,7 +120,7 @@ func (p *pass) write(ctx context.Context, q request) error {
 		p.outcome.Skipped = append(p.outcome.Skipped, q.entries(change)...)
 		return nil
 	default:
-		if _, expected := p.expected[place{change.Server, change.Ref}]; expected ||
+		if _, expected := p.expected[objectKey{change.Server, change.Ref}]; expected ||
 			p.opts.Judged != nil && p.opts.Judged(change) {
 			after, err = p.sendAsJudged(ctx, q)
 		} else {
@@ -132,7 +132,7 @@ func (p *pass) write(ctx context.Context, q request) error {
 		p.watch(change.Ref, after)
 		change.After, change.Note = converge.WithoutLastApplied(after), ""
 	}
-	p.cluster.note(change, p.opts.Clock.Now())
+	p.cluster.recordChange(change, p.opts.Clock.Now())
 	p.outcome.Changes = append(p.outcome.Changes, q.entries(change)...)
 	return nil
 }
@@ -149,8 +149,8 @@ func (q request) entries(change converge.Change) []converge.Change {
 	return entries
 }
 
-// try returns what a request would leave behind, by a dry run if one can be had. If not, note says why.
-func (p *pass) try(ctx context.Context, q request) (after *unstructured.Unstructured, note string, err error) {
+// predict returns the object as a request would leave it, by a dry run if possible. Otherwise note says why not.
+func (p *pass) predict(ctx context.Context, q request) (after *unstructured.Unstructured, note string, err error) {
 	if note = p.whyNoDryRun(q.ref()); note == "" {
 		if after, err = p.send(ctx, q, true); err == nil || !p.toleratesDryRunError(err) {
 			return after, "", err
@@ -180,9 +180,9 @@ func (p *pass) whyNoDryRun(ref converge.Ref) string {
 	return ""
 }
 
-// toleratesDryRunError reports whether the real write may fare better, or may not be wanted at all:
-// an account that can only read is enough for check mode. A webhook or policy chooses its own status code, so only
-// the API server's wording tells that the refusal is theirs, which an earlier step may take away.
+// toleratesDryRunError reports whether to ignore a failed dry run, because the real write may succeed or may never be
+// made: check mode must work with a read-only account. An earlier step may remove a denying webhook or policy. Those
+// choose their own status code, so their denials are recognized by the API server's wording.
 func (p *pass) toleratesDryRunError(err error) bool {
 	text, afterChanges := err.Error(), p.previewing && len(p.outcome.Changes) > 0
 	byAdmission := strings.Contains(text, "admission webhook") || strings.Contains(text, "ValidatingAdmissionPolicy")
@@ -198,7 +198,7 @@ func checkTypes(obj *unstructured.Unstructured) error {
 	}
 	data, err := json.Marshal(obj)
 	if err = cmp.Or(err, utiljson.Unmarshal(data, typed)); err != nil {
-		return brokenError{fmt.Errorf("it is not valid: %w", err)}
+		return configError{fmt.Errorf("it is not valid: %w", err)}
 	}
 	return nil
 }
@@ -212,7 +212,7 @@ func (p *pass) send(ctx context.Context, q request, dryRun bool) (*unstructured.
 	case q.live == nil:
 		return a.Create(ctx, q.object)
 	case q.object == nil:
-		// A binding goes only if it still holds no one else.
+		// Delete a binding only if no subject has been added since it was read.
 		a.OptimisticLock = q.optimisticLock || len(q.commands) > 0
 		return nil, a.Delete(ctx, q.live)
 	case q.patch != nil:

@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/ansible"
 )
 
-// binding grants first and revokes afterwards, so that a role which changes hands is never without a holder.
+// binding grants first and revokes afterwards, so that a role that moves between subjects is always bound to one.
 func (p *pass) binding(ctx context.Context, b *ansible.Binding) error {
 	all, err := p.bindings(ctx, converge.RefOf(b.Object(p.step.Namespace)))
 	if err != nil {
@@ -111,7 +111,7 @@ func (p *pass) grant(ctx context.Context, b *ansible.Binding, all map[string]*un
 	if len(missing.Subjects) == 0 {
 		return nil
 	}
-	// A binding's role cannot be changed, so a name that another role has taken is numbered.
+	// A binding's roleRef is immutable, so if a binding to another role has the name, a number is appended.
 	for i := 0; all[missing.Name] != nil && !grants(all[missing.Name], b); i++ {
 		missing.Name = fmt.Sprintf("%s-%d", b.Name, i)
 	}
@@ -140,25 +140,25 @@ func unlisted(b *ansible.Binding, binding *unstructured.Unstructured) []rbacv1.S
 }
 
 func (p *pass) revoke(ctx context.Context, b *ansible.Binding, live *unstructured.Unstructured) error {
-	going := unlisted(b, live)
-	if len(going) == 0 {
+	removed := unlisted(b, live)
+	if len(removed) == 0 {
 		return nil
 	}
-	gone, written, staying := subjectSet(going), object.MapsAt(live.Object, "subjects"), []any{}
+	gone, written, staying := subjectSet(removed), object.MapsAt(live.Object, "subjects"), []any{}
 	for i, s := range subjectsOf(live) {
 		if !gone[s] {
 			staying = append(staying, written[i])
 		}
 	}
-	q := request{commands: p.commands("remove-%s-from-%s", b, going), live: live}
-	// As with oc, an empty binding goes, unless its annotation is what keeps the platform from making it again.
+	q := request{commands: p.commands("remove-%s-from-%s", b, removed), live: live}
+	// As oc does, delete an empty binding, unless its autoupdate annotation keeps the platform from recreating it.
 	if len(staying) == 0 && live.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] != "false" {
 		return p.write(ctx, q)
 	}
 	return p.edit(ctx, q, func(obj *unstructured.Unstructured) { obj.Object["subjects"] = staying })
 }
 
-// commands spells an `oc adm policy` command for each subject. verb has places for the sort of role and of subject.
+// commands formats an `oc adm policy` command for each subject. verb is a format for the type of role and of subject.
 func (p *pass) commands(verb string, b *ansible.Binding, subjects []rbacv1.Subject) []string {
 	prefix, sort, role := "oc adm policy ", "cluster-role", b.Role.Name
 	if p.step.Namespace != "" {

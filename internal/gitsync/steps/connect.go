@@ -15,7 +15,7 @@ import (
 // requestTimeout bounds a request to a server that a repository names. Discovery heeds no context.
 const requestTimeout = time.Minute
 
-// maxReply bounds what such a server can make the process hold. The lists of bindings are the largest real replies.
+// maxReply bounds the size of such a server's response. Lists of bindings are the largest legitimate responses.
 const maxReply = 8 << 20
 
 type cappedReplies struct{ next http.RoundTripper }
@@ -28,7 +28,7 @@ func (c cappedReplies) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// connect returns the account's client or, for a step with a token of its own, one that knows no other credential.
+// connect returns the account's client or, for a step with its own token, a client that has only that credential.
 func (r *Run) connect(c *ansible.Connection) (client.Client, error) {
 	if c == nil {
 		return r.opts.Client, nil

@@ -40,7 +40,7 @@ func downloadFTP(ctx context.Context, u *url.URL) (data []byte, err error) {
 		return nil, ftpError(err)
 	}
 	if err = server.Login(user, cmp.Or(password, "anonymous@")); isCompletion(err) {
-		err = server.Type(ftp.TransferTypeBinary) // Login has returned before it got this far.
+		err = server.Type(ftp.TransferTypeBinary) // Login returned before it set the transfer type.
 	}
 	if err != nil {
 		return nil, ftpError(err)
@@ -52,15 +52,15 @@ func downloadFTP(ctx context.Context, u *url.URL) (data []byte, err error) {
 	if data, err = readLimited(transfer); err != nil {
 		return nil, err
 	}
-	// Only the server's last reply tells a whole file from one that was cut off.
+	// Only the server's final reply distinguishes a complete file from a truncated one.
 	if err := transfer.Close(); err != nil && !isCompletion(err) {
 		return nil, ftpError(err)
 	}
 	return data, nil
 }
 
-// isCompletion says whether an error is a reply of success. The library takes only one code for each command, while
-// RFC 959 also allows 202 for a password and 250 for a transfer.
+// isCompletion reports whether an error is really a 2xx reply. The library accepts only one code for each command,
+// while RFC 959 also allows 202 for a password and 250 for a transfer.
 func isCompletion(err error) bool {
 	reply, ok := errors.AsType[*textproto.Error](err)
 	return ok && reply.Code/100 == 2

@@ -52,8 +52,8 @@ const (
 	downloadTimeout = time.Minute
 )
 
-// Fetcher returns a function for ansible.Input.Fetch. It sends no credentials but those in the URL,
-// and its errors do not repeat the URL. A nil proxy stands for that of the environment.
+// Fetcher returns a function for ansible.Input.Fetch. It sends no credentials but those in the URL, and its errors do
+// not repeat the URL. If proxy is nil, the environment's proxy is used.
 func Fetcher(proxy git.ProxyFunc) func(ctx context.Context, address string) ([]byte, error) {
 	return func(ctx context.Context, address string) ([]byte, error) {
 		ctx, cancel := context.WithTimeout(ctx, downloadTimeout)

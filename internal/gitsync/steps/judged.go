@@ -9,18 +9,20 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 )
 
-// place is an object in a cluster.
-type place struct {
+// objectKey identifies an object and its cluster.
+type objectKey struct {
 	server string
 	converge.Ref
 }
 
-// initialStates returns the state, nil if absent, in which the preview found each object that a judged change is made
-// to.
-func initialStates(changes []converge.Change, judged func(converge.Change) bool) map[place]*unstructured.Unstructured {
-	all, starts := map[place]*unstructured.Unstructured{}, map[place]*unstructured.Unstructured{}
+// initialStates returns the state in which the preview first found each object that has a judged change. The state is
+// nil for an absent object.
+func initialStates(
+	changes []converge.Change, judged func(converge.Change) bool,
+) map[objectKey]*unstructured.Unstructured {
+	all, starts := map[objectKey]*unstructured.Unstructured{}, map[objectKey]*unstructured.Unstructured{}
 	for _, c := range changes {
-		at := place{c.Server, c.Ref}
+		at := objectKey{c.Server, c.Ref}
 		if _, seen := all[at]; !seen {
 			all[at] = c.Before
 		}
@@ -31,10 +33,10 @@ func initialStates(changes []converge.Change, judged func(converge.Change) bool)
 	return starts
 }
 
-// sendAsJudged makes a write that the gate has judged. A step's request follows from the step and the live object,
-// so it is the judged one as long as the object is as the preview found it, or as this run has left it since.
+// sendAsJudged makes a write that the gate has judged. A request depends only on the step and the live object, so it
+// equals the judged request as long as the object is as the preview found it, or as this run last wrote it.
 func (p *pass) sendAsJudged(ctx context.Context, q request) (after *unstructured.Unstructured, err error) {
-	at := place{p.server(), q.ref()}
+	at := objectKey{p.server(), q.ref()}
 	if expected, judged := p.expected[at]; !judged || !sameState(expected, q.live) {
 		return nil, apply.ErrChanged
 	}

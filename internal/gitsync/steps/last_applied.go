@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// recordKey returns the annotation that tells what this run's field manager has applied to an object.
+// recordKey returns the key of the last-applied annotation that this run's field manager uses on an object.
 func (p *pass) recordKey(ctx context.Context, live *unstructured.Unstructured) (string, error) {
 	own := converge.OwnRecordPrefix + object.Digest(p.opts.FieldManager)[:12]
 	if _, has := live.GetAnnotations()[own]; has {

@@ -56,7 +56,8 @@ func lastApplied(live *unstructured.Unstructured, record string) *unstructured.U
 	return original
 }
 
-// keepSharedMaps keeps the removal of the last own key of a map from removing the whole map, with the keys of others.
+// keepSharedMaps adds an empty map where the file has dropped one, so that the merge does not delete other writers'
+// keys.
 func keepSharedMaps(desired, original, live *unstructured.Unstructured) {
 	for _, path := range [][]string{{"metadata", "labels"}, {"metadata", "annotations"}, {"data"}, {"binaryData"}} {
 		parent, key := object.MapAt(desired.Object, path[:len(path)-1]...), path[len(path)-1]
@@ -81,7 +82,7 @@ func setRecord(obj, desired *unstructured.Unstructured, key string) error {
 	record := mask.Object(desired).Object
 	text, err := json.Marshal(record)
 	for depth := 8; err == nil && len(text) > maxLastApplied; depth-- {
-		text, err = json.Marshal(outline(record, depth))
+		text, err = json.Marshal(abbreviate(record, depth))
 	}
 	annotations := map[string]any{key: string(text) + "\n"}
 	maps.Copy(annotations, object.MapAt(obj.Object, "metadata", "annotations"))
@@ -89,8 +90,8 @@ func setRecord(obj, desired *unstructured.Unstructured, key string) error {
 	return err
 }
 
-// outline copies v down to a depth, without its long strings.
-func outline(v any, depth int) any {
+// abbreviate copies v down to a depth, with its long strings emptied.
+func abbreviate(v any, depth int) any {
 	const longest = 256
 	switch v := v.(type) {
 	case string:
@@ -101,16 +102,16 @@ func outline(v any, depth int) any {
 		copied := map[string]any{}
 		for key, value := range v {
 			if depth > 0 {
-				copied[key] = outline(value, depth-1)
+				copied[key] = abbreviate(value, depth-1)
 			}
 		}
 		return copied
 	case []any:
 		copied := []any{}
 		for _, item := range v {
-			// An item without its keys could not be told from the others.
+			// An item without its keys could not be matched in a merge.
 			if depth > 1 {
-				copied = append(copied, outline(item, depth-1))
+				copied = append(copied, abbreviate(item, depth-1))
 			}
 		}
 		return copied
@@ -118,7 +119,8 @@ func outline(v any, depth int) any {
 	return v
 }
 
-// patchTypeOf is strategic for Kubernetes' own kinds. Custom resources do not take that.
+// patchTypeOf returns a strategic merge patch for built-in kinds, and otherwise a merge patch, as custom resources
+// need.
 func patchTypeOf(obj *unstructured.Unstructured) types.PatchType {
 	if scheme.Scheme.Recognizes(obj.GroupVersionKind()) {
 		return types.StrategicMergePatchType
@@ -144,7 +146,7 @@ func threeWay(original, desired, live *unstructured.Unstructured) ([]byte, error
 	return strategicpatch.CreateThreeWayMergePatch(before, after, current, lenientSchema{schema}, true)
 }
 
-// patched is what the server would make of a patch, short of defaults and admission.
+// patched applies a patch locally, as the server would but without defaulting and admission.
 func patched(
 	live *unstructured.Unstructured, patch []byte, patchType types.PatchType,
 ) (*unstructured.Unstructured, error) {

@@ -37,20 +37,20 @@ type pass struct {
 	previewing bool
 	outcome    converge.Outcome
 	effects    map[string]*effects
-	// expected has the state that each object with a judged change must be found in.
-	expected map[place]*unstructured.Unstructured
+	// expected has the state that each object with a judged change must still be in when it is written.
+	expected map[objectKey]*unstructured.Unstructured
 	// allowed says that Options.Allow has passed all the steps that are left.
 	allowed bool
 
-	// The rest belongs to the current step. cluster is where it acts, and so is client.
+	// The remaining fields are for the current step. client and cluster are for the cluster that it acts on.
 	step    ansible.Step
 	client  client.Client
 	cluster *effects
-	// dependent says that it rests on something that the preview has only forecast.
+	// dependent is set if the step depends on an object that the preview has only forecast.
 	dependent bool
-	// unreadable is why its object could not be read, if it could not.
+	// unreadable is the reason why the step's object could not be read, if any.
 	unreadable string
-	// conflicts counts the times that its object was changed under it.
+	// conflicts counts how often another writer changed the step's object during the step.
 	conflicts int
 }
 
@@ -62,7 +62,7 @@ type effects struct {
 	forecastBindings map[string][]converge.Ref
 	// installing says that an operator or API server is being installed, which may bring any kind.
 	installing bool
-	// newNamespaces and definedKinds are those that the pass brings about. A kind is true if it is namespaced.
+	// newNamespaces and definedKinds are created by this pass. A kind's value is true if it is namespaced.
 	newNamespaces map[string]bool
 	definedKinds  map[schema.GroupKind]bool
 	// pending says by when the permissions and kinds that it has written will be in effect.
@@ -96,7 +96,7 @@ func (p *pass) begin(step ansible.Step) (err error) {
 	return err
 }
 
-func (p *pass) carryOut(ctx context.Context, step ansible.Step) error {
+func (p *pass) runStep(ctx context.Context, step ansible.Step) error {
 	switch err := p.begin(step); {
 	case err != nil:
 		return err
@@ -114,11 +114,11 @@ func (p *pass) carryOut(ctx context.Context, step ansible.Step) error {
 
 var errChangedMeanwhile = errors.New("it was changed while it was being compared")
 
-// runWithRetries carries a step out, and tries again while it fails for a reason that is about to pass.
-// Every step starts by reading, so what an earlier try did is not done twice.
+// runWithRetries runs a step, and retries after a conflict, or while an earlier write has yet to take effect. Every
+// step starts by reading, so the work of an earlier try is not repeated.
 func (p *pass) runWithRetries(ctx context.Context, step ansible.Step) error {
 	p.conflicts = 0
-	return apply.Retry(ctx, p.opts.Clock, func() error { return p.carryOut(ctx, step) }, func(err error) bool {
+	return apply.Retry(ctx, p.opts.Clock, func() error { return p.runStep(ctx, step) }, func(err error) bool {
 		if errors.Is(err, errChangedMeanwhile) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			p.conflicts++
 			return p.conflicts <= maxConflicts
@@ -127,8 +127,8 @@ func (p *pass) runWithRetries(ctx context.Context, step ansible.Step) error {
 	})
 }
 
-// note records the ways in which a change may bear on later steps.
-func (e *effects) note(c converge.Change, now time.Time) {
+// recordChange records how a change may affect later steps.
+func (e *effects) recordChange(c converge.Change, now time.Time) {
 	if c.After == nil {
 		return
 	}
@@ -181,7 +181,7 @@ func (p *pass) expand(ctx context.Context, step ansible.Step) ([]ansible.Step, e
 	}
 	steps, err := step.Expand(template)
 	if err != nil {
-		return nil, brokenError{err}
+		return nil, configError{err}
 	}
 	contents, err := json.Marshal([]any{
 		p.outcome.Templates, template.Object["objects"], template.Object["parameters"], template.Object["labels"],

@@ -120,7 +120,8 @@ func namespaceEdits(
 		maps.Copy(merged, live)
 		for _, key := range slices.Sorted(maps.Keys(wanted)) {
 			old, had := live[key]
-			// No name is an empty name, but an empty node selector overrides the cluster's.
+			// An absent display name or description equals an empty one, but an empty node selector overrides the
+			// cluster's default.
 			descriptive := key == ansible.DisplayNameAnnotation || key == ansible.DescriptionAnnotation
 			if old != wanted[key] || (!had && !descriptive) {
 				merged[key] = wanted[key]
@@ -164,7 +165,8 @@ func usersOf(group *unstructured.Unstructured) []string {
 	return slices.Compact(users)
 }
 
-// writtenAsNamespace says whether a Project is to be written as its Namespace: it needs that now, or was applied so.
+// writtenAsNamespace reports whether to write a Project through its Namespace: if the change needs that, or it was last
+// applied that way.
 func writtenAsNamespace(desired, live *unstructured.Unstructured) bool {
 	merged := func(live, desired map[string]string) map[string]string {
 		all := map[string]string{}

@@ -33,7 +33,7 @@ func (p *pass) resource(ctx context.Context, r *ansible.Resource) error {
 	case live == nil:
 		return p.create(ctx, r, desired)
 	case converge.IsPending(live) && r.Action != ansible.Patch:
-		// Only its policy is there, so it is still to be made.
+		// The live object is only a placeholder with the policy, so apply the whole MachineConfig.
 		whole := *r
 		whole.Action, r = ansible.Apply, &whole
 	case r.Action == ansible.Create:
@@ -47,7 +47,7 @@ func (p *pass) resource(ctx context.Context, r *ansible.Resource) error {
 		if path[0] == "stringData" {
 			path = append([]string{"data"}, path[1:]...)
 		}
-		keepAt(desired.Object, live.Object, path)
+		keepLiveValue(desired.Object, live.Object, path)
 	}
 	kept := desired.DeepCopy()
 	if r.Action != ansible.Patch {
@@ -69,7 +69,7 @@ func (p *pass) resource(ctx context.Context, r *ansible.Resource) error {
 		q, err = applyRequest(q, desired, kept, record)
 	}
 	if err != nil {
-		return brokenError{err}
+		return configError{err}
 	}
 	if q.object == nil {
 		return nil
@@ -85,7 +85,7 @@ func (p *pass) locate(
 	converge.StripServerFields(desired)
 	foldStringData(desired)
 	if spec := object.MapAt(desired.Object, "spec"); desired.GetKind() == "Route" && spec["host"] == "" {
-		// Templates leave the host empty to have it generated, which not every server takes as leaving it out.
+		// Templates leave the host empty to have it generated, but not every server treats empty as absent.
 		delete(spec, "host")
 	}
 	namespaced, defined := p.cluster.definedKinds[desired.GroupVersionKind().GroupKind()]
@@ -131,7 +131,7 @@ func foldStringData(obj *unstructured.Unstructured) {
 
 func (p *pass) delete(ctx context.Context, q request, desired *unstructured.Unstructured) error {
 	if p.unreadable != "" {
-		// What cannot be read may exist, and a gate must hear of its deletion.
+		// An object that cannot be read may exist, and the gate must see its deletion.
 		q.live = desired
 	}
 	if q.live == nil || q.live.GetDeletionTimestamp() != nil {
@@ -173,8 +173,8 @@ func dropNulls(m map[string]any) {
 var errAbsent = errors.New(
 	"it does not exist, and the action patch cannot create it; use apply, or create it in an earlier step")
 
-// patchRequest sends the object itself as the patch. Like the two below, it leaves q without an object if there is
-// nothing to send.
+// patchRequest uses the object itself as the patch. Like applyRequest and replaceRequest, it leaves q.object nil if
+// there is nothing to send.
 func patchRequest(q request, patch *unstructured.Unstructured, patchType types.PatchType) (_ request, err error) {
 	if q.patchType = patchTypeOf(patch); patchType == types.MergePatchType {
 		q.patchType = patchType

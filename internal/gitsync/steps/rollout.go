@@ -18,7 +18,8 @@ type rolloutStep struct {
 	change converge.Change
 }
 
-// startsRollout is false for a MachineConfig of which only the policy changes: that is among what a rollout waits for.
+// startsRollout reports whether a change belongs to the rollout. A change to only a MachineConfig's disruption policy
+// does not, as the rollout waits for the policy.
 func (r *Run) startsRollout(c converge.Change) bool {
 	if c.Server != "" || r.opts.StartsRollout == nil || !r.opts.StartsRollout(cmp.Or(c.After, c.Before)) {
 		return false
@@ -35,7 +36,7 @@ func withPolicyOf(o, source *unstructured.Unstructured) *unstructured.Unstructur
 	return o
 }
 
-// rollOut carries out the steps that reach the nodes, with their policies sent ahead.
+// rollOut runs the steps that start a rollout, after applying their disruption policies.
 func (p *pass) rollOut(ctx context.Context) error {
 	if len(p.rollout) == 0 {
 		return nil
@@ -80,7 +81,7 @@ func (p *pass) sendPolicyAhead(ctx context.Context, s rolloutStep) error {
 	case q.object == nil:
 		return nil
 	case live == nil:
-		// So that applying the rest takes the pending role away.
+		// Record the placeholder as last applied, so that applying the rest removes the pending role label.
 		err = setLastApplied(q.object, q.object.DeepCopy())
 	default:
 		q, err = patchRequest(q, q.object, "")

@@ -41,7 +41,7 @@ type Options struct {
 type Run struct {
 	opts    Options
 	clients map[ansible.Connection]client.Client
-	// steps has those of the result, and those that Templates in the cluster have given.
+	// steps has the rendered steps, and those expanded from Templates in the cluster.
 	steps []ansible.Step
 	// pending are the steps that may have something to write, apart from those of the rollout.
 	pending []ansible.Step
@@ -61,7 +61,7 @@ func Prepare(ctx context.Context, result *ansible.Result, opts Options) (*Run, e
 	r := &Run{opts: opts, clients: map[ansible.Connection]client.Client{}, steps: slices.Clip(result.Steps)}
 	p := r.newPass(true, map[converge.Ref]string{})
 	err := r.previewSteps(ctx, p, result.Steps)
-	if isBroken(err) {
+	if abortsRun(err) {
 		return nil, err
 	}
 	r.preview, r.stop = p.outcome, err
@@ -92,7 +92,7 @@ func (r *Run) previewSteps(ctx context.Context, p *pass, steps []ansible.Step) e
 		case len(changes) > 0:
 			r.pending = append(r.pending, step)
 		case p.dependent && (step.Resource == nil || plan.HarmlessToApply(step.Resource.Object)):
-			// A step that rests on a forecast may find work after all, as a new project comes with objects of its own.
+			// A step that depends on a forecast may still have work to do, as a new project comes with its own objects.
 			// If that work could affect nodes it waits for the next run, whose preview shows it to the gate.
 			r.pending = append(r.pending, step)
 		}
@@ -100,7 +100,8 @@ func (r *Run) previewSteps(ctx context.Context, p *pass, steps []ansible.Step) e
 	return nil
 }
 
-// inRollout keeps the steps on one object in their order.
+// inRollout reports whether the rollout already has a step for the object. Later steps on it join too, to keep their
+// order.
 func (r *Run) inRollout(c converge.Change) bool {
 	return c.Server == "" && slices.ContainsFunc(r.rollout, func(s rolloutStep) bool { return s.change.Ref == c.Ref })
 }
@@ -122,14 +123,14 @@ func (r *Run) Apply(ctx context.Context) (converge.Outcome, error) {
 	return p.outcome, cmp.Or(err, r.stop)
 }
 
-// brokenError marks a mistake in the configuration that no state of the cluster can fix.
-type brokenError struct{ error }
+// configError marks a mistake in the configuration that no state of the cluster can fix.
+type configError struct{ error }
 
-func (e brokenError) Unwrap() error { return e.error }
+func (e configError) Unwrap() error { return e.error }
 
-// isBroken reports whether a failure of the preview is to keep even the steps before it from being carried out.
-func isBroken(err error) bool {
-	_, broken := errors.AsType[brokenError](err)
+// abortsRun reports whether a preview error must stop the whole run, including the steps before the one that failed.
+func abortsRun(err error) bool {
+	_, broken := errors.AsType[configError](err)
 	return broken || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) ||
 		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
