@@ -25,9 +25,9 @@ import (
 // maxCauses bounds the causes in a status and in the record, and maxSubject the name of each.
 const maxCauses, maxSubject = 20, 200
 
-// progress is where a pool's nodes are on their way to its target.
+// progress groups the nodes of a pool that do not run its target yet.
 type progress struct {
-	// pending nodes have not started towards it. Working ones have started, and do not run it yet.
+	// pending nodes have not started to update to the target. working nodes have started, and not finished.
 	pending, working []*corev1.Node
 }
 
@@ -45,7 +45,7 @@ func progressOf(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) (p progress
 	return p
 }
 
-// starts counts the pending nodes by the config that they will start from. One that is under way finishes first.
+// starts counts the pending nodes by the config that they will update from. An update in progress finishes first.
 func (p progress) starts() map[string]int {
 	starts := map[string]int{}
 	for _, node := range p.pending {
@@ -58,7 +58,7 @@ func (p progress) starts() map[string]int {
 	return starts
 }
 
-// allStarts adds the nodes that are at work.
+// allStarts is starts, plus the nodes that are already updating to the target.
 func (p progress) allStarts() map[string]int {
 	starts := p.starts()
 	for _, node := range p.working {
@@ -67,16 +67,16 @@ func (p progress) allStarts() map[string]int {
 	return starts
 }
 
-// Starts names the rendered configs from which a pool's nodes go, or are going, to its target.
+// Starts returns the rendered configs from which a pool's nodes are updating, or will update, to its target.
 func Starts(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) []string {
 	return slices.Sorted(maps.Keys(progressOf(pool, nodes).allStarts()))
 }
 
-// Assessment is what a pool's target means for a node, by the config that it starts from.
+// Assessment is the effect of updating a node to the pool's target, for each config that it may start from.
 type Assessment struct {
 	updates map[string]update
-	// sources identifies the MachineConfigs that people wrote for the pool, or is "" if these no longer render the
-	// target.
+	// sources is a digest of the pool's user-written MachineConfigs, or "" if its MachineConfigs no longer render to
+	// the target.
 	sources string
 	// Whole is false if a rendered config was missing, and may yet be restored.
 	Whole bool
@@ -91,7 +91,8 @@ type update struct {
 	changes []v1alpha1.FieldChange
 }
 
-// Assess judges the updates from some configs to the pool's target. The state needs those, the target and its sources.
+// Assess evaluates the updates from the given configs to the pool's target. state must have those configs, the target,
+// and the MachineConfigs that it was rendered from.
 func Assess(state *cluster.State, pool *mcfgv1.MachineConfigPool, starts []string) Assessment {
 	rules := nodeRules(state)
 	renderer := mco.NewRenderer(rules[0].Version)
@@ -118,7 +119,7 @@ func Assess(state *cluster.State, pool *mcfgv1.MachineConfigPool, starts []strin
 	for _, name := range starts {
 		if from := load(name); from != nil {
 			u := judgeUpdate(rules, from, target, func(c mco.Change) []string {
-				return blame(state, pool, from, merged, c)
+				return responsibleObjects(state, pool, from, merged, c)
 			})
 			if slices.Contains(state.LayeredPools, pool.Name) && !mco.Equal(from, target) {
 				u.unknown = "the pool builds its own image"
@@ -129,7 +130,8 @@ func Assess(state *cluster.State, pool *mcfgv1.MachineConfigPool, starts []strin
 	return a
 }
 
-// nodeRules returns what nodes go by, and next what they will in a moment, if the MCO has yet to publish a new policy.
+// nodeRules returns the update rules in force on nodes, followed by the new ones if the MCO has yet to publish a policy
+// change.
 func nodeRules(state *cluster.State) []mco.Cluster {
 	version := mco.Newest
 	if running, err := mco.RunningVersion(state.ClusterVersion); err == nil {
@@ -153,7 +155,7 @@ func nodeRules(state *cluster.State) []mco.Cluster {
 	return []mco.Cluster{present, coming}
 }
 
-func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, blame func(mco.Change) []string) update {
+func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, responsibleObjects func(mco.Change) []string) update {
 	var worst mco.Outcome
 	for i, r := range rules {
 		if o := mco.Update(r, from, target); i == 0 || o.Reboot && !worst.Reboot || o.Drain && !worst.Drain {
@@ -171,7 +173,7 @@ func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, blame func(mco.C
 	}
 	u.changes = settingChanges(from, target, worst.Changes)
 	for _, change := range worst.Changes {
-		cause := v1alpha1.RolloutCause{Subject: change.Name, Op: string(change.Op), Objects: blame(change)}
+		cause := v1alpha1.RolloutCause{Subject: change.Name, Op: string(change.Op), Objects: responsibleObjects(change)}
 		for _, action := range change.Actions {
 			cause.Actions = append(cause.Actions, action.String())
 		}
@@ -180,8 +182,9 @@ func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, blame func(mco.C
 	return u
 }
 
-// blame names the objects that set a subject now. Where there are none, it names the sources that have gone.
-func blame(
+// responsibleObjects names the objects that now set the changed subject. If there are none, it names the MachineConfigs
+// that were removed from the pool.
+func responsibleObjects(
 	state *cluster.State, pool *mcfgv1.MachineConfigPool, from, merged *mco.Config, change mco.Change,
 ) (objects []string) {
 	var writers []string
@@ -212,32 +215,32 @@ func blame(
 	return objects[max(len(objects)-model.Listed, 0):]
 }
 
-// addsNothing reports whether the subject is a list that configs add to, and nodes have all of this one's entries
-// already.
+// addsNothing reports whether the subject is a list that MachineConfigs append to, and the nodes already have all the
+// entries of this spec.
 func addsNothing(spec mcfgv1.MachineConfigSpec, from *mco.Config, subject mco.Subject) bool {
 	switch subject {
 	case mco.Subject{Kind: mco.KindOS, Name: "kernelArguments"}:
-		return within(spec.KernelArguments, from.KernelArguments)
+		return isSubset(spec.KernelArguments, from.KernelArguments)
 	case mco.Subject{Kind: mco.KindOS, Name: "extensions"}:
-		return within(spec.Extensions, from.Extensions)
+		return isSubset(spec.Extensions, from.Extensions)
 	}
 	return false
 }
 
-// finding sums up the updates of some nodes.
-type finding struct {
+// updateSummary sums up the updates of some nodes.
+type updateSummary struct {
 	effects []plan.Effect
 	action  rollout.Action
 	actions []string
-	// summary is in plan's words.
+	// summary is worded as in daytwo plan.
 	summary string
 	causes  []v1alpha1.RolloutCause
 	changes []v1alpha1.FieldChange
 }
 
-func (a Assessment) of(starts map[string]int, pool string) finding {
+func (a Assessment) summarize(starts map[string]int, pool string) updateSummary {
 	planned := plan.Pool{Name: pool, Changed: true}
-	var f finding
+	var f updateSummary
 	var unknown string
 	for _, from := range slices.Sorted(maps.Keys(starts)) {
 		u, known := a.updates[from]
@@ -257,7 +260,7 @@ func (a Assessment) of(starts map[string]int, pool string) finding {
 		f.changes = fielddiff.Join(f.changes, u.changes)
 	}
 	whole := plan.Plan{Pools: []plan.Pool{planned}}
-	// How many go at a time is for the estimate to say.
+	// Keep one node, so that the summary omits how many update at a time. The estimate reports that.
 	planned.Nodes = planned.Nodes[:min(len(planned.Nodes), 1)]
 	f.summary, f.action = planned.Summary(false), rollout.ActionOf(planned.Reboot, planned.Drain)
 	if unknown != "" {
@@ -280,8 +283,8 @@ func tidyCauses(causes []v1alpha1.RolloutCause) []v1alpha1.RolloutCause {
 	return causes
 }
 
-// listed returns the causes as they are stored.
-func (f finding) listed() []v1alpha1.RolloutCause {
+// listed returns the causes, cut to the number and length that a status stores.
+func (f updateSummary) listed() []v1alpha1.RolloutCause {
 	causes := slices.Clone(f.causes[:min(len(f.causes), maxCauses)])
 	for i := range causes {
 		causes[i].Subject = safetext.Truncate(safetext.Line(causes[i].Subject), maxSubject)

@@ -16,15 +16,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// maxWatched bounds the canaries in a status. More than were asked for start only while the operator is away.
+// maxWatched bounds the canaries in a status. More than the policy asks for can start only while the operator is down.
 const maxWatched = 100
 
 // canaryChecks say which nodes are the canaries of one kind of rollout, and how each is doing.
 type canaryChecks struct {
 	nodes []corev1.Node
-	// isCanary is true for a node that has gone first, and done for one that has finished.
+	// isCanary reports whether a node has started as a canary, and done whether it has finished updating.
 	isCanary, done func(*corev1.Node) bool
-	// fault says how a canary has failed, if it has. Started is when it began.
+	// fault returns how a canary has failed, or "". started is when its update began.
 	fault func(node *corev1.Node, started time.Time) string
 }
 
@@ -49,7 +49,7 @@ func (r *run) inCanary() bool {
 func (r *run) beginCanary(ahead []string) {
 	if r.Status.Canary == nil {
 		r.Status.Canary = &v1alpha1.CanaryStatus{
-			Started: stamp(r.now), Pending: r.Status.Pending, Ahead: slices.Sorted(slices.Values(ahead)),
+			Started: storedTime(r.now), Pending: r.Status.Pending, Ahead: slices.Sorted(slices.Values(ahead)),
 		}
 	}
 }
@@ -68,12 +68,12 @@ func (r *run) trackCanaries(t canaryChecks) {
 		if r.approval == "" || r.approval == c.FailedUnder {
 			return
 		}
-		// Whoever approved again has seen the failure. The canaries are judged afresh, and another stands in for one
-		// that is gone.
+		// A new approval acknowledges the failure. The canaries are evaluated again, and one that has left the pool is
+		// replaced.
 		c.Failure, c.FailedUnder, c.SoakStarted = "", "", metav1.Time{}
 		c.Nodes = slices.DeleteFunc(c.Nodes, func(n v1alpha1.CanaryNode) bool { return byName[n.Name] == nil })
 		for i := range c.Nodes {
-			c.Nodes[i].Started = stamp(r.now)
+			c.Nodes[i].Started = storedTime(r.now)
 		}
 	}
 	for _, node := range t.nodes {
@@ -81,20 +81,20 @@ func (r *run) trackCanaries(t canaryChecks) {
 		known := slices.ContainsFunc(c.Nodes, func(n v1alpha1.CanaryNode) bool { return n.Name == node.Name })
 		if !ahead && !known && len(c.Nodes) < maxWatched && t.isCanary(&node) {
 			c.Nodes, c.SoakStarted =
-				append(c.Nodes, v1alpha1.CanaryNode{Name: node.Name, Started: stamp(r.now)}), metav1.Time{}
+				append(c.Nodes, v1alpha1.CanaryNode{Name: node.Name, Started: storedTime(r.now)}), metav1.Time{}
 		}
 	}
 	slices.SortFunc(c.Nodes, func(a, b v1alpha1.CanaryNode) int { return cmp.Compare(a.Name, b.Name) })
-	through := r.canariesLeft() == 0
+	allDone := r.canariesLeft() == 0
 	for _, canary := range c.Nodes {
 		node := byName[canary.Name]
 		if fault := t.judge(node, canary, !c.SoakStarted.IsZero()); fault != "" {
 			r.failCanary(fmt.Sprintf("the canary %s %s", canary.Name, fault))
 			return
 		}
-		through = through && t.done(node) && mco.StateOf(node).Ready
+		allDone = allDone && t.done(node) && mco.StateOf(node).Ready
 	}
-	if !through {
+	if !allDone {
 		c.SoakStarted = metav1.Time{}
 		return
 	}
@@ -114,7 +114,7 @@ func (t canaryChecks) judge(node *corev1.Node, canary v1alpha1.CanaryNode, soaki
 	case soaking && !mco.StateOf(node).Ready:
 		return "did not stay Ready and schedulable through its soak"
 	case soaking && !readySince(node).Time.Equal(canary.ReadySince.Time):
-		// The condition's time shows an outage that nobody was there to see.
+		// The condition's transition time reveals an outage between two reconciles.
 		return "was not Ready for a part of its soak"
 	}
 	return ""
@@ -133,7 +133,7 @@ func (r *run) soak(nodes map[string]*corev1.Node) {
 	c, length := r.Status.Canary, r.rules.Spec.Canary.Soak.Duration
 	if c.SoakStarted.IsZero() {
 		// Rounded up, so that the stored time cuts no soak short.
-		c.SoakStarted = stamp(r.now.Add(time.Second - 1))
+		c.SoakStarted = storedTime(r.now.Add(time.Second - 1))
 		for i := range c.Nodes {
 			c.Nodes[i].ReadySince = readySince(nodes[c.Nodes[i].Name])
 		}
@@ -145,14 +145,14 @@ func (r *run) soak(nodes map[string]*corev1.Node) {
 	}
 }
 
-// soaking reports whether the rollout waits for the end of the soak, and says so.
+// soaking reports whether the rollout waits for the end of the soak, and sets the status if so.
 func (r *run) soaking() bool {
 	c := r.Status.Canary
 	if c == nil || c.Passed || c.SoakStarted.IsZero() {
 		return false
 	}
-	r.Status.Until = stamp(c.SoakStarted.Add(r.rules.Spec.Canary.Soak.Duration))
-	r.say(v1alpha1.RolloutSoaking, "%s must stay Ready until %s; then %s", r.canaryNames(),
+	r.Status.Until = storedTime(c.SoakStarted.Add(r.rules.Spec.Canary.Soak.Duration))
+	r.setState(v1alpha1.RolloutSoaking, "%s must stay Ready until %s; then %s", r.canaryNames(),
 		r.Status.Until.In(r.rules.Calendar.Zone()).Format(timeLayout), r.Status.Plan)
 	return true
 }

@@ -51,7 +51,8 @@ func systemSettings(c *mco.Config) map[string]any {
 	})
 }
 
-// fileSettings gives none for a file that is absent, and false for one that is private or does not parse.
+// fileSettings parses a config file. An absent file has no settings. known is false if it is private, too large or
+// invalid.
 func fileSettings(c *mco.Config, name string) (settings map[string]any, known bool) {
 	file := c.File(name)
 	if file == nil {

@@ -20,9 +20,9 @@ import (
 // expectedWithin is how long a commit that was approved at the gate may take to show as a rollout.
 const expectedWithin = time.Hour
 
-// expected describes the rollouts of guarded pools that a released hold has approved, so that nobody is asked twice.
-// Only the MCO knows what it will name a target, so they are described by what they come from.
-func expected(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
+// expectedRollouts describes the rollouts of guarded pools that a released hold covers, so that nobody approves twice.
+// The target's name is not known until the MCO renders it, so each is identified by a digest of its inputs.
+func expectedRollouts(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
 	if !j.Released || j.Plan == nil || c.State == nil {
 		return nil
 	}
@@ -37,8 +37,8 @@ func expected(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
 			}
 		}
 	}
-	configs := written(c.State.MachineConfigs, c.Writes, mcfgv1.GroupName, "MachineConfig")
-	pools := written(c.State.MachineConfigPools, c.Writes, mcfgv1.GroupName, "MachineConfigPool")
+	configs := afterWrites(c.State.MachineConfigs, c.Writes, mcfgv1.GroupName, "MachineConfig")
+	pools := afterWrites(c.State.MachineConfigPools, c.Writes, mcfgv1.GroupName, "MachineConfigPool")
 	for _, planned := range j.Plan.Pools {
 		ref := rollout.PoolRef(planned.Name)
 		i := slices.IndexFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Name == planned.Name })
@@ -49,10 +49,10 @@ func expected(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
 		for _, cause := range planned.Causes {
 			subjects = append(subjects, cause.Name)
 		}
-		add(ref, rolloutDigest(sourcesDigest(&pools[i], configs), subjects), replaced(c, planned.Name),
+		add(ref, rolloutDigest(sourcesDigest(&pools[i], configs), subjects), replacedTarget(c, planned.Name),
 			func(e plan.Effect) bool { return e.On == string(ref) })
 	}
-	for _, pool := range written[v1alpha1.WorkerPool](nil, c.Writes, v1alpha1.GroupVersion.Group, "WorkerPool") {
+	for _, pool := range afterWrites[v1alpha1.WorkerPool](nil, c.Writes, v1alpha1.GroupVersion.Group, "WorkerPool") {
 		if ref := rollout.WorkerPoolRef(pool.Name); len(rollout.PoliciesOf(c.State.RolloutPolicies, ref)) > 0 {
 			add(ref, workerPoolDigest(&pool), "", func(e plan.Effect) bool {
 				return slices.ContainsFunc(c.State.MachineSets, func(set machinev1.MachineSet) bool {
@@ -66,10 +66,10 @@ func expected(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
 	return rollouts
 }
 
-// replaced returns the target that the writes take a pool away from. Until the MCO has rendered them, that one can look
-// like theirs: two edits of a KubeletConfig have the same digest. Writes to pools alone, as an unpause, may leave it in
-// place.
-func replaced(c Case, name string) string {
+// replacedTarget returns the pool's current target, if the writes will replace it. Until the MCO renders again, the old
+// target can match the expected digest: two edits of a KubeletConfig have the same digest. It returns "" if only pools
+// are written, as in an unpause, since the target may then stay.
+func replacedTarget(c Case, name string) string {
 	pool := object.ByName(c.State.MachineConfigPools)[name]
 	if pool == nil || !slices.ContainsFunc(c.Writes, func(w Write) bool {
 		return w.touchesNodes() && !cluster.MachineConfigPools.Includes(w.ID)
@@ -79,8 +79,8 @@ func replaced(c Case, name string) string {
 	return pool.Spec.Configuration.Name
 }
 
-// written returns the objects of a kind as the writes leave them.
-func written[T any, P interface {
+// afterWrites returns the objects of a kind as they are after the writes.
+func afterWrites[T any, P interface {
 	*T
 	GetName() string
 }](live []T, writes []Write, group, kind string) []T {
@@ -101,7 +101,7 @@ func written[T any, P interface {
 	return slices.Collect(maps.Values(byName))
 }
 
-// sourcesDigest leaves out what the MCO generates, whose bytes a plan does not know.
+// sourcesDigest hashes a pool's MachineConfigs, except generated ones, whose exact content a plan cannot predict.
 func sourcesDigest(pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) string {
 	specs := map[string]mcfgv1.MachineConfigSpec{}
 	for i := range configs {
@@ -117,8 +117,8 @@ func rolloutDigest(sources string, subjects []string) string {
 	return object.Digest(sources, slices.Compact(slices.Sorted(slices.Values(subjects))))
 }
 
-// digest returns what expected gives for this rollout, or "" if that cannot be told.
-func (a Assessment) digest(f finding) string {
+// digest returns the digest that expectedRollouts computes for this rollout, or "" if it cannot be determined.
+func (a Assessment) digest(f updateSummary) string {
 	if a.sources == "" {
 		return ""
 	}
@@ -131,13 +131,14 @@ func (a Assessment) digest(f finding) string {
 
 func workerPoolDigest(pool *v1alpha1.WorkerPool) string { return object.Digest(pool.Spec) }
 
-// bind returns the approval with this rollout's names, if it expects one like it. It then releases no other.
+// bind returns a copy of the approval that names this rollout and target, if the rollout matches the one that it
+// expects, and otherwise nil. A bound approval releases no other rollout.
 func bind(
 	approval *v1alpha1.RolloutApproval, status v1alpha1.GuardedPool, digest string, now time.Time,
 ) *v1alpha1.RolloutApproval {
 	if approval == nil || approval.Spec.Expect == nil || digest == "" || approval.Spec.Expect.Digest != digest ||
 		approval.Spec.Expect.Replaces == status.Target || now.Sub(approval.Spec.At.Time) > expectedWithin ||
-		!within(status.Needs, approval.Spec.Expect.Allows) {
+		!isSubset(status.Needs, approval.Spec.Expect.Allows) {
 		return nil
 	}
 	bound := approval.DeepCopy()
@@ -146,6 +147,6 @@ func bind(
 	return bound
 }
 
-func within(some, all []string) bool {
+func isSubset(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(item string) bool { return !slices.Contains(all, item) })
 }

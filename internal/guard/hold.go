@@ -9,14 +9,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// Hold is one transition of the cluster that waits for an approval: from these objects as they are, to this output,
-// with these effects. Whoever writes keeps at most one open, and ends it once the writes are made or no longer wanted.
+// Hold is a change that waits for an approval: from these objects' current state, to this output, with these effects.
+// The caller keeps at most one open, and closes it once the writes are made or no longer wanted.
 type Hold struct {
 	// ID is never given to another hold, not even to one for the same transition. So an approval cannot be used twice.
 	ID string `json:"id"`
 	// Output is the digest of what is to be written.
 	Output string `json:"output"`
-	// From identifies each object that is to be written and bears on nodes, in the state that was judged.
+	// From has a digest of the judged state of each object to be written that can affect nodes or needs consent.
 	From []string `json:"from"`
 	// Effects are those beyond the limit.
 	Effects []plan.Effect `json:"effects"`
@@ -26,13 +26,13 @@ type Hold struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-// Prune is what a hold needs for its Removals, beside the kinds of disruption.
+// Prune is listed with the kinds of disruption in a hold's Needs if it has Removals.
 const Prune plan.Disruption = "prune"
 
 // Approval releases one hold.
 type Approval struct {
 	Version int `json:"version"`
-	// Hold is the ID of the hold. An approval of version 1 has none; see inherits.
+	// Hold is the ID of the hold. An approval of version 1 has none; see matchesV1.
 	Hold string `json:"hold,omitempty"`
 	// Commit, Output and Allows tell the reader what was approved.
 	Commit string            `json:"commit,omitempty"`
@@ -47,17 +47,17 @@ const ApprovalVersion = 2
 
 // Releases says whether the approval was given for this hold, which may be nil.
 func (a Approval) Releases(h *Hold) bool {
-	return h != nil && (a.Hold == h.ID || a.Version == 1 && h.ID == inheritedID)
+	return h != nil && (a.Hold == h.ID || a.Version == 1 && h.ID == v1HoldID)
 }
 
-// inheritedID is the ID of the one hold that an approval of version 1 can release.
-const inheritedID = "version-1"
+// v1HoldID is the ID of the only hold that an approval of version 1 can release.
+const v1HoldID = "version-1"
 
-// inherits says whether an approval of version 1, which names an output and kinds of disruption, was given for this
-// transition.
-func (a Approval) inherits(h *Hold) bool {
+// matchesV1 reports whether this is an approval of version 1 that covers the hold. That version names only an output
+// and kinds of disruption.
+func (a Approval) matchesV1(h *Hold) bool {
 	output, _, _ := strings.Cut(a.Output, "+")
-	return a.Version == 1 && output == h.Output && within(names(h.Needs()), names(a.Allows))
+	return a.Version == 1 && output == h.Output && isSubset(names(h.Needs()), names(a.Allows))
 }
 
 // Needs returns the kinds of disruption that the hold is for, and last Prune if it has Removals.
@@ -68,7 +68,7 @@ func (h *Hold) Needs() []plan.Disruption {
 	return plan.KindsOf(h.Effects)
 }
 
-// Reasons lists them, as in "reboot,drain".
+// Reasons returns Needs as text, as in "reboot,drain".
 func (h *Hold) Reasons() string {
 	var names []string
 	for _, need := range h.Needs() {
@@ -79,7 +79,7 @@ func (h *Hold) Reasons() string {
 
 // After returns what is left of the hold once some of its writes have been made, or nil if nothing is.
 func (h *Hold) After(made []Write) *Hold {
-	done, rest := startsOf(made), *h
+	done, rest := startDigests(made), *h
 	rest.From = slices.DeleteFunc(slices.Clone(h.From), func(from string) bool { return inSorted(done, from) })
 	if len(rest.From) == 0 {
 		return nil
@@ -100,17 +100,17 @@ func (h *Hold) covers(next *Hold) bool {
 		!slices.ContainsFunc(next.Removals, func(id string) bool { return !inSorted(h.Removals, id) })
 }
 
-// pass decides on a transition that needs an approval. It returns the hold that stands for it, and whether that is
-// released.
-func pass(wanted *Hold, c Case, approval Approval) (hold *Hold, released bool) {
+// resolveHold returns the hold for a change that needs an approval, and whether it is released. It reuses the open hold
+// if that still matches.
+func resolveHold(wanted *Hold, c Case, approval Approval) (hold *Hold, released bool) {
 	open := c.Open
 	if wanted.Since = c.Now.UTC().Truncate(time.Second); open != nil && open.Output == wanted.Output &&
 		!open.Since.IsZero() {
 		wanted.Since = open.Since
 	}
 	switch {
-	case c.NeverHeldOrApplied && approval.inherits(wanted):
-		wanted.ID = inheritedID
+	case c.NeverHeldOrApplied && approval.matchesV1(wanted):
+		wanted.ID = v1HoldID
 		return wanted, true
 	case open == nil || !open.covers(wanted):
 	case approval.Releases(open):
@@ -122,8 +122,9 @@ func pass(wanted *Hold, c Case, approval Approval) (hold *Hold, released bool) {
 	return wanted, false
 }
 
-// startsOf identifies the objects that the writes start from, in order. It tells nothing of their contents.
-func startsOf(writes []Write) []string {
+// startDigests returns sorted digests of the identity and generation of the objects that a hold covers. They reveal no
+// contents.
+func startDigests(writes []Write) []string {
 	var starts []string
 	for _, w := range writes {
 		switch {

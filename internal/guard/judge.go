@@ -22,7 +22,7 @@ const maxIntermediate = 8
 type Gate struct {
 	Limit    Limit
 	Approval Approval
-	// Harmless names further kinds that cannot affect nodes, as plan.Input has them.
+	// Harmless names further kinds that cannot affect nodes, in the format of plan.Input.Harmless.
 	Harmless []string
 }
 
@@ -42,9 +42,9 @@ type Write struct {
 }
 
 // MayAffectNodes says whether the write can bear on nodes.
-func (w Write) MayAffectNodes() bool { return w.touchesNodes() || w.mayMatter() }
+func (w Write) MayAffectNodes() bool { return w.touchesNodes() || w.mayAffectIndirectly() }
 
-// NeedsPrecondition says whether the write could matter, were it made over another state of the object than Before.
+// NeedsPrecondition reports whether the write could affect nodes differently if the object has changed since Before.
 func (w Write) NeedsPrecondition() bool { return w.touchesNodes() || w.isBudget() }
 
 func (w Write) touchesNodes() bool {
@@ -57,14 +57,15 @@ func (w Write) touchesNodes() bool {
 	return !plan.HarmlessToApply(w.After) || w.Before != nil && !plan.HarmlessToApply(w.Before)
 }
 
-// mayMatter is true for a write that only the cluster can show to be harmless. Any namespace can hold a NodePool or a
-// host.
-func (w Write) mayMatter() bool {
+// mayAffectIndirectly reports whether the cluster's state is needed to show that a write is harmless. For example, any
+// namespace that is deleted can contain a NodePool or a BareMetalHost.
+func (w Write) mayAffectIndirectly() bool {
 	return w.changesBudget() || plan.FeedsOperator(w.After) || plan.FeedsOperator(w.Before) ||
 		plan.Container(w.ID) && w.Before != nil && w.After == nil
 }
 
-// changesBudget is true for a write that may let a blocked drain go on. A new budget blocks, and releases nothing.
+// changesBudget reports whether a write edits or deletes a PodDisruptionBudget, which may unblock a drain. Creating one
+// cannot.
 func (w Write) changesBudget() bool {
 	return w.isBudget() && w.Before != nil &&
 		(w.After == nil || !reflect.DeepEqual(w.Before.Object["spec"], w.After.Object["spec"]))
@@ -74,19 +75,19 @@ func (w Write) isBudget() bool { return w.ID.Group == "policy" && w.ID.Kind == "
 
 // Plans says whether the writes need a plan, and so the state of the cluster.
 func (g Gate) Plans(writes []Write) bool {
-	// Budgets and namespaces belong to applications, whose accounts read nothing of the cluster unless a limit makes
-	// them.
+	// PodDisruptionBudgets and namespaces belong to applications, whose accounts should need no cluster-wide reads
+	// unless a limit is set.
 	return slices.ContainsFunc(writes, func(w Write) bool {
-		return w.touchesNodes() || g.Limit != NoLimit && w.mayMatter()
+		return w.touchesNodes() || g.Limit != NoLimit && w.mayAffectIndirectly()
 	})
 }
 
-// Case is some writes that are about to be made, in their order.
+// Case is the gate's input: the writes that are about to be made, in order.
 type Case struct {
-	// Output is the digest of all that is wanted, written or not.
+	// Output is the digest of the whole desired output, including the objects that need no write.
 	Output string
 	Writes []Write
-	// State is the cluster. It may be nil if the gate Plans nothing.
+	// State is the cluster. It may be nil if Gate.Plans is false for the writes.
 	State *cluster.State
 	// Open is the hold that an earlier judgement gave and that has not ended, or nil.
 	Open *Hold
@@ -96,7 +97,7 @@ type Case struct {
 	Now                time.Time
 }
 
-// Judgement is the gate's answer. It holds for exactly the writes of the case.
+// Judgement is the gate's decision. It is valid only for exactly the writes of the Case.
 type Judgement struct {
 	// Plan is what the writes mean for nodes. It is nil if none of them can bear on nodes.
 	Plan *plan.Plan
@@ -119,9 +120,9 @@ func (g Gate) Judge(c Case) Judgement {
 		wanted.Effects = g.Limit.NeedingApproval(j.Plan.Effects())
 	}
 	if len(wanted.Effects)+len(wanted.Removals) > 0 {
-		wanted.From = startsOf(c.Writes)
-		j.Hold, j.Released = pass(wanted, c, g.Approval)
-		j.Expected = expected(c, j)
+		wanted.From = startDigests(c.Writes)
+		j.Hold, j.Released = resolveHold(wanted, c, g.Approval)
+		j.Expected = expectedRollouts(c, j)
 	}
 	return j
 }
@@ -151,14 +152,14 @@ func (g Gate) forecast(c Case) *plan.Plan {
 		case w.WeakensGate != "":
 			p.AddUnknown(w.Source, fmt.Sprintf("%s: %s, and what goes ahead then is not known", w.ID, w.WeakensGate))
 		default:
-			checkReleases(&p, c.State, w)
+			addUnknownIfUnread(&p, c.State, w)
 		}
 	}
 	return &p
 }
 
-// planOf plans each object from how it is to how it ends up. Those that stay as they are need no mention: the plan
-// reads them from the cluster.
+// planOf plans each written object from its first state to its last. The plan reads all other objects from the
+// cluster's state.
 func (g Gate) planOf(c Case, writes []Write) plan.Plan {
 	input := plan.Input{State: c.State, HasBase: true, Complete: true, Harmless: g.Harmless, Now: c.Now}
 	seen, last := map[object.ID]bool{}, lastWrites(writes)
@@ -181,9 +182,9 @@ func lastWrites(writes []Write) map[object.ID]int {
 	return last
 }
 
-// intermediateWrites returns the writes after which controllers may act before the rest has followed. A MachineSet
-// that is deleted and made again ends as it began, without its Machines; a policy that moves is for a moment in
-// neither place.
+// intermediateWrites returns the indexes of the writes after which controllers may act on an intermediate state. For
+// example, a MachineSet that is deleted and recreated ends up the same but loses its Machines, and a disruption policy
+// that moves between objects is briefly in neither.
 func intermediateWrites(writes []Write) (indexes []int) {
 	last := lastWrites(writes)
 	for i, w := range writes {
@@ -205,7 +206,7 @@ func (w Write) editsPolicy() bool {
 }
 
 var (
-	// protectingKinds can hold a disruption back, and waitingKinds show whether one waits.
+	// protectingKinds can block a disruption, and waitingKinds must be read to see whether one is being blocked.
 	protectingKinds = []string{"PodDisruptionBudget", "MachineAutoscaler", "MachineSet", "WorkerPool", "OperatorConfig"}
 	waitingKinds    = []string{
 		"Node", "Pod", "PodDisruptionBudget", "MachineConfig", "MachineConfigPool", "MachineSet", "Machine",
@@ -214,8 +215,8 @@ var (
 	}
 )
 
-// checkReleases keeps a refused read from passing for a cluster in which nothing waits.
-func checkReleases(p *plan.Plan, state *cluster.State, w Write) {
+// addUnknownIfUnread adds an unknown to the plan if a write may unblock a disruption and a read needed to check failed.
+func addUnknownIfUnread(p *plan.Plan, state *cluster.State, w Write) {
 	if !slices.Contains(protectingKinds, w.ID.Kind) {
 		return
 	}

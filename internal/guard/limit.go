@@ -14,7 +14,7 @@ type Limit string
 
 // The values of Limit.
 const (
-	// NoLimit holds nothing.
+	// NoLimit allows every disruption.
 	NoLimit Limit = ""
 	None    Limit = "none"
 	Drain   Limit = "drain"
@@ -23,7 +23,7 @@ const (
 
 var allowedBy = map[Limit][]plan.Disruption{None: {}, Drain: {plan.Drain}, Reboot: {plan.Drain, plan.Reboot}}
 
-// ParseLimit reads a limit that is set, and so refuses the empty text.
+// ParseLimit parses none, drain or reboot. It rejects the empty string.
 func ParseLimit(text string) (Limit, error) {
 	if _, known := allowedBy[Limit(text)]; !known {
 		return None, fmt.Errorf("%.40q is none of none, drain and reboot", text)

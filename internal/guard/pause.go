@@ -15,7 +15,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// OwnAnnotations are those of a pool that only the guard may change, as is rollout.GuardedLabel.
+// OwnAnnotations are the pool annotations that only the guard may change. The same goes for rollout.GuardedLabel.
 var OwnAnnotations = []string{rollout.ReleasedAnnotation, rollout.IDAnnotation, rollout.CanaryAnnotation}
 
 // PoolWrite is an update of a MachineConfigPool that is about to be stored.
@@ -27,8 +27,8 @@ type PoolWrite struct {
 	Now       time.Time
 }
 
-// Admit returns the pool as it is to be stored. The MCO reads the target and the pause from one copy of a pool,
-// so a write that moves the one must bring the other. Admitting the result again changes nothing.
+// Admit returns the pool as it is to be stored. The MCO reads the target and spec.paused from the same version of a
+// pool, so the write that changes the target must also pause it. Admit is idempotent.
 func Admit(w PoolWrite) *mcfgv1.MachineConfigPool {
 	pool := w.New.DeepCopy()
 	if !w.ByGuard {
@@ -44,22 +44,22 @@ func Admit(w PoolWrite) *mcfgv1.MachineConfigPool {
 	}
 	if pool.Spec.Configuration.Name != w.Old.Spec.Configuration.Name ||
 		!equality.Semantic.DeepEqual(pool.Spec.NodeSelector, w.Old.Spec.NodeSelector) {
-		// Even the config that was released before waits: nodes may have left it since. Another selector brings other
-		// nodes to it.
-		begin(pool, w.Old)
+		// Even a config that was released before must wait, as nodes may have moved off it since. A new selector adds
+		// nodes that have yet to update.
+		beginRollout(pool, w.Old)
 	}
 	if w.Upgrading && yieldsToUpgrade(pool) {
 		release(pool, 0)
 	}
-	keepOwnLimit(pool, w.Old)
+	saveMaxUnavailable(pool, w.Old)
 	if !pool.Spec.Paused && rollout.PausedByGuard(w.Old) {
 		pool.Annotations = restore(pool.Annotations, w.Old.Annotations, rollout.PausedAnnotation)
 	}
 	return Settle(pool, w.Now)
 }
 
-// AdmitNew returns a pool that a policy names as it is to be created: under the guard before its first render, and
-// with nothing released, whatever marks its manifest has.
+// AdmitNew returns a new pool that a policy names, as it is to be created: guarded before its first render, and with
+// nothing released, whatever guard annotations its manifest has.
 func AdmitNew(written *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineConfigPool {
 	pool := written.DeepCopy()
 	metav1.SetMetaDataLabel(&pool.ObjectMeta, rollout.GuardedLabel, "true")
@@ -83,14 +83,14 @@ func annotate(pool *mcfgv1.MachineConfigPool, key, value string) {
 	metav1.SetMetaDataAnnotation(&pool.ObjectMeta, key, value)
 }
 
-// begin opens a rollout that is not released. A pool's generation only grows, so its ID is never given again.
-func begin(pool, stored *mcfgv1.MachineConfigPool) {
+// beginRollout starts a rollout that is not released. A pool's generation only grows, so the ID is never reused.
+func beginRollout(pool, stored *mcfgv1.MachineConfigPool) {
 	annotate(pool, rollout.IDAnnotation,
 		short(object.Digest(stored.UID, stored.Generation, pool.Spec.Configuration.Name)))
-	withdraw(pool)
+	withdrawRelease(pool)
 }
 
-// release lets the target roll out, under a maxUnavailable of the guard's unless that is 0.
+// release lets the target roll out. A maxUnavailable above 0 overrides the pool's own, for canaries.
 func release(pool *mcfgv1.MachineConfigPool, maxUnavailable int) {
 	annotate(pool, rollout.ReleasedAnnotation, pool.Spec.Configuration.Name)
 	if delete(pool.Annotations, rollout.CanaryAnnotation); maxUnavailable > 0 {
@@ -98,7 +98,7 @@ func release(pool *mcfgv1.MachineConfigPool, maxUnavailable int) {
 	}
 }
 
-func withdraw(pool *mcfgv1.MachineConfigPool) {
+func withdrawRelease(pool *mcfgv1.MachineConfigPool) {
 	delete(pool.Annotations, rollout.ReleasedAnnotation)
 	delete(pool.Annotations, rollout.CanaryAnnotation)
 }
@@ -109,28 +109,29 @@ func yieldsToUpgrade(pool *mcfgv1.MachineConfigPool) bool {
 	return rollout.RequiredForUpgrade(pool) && !held
 }
 
-// keepOwnLimit takes a maxUnavailable that is written during a canary for the one to go back to.
-func keepOwnLimit(pool, old *mcfgv1.MachineConfigPool) {
+// saveMaxUnavailable records a maxUnavailable that a user sets during a canary as the value to restore afterwards.
+func saveMaxUnavailable(pool, old *mcfgv1.MachineConfigPool) {
 	_, capped := old.Annotations[rollout.SavedAnnotation]
 	_, saved := pool.Annotations[rollout.SavedAnnotation]
 	switch {
 	case !capped:
-	case limitOf(pool) != limitOf(old) && limitOf(pool) != pool.Annotations[rollout.CanaryAnnotation]:
-		annotate(pool, rollout.SavedAnnotation, limitOf(pool))
-	case !saved && limitOf(pool) == limitOf(old):
+	case maxUnavailableOf(pool) != maxUnavailableOf(old) &&
+		maxUnavailableOf(pool) != pool.Annotations[rollout.CanaryAnnotation]:
+		annotate(pool, rollout.SavedAnnotation, maxUnavailableOf(pool))
+	case !saved && maxUnavailableOf(pool) == maxUnavailableOf(old):
 		pool.Annotations = restore(pool.Annotations, old.Annotations, rollout.SavedAnnotation)
 	}
 }
 
-func limitOf(pool *mcfgv1.MachineConfigPool) string {
+func maxUnavailableOf(pool *mcfgv1.MachineConfigPool) string {
 	if pool.Spec.MaxUnavailable == nil {
 		return ""
 	}
 	return pool.Spec.MaxUnavailable.String()
 }
 
-// Settle returns a guarded pool with the spec that its marks ask for. Admission does so in every write, which leaves
-// the fields with whoever owns them. The controller does so only for a write that admission missed.
+// Settle returns a guarded pool with the spec that its annotations call for. The webhook applies it to every write, so
+// the fields keep their owners. The controller applies it only after a write that the webhook missed.
 func Settle(pool *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineConfigPool {
 	pool = pool.DeepCopy()
 	switch {
@@ -139,33 +140,33 @@ func Settle(pool *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineConfig
 		annotate(pool, rollout.PausedAnnotation,
 			cmp.Or(pool.Annotations[rollout.PausedAnnotation], now.UTC().Format(time.RFC3339)))
 	case rollout.Released(pool) && !rollout.PausedBySRIOV(pool):
-		lift(pool)
+		liftPause(pool)
 	}
 	limit, capped := pool.Annotations[rollout.CanaryAnnotation]
 	if !capped {
-		uncap(pool)
+		restoreMaxUnavailable(pool)
 		return pool
 	}
 	if _, saved := pool.Annotations[rollout.SavedAnnotation]; !saved {
-		annotate(pool, rollout.SavedAnnotation, limitOf(pool))
+		annotate(pool, rollout.SavedAnnotation, maxUnavailableOf(pool))
 	}
 	pool.Spec.MaxUnavailable = new(intstr.Parse(limit))
 	return pool
 }
 
-// lift ends the guard's pause, and no other.
-func lift(pool *mcfgv1.MachineConfigPool) {
+// liftPause unpauses the pool only if the guard paused it.
+func liftPause(pool *mcfgv1.MachineConfigPool) {
 	pool.Spec.Paused = pool.Spec.Paused && !rollout.PausedByGuard(pool)
 	delete(pool.Annotations, rollout.PausedAnnotation)
 }
 
-func uncap(pool *mcfgv1.MachineConfigPool) {
+func restoreMaxUnavailable(pool *mcfgv1.MachineConfigPool) {
 	pool.Spec.MaxUnavailable = rollout.OwnMaxUnavailable(pool)
 	delete(pool.Annotations, rollout.SavedAnnotation)
 }
 
-// Adopt returns the pool with the marks that put it under the guard. Nodes that have yet to start then wait as for a
-// new target.
+// Adopt returns the pool with the label and annotations that put it under the guard. Nodes that have yet to start
+// updating then wait as they would for a new target.
 func Adopt(stored *mcfgv1.MachineConfigPool, nodes []corev1.Node, now time.Time) *mcfgv1.MachineConfigPool {
 	pool := stored.DeepCopy()
 	metav1.SetMetaDataLabel(&pool.ObjectMeta, rollout.GuardedLabel, "true")
@@ -175,32 +176,32 @@ func Adopt(stored *mcfgv1.MachineConfigPool, nodes []corev1.Node, now time.Time)
 	delete(pool.Annotations, rollout.LeftAnnotation)
 	delete(pool.Annotations, rollout.IDAnnotation)
 	if release(pool, 0); len(progressOf(pool, nodes).pending) > 0 {
-		begin(pool, stored)
+		beginRollout(pool, stored)
 	}
 	return pool
 }
 
-// Leave returns the pool without the guard's marks. It stays paused if its rollout would otherwise disrupt further
-// nodes, unless an upgrade waits for it.
+// Leave returns the pool without the guard's label and annotations. It stays paused if its rollout would otherwise
+// disrupt more nodes, unless an upgrade waits for it.
 func Leave(
 	stored *mcfgv1.MachineConfigPool, nodes []corev1.Node, a Assessment, upgrading bool,
 ) *mcfgv1.MachineConfigPool {
 	pool := stored.DeepCopy()
 	open := pool.Annotations[rollout.IDAnnotation] != "" || !rollout.Released(pool)
 	awaited := upgrading && yieldsToUpgrade(pool)
-	stays := open && !awaited && len(a.of(progressOf(pool, nodes).starts(), pool.Name).effects) > 0
+	stays := open && !awaited && len(a.summarize(progressOf(pool, nodes).starts(), pool.Name).effects) > 0
 	ours := !pool.Spec.Paused || rollout.PausedByGuard(pool)
 	if !rollout.PausedBySRIOV(pool) {
-		lift(pool)
+		liftPause(pool)
 	}
-	uncap(pool)
+	restoreMaxUnavailable(pool)
 	delete(pool.Labels, rollout.GuardedLabel)
 	delete(pool.Annotations, rollout.PausedAnnotation)
 	pool.Annotations = restore(pool.Annotations, nil, OwnAnnotations...)
 	if stays && ours {
 		pool.Spec.Paused = true
 		generation := stored.Generation
-		if !stored.Spec.Paused || limitOf(pool) != limitOf(stored) {
+		if !stored.Spec.Paused || maxUnavailableOf(pool) != maxUnavailableOf(stored) {
 			generation++
 		}
 		annotate(pool, rollout.LeftAnnotation, strconv.FormatInt(generation, 10))

@@ -12,10 +12,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// Rules are what the RolloutPolicies say of one pool.
+// Rules are the RolloutPolicy settings that apply to one pool.
 type Rules struct {
 	rollout.Rules
-	// Prior is what the status said of the pool last.
+	// Prior is the pool's last entry in a policy's status.
 	Prior v1alpha1.GuardedPool
 }
 
@@ -37,11 +37,11 @@ func RulesFor(policies []v1alpha1.RolloutPolicy, ref rollout.Ref) (Rules, bool) 
 	return r, true
 }
 
-// Verdict is what a policy says of a pool's rollout now.
+// Verdict is the current decision on a pool's rollout.
 type Verdict struct {
 	Status v1alpha1.GuardedPool
-	// Bound is set if the approval that Git sync left turns out to be for this rollout. It must be stored before
-	// anything starts.
+	// Bound is set if the approval that Git sync forwarded matches this rollout. It must be stored before any node
+	// starts.
 	Bound *v1alpha1.RolloutApproval
 	// Recheck is when the verdict changes by the clock alone, if ever.
 	Recheck time.Time
@@ -53,14 +53,14 @@ type run struct {
 	rules Rules
 	now   time.Time
 	work  rollout.Work
-	// approval identifies the last one that was given for this rollout, or is "".
+	// approval is the UID and generation of the latest approval for this rollout, or "".
 	approval string
 }
 
 func newRun(rules Rules, id, target string, work rollout.Work, now time.Time) *run {
 	r := &run{rules: rules, now: now, work: work}
 	r.Status = v1alpha1.GuardedPool{
-		Pool: string(rules.Ref), Rollout: id, Target: target, Pending: int32(work.Nodes), Since: stamp(now),
+		Pool: string(rules.Ref), Rollout: id, Target: target, Pending: int32(work.Nodes), Since: storedTime(now),
 	}
 	if prior := rules.Prior; !prior.Since.IsZero() && (prior.Pending > 0 || prior.Rollout == id) {
 		r.Status.Since = prior.Since
@@ -71,10 +71,10 @@ func newRun(rules Rules, id, target string, work rollout.Work, now time.Time) *r
 	return r
 }
 
-// stamp returns a time as it reads once it has been stored.
-func stamp(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
+// storedTime truncates a time to seconds, as the API server stores it.
+func storedTime(t time.Time) metav1.Time { return metav1.NewTime(t.Truncate(time.Second)) }
 
-// noteNeeds notes which of the effects are beyond the limit, and the approval if it is this rollout's.
+// noteNeeds records in the status the effects that exceed the limit, and the approval if it is for this rollout.
 func (r *run) noteNeeds(effects []plan.Effect, approval *v1alpha1.RolloutApproval, digest string) {
 	r.Status.Needs = names(plan.KindsOf(Limit(r.rules.MaxDisruption).NeedingApproval(effects)))
 	if r.Bound = bind(approval, r.Status, digest, r.now); r.Bound != nil {
@@ -87,10 +87,10 @@ func (r *run) noteNeeds(effects []plan.Effect, approval *v1alpha1.RolloutApprova
 	r.approval = fmt.Sprint(approval.UID, "/", approval.Generation)
 	// A policy that is newer than the approval cannot know whether a canary has failed since.
 	current := !approval.Spec.At.Before(&r.rules.Policy.CreationTimestamp)
-	if current && (len(approval.Spec.Allows) == 0 || within(r.Status.Needs, approval.Spec.Allows)) {
+	if current && (len(approval.Spec.Allows) == 0 || isSubset(r.Status.Needs, approval.Spec.Allows)) {
 		consent := approval.Spec.RolloutConsent
 		consent.Reason, consent.Via = mask.Text(consent.Reason), mask.Text(consent.Via)
-		// A mask can be longer than what it hides, and a status with too long a text would be refused.
+		// Masking can lengthen a text, and the API server would reject a status over the length limits.
 		consent.Reason, consent.Via = fmt.Sprintf("%.200s", consent.Reason), fmt.Sprintf("%.400s", consent.Via)
 		r.Status.Approval = &consent
 	}
@@ -103,7 +103,7 @@ func names(kinds []plan.Disruption) (names []string) {
 	return names
 }
 
-func (r *run) say(state v1alpha1.RolloutState, format string, args ...any) {
+func (r *run) setState(state v1alpha1.RolloutState, format string, args ...any) {
 	r.Status.State, r.Status.Message = state, fmt.Sprintf(format, args...)
 }
 
@@ -113,37 +113,38 @@ func (r *run) recheck(at time.Time) {
 	}
 }
 
-func (r *run) urgent() bool { return r.Status.Approval != nil && r.Status.Approval.Now }
+func (r *run) ignoresWindows() bool { return r.Status.Approval != nil && r.Status.Approval.Now }
 
 func (r *run) calendar() rollout.Calendar {
-	if r.urgent() {
+	if r.ignoresWindows() {
 		return rollout.Calendar{}
 	}
 	return r.rules.Calendar
 }
 
-// onHold reports whether somebody has put the pool on hold, and says so. Kind is how oc addresses it.
+// onHold reports whether the pool has the hold annotation, and sets the status if so. kind is the resource as oc takes
+// it.
 func (r *run) onHold(pool metav1.Object, kind string) bool {
 	reason, held := pool.GetAnnotations()[rollout.HoldAnnotation]
 	if held {
-		r.say(v1alpha1.RolloutHeld, "the pool has the annotation %s: %s", rollout.HoldAnnotation, quote(reason))
+		r.setState(v1alpha1.RolloutHeld, "the pool has the annotation %s: %s", rollout.HoldAnnotation, quote(reason))
 		r.Status.Remedy = fmt.Sprintf("oc annotate %s %s %s-", kind, pool.GetName(), rollout.HoldAnnotation)
 	}
 	return held
 }
 
-// approved reports whether no person has to act first, and otherwise says who.
+// approved reports whether the rollout needs no action from a person. Otherwise it sets the status and the remedy.
 func (r *run) approved() bool {
 	approve := "daytwo approve " + r.Status.Pool
 	switch canary := r.Status.Canary; {
-	case r.rules.Fault != "" && !r.urgent():
-		r.say(v1alpha1.RolloutBlocked, "%s; held, as %s", r.Status.Plan, r.rules.Fault)
+	case r.rules.Fault != "" && !r.ignoresWindows():
+		r.setState(v1alpha1.RolloutBlocked, "%s; held, as %s", r.Status.Plan, r.rules.Fault)
 		r.Status.Remedy = "fix the policy; in an emergency, " + approve + " --now"
 	case canary != nil && canary.Failure != "":
-		r.say(v1alpha1.RolloutCanaryFailed, "the rest stay held, as %s", canary.Failure)
+		r.setState(v1alpha1.RolloutCanaryFailed, "the rest stay held, as %s", canary.Failure)
 		r.Status.Remedy = "revert the change, or repair the node and have the canary judged again with " + approve
 	case r.rules.Spec.RequireApproval && r.Status.Approval == nil:
-		r.say(v1alpha1.RolloutAwaitingApproval, "%s, once that is approved", r.Status.Plan)
+		r.setState(v1alpha1.RolloutAwaitingApproval, "%s, once that is approved", r.Status.Plan)
 		r.Status.Remedy = approve
 	default:
 		return true
@@ -151,13 +152,13 @@ func (r *run) approved() bool {
 	return false
 }
 
-// inWindow returns the open period if a node that starts now is expected to finish in it, and otherwise says when one
-// will.
+// inWindow returns the open window, and whether a node that starts now is expected to finish in it. If not, it sets the
+// status to say when the next node can start.
 func (r *run) inWindow() (rollout.Span, bool) {
 	open, found := r.calendar().Next(r.now, r.work.NodeTime)
 	switch {
 	case !found:
-		r.say(v1alpha1.RolloutBlocked, "%s; held, as no window is long enough for a node, which takes %s",
+		r.setState(v1alpha1.RolloutBlocked, "%s; held, as no window is long enough for a node, which takes %s",
 			r.Status.Plan, rollout.About(r.work.NodeTime))
 		r.Status.Remedy = "lengthen a window; in an emergency, daytwo approve " + r.Status.Pool + " --now"
 		return open, false
@@ -167,19 +168,20 @@ func (r *run) inWindow() (rollout.Span, bool) {
 		}
 		return open, true
 	}
-	r.say(v1alpha1.RolloutAwaitingWindow, "%s, from %s", r.Status.Plan, open.Start.Format(timeLayout))
+	r.setState(v1alpha1.RolloutAwaitingWindow, "%s, from %s", r.Status.Plan, open.Start.Format(timeLayout))
 	if freeze, frozen := r.calendar().Freeze(r.now, r.work.NodeTime); frozen {
-		r.say(v1alpha1.RolloutFrozen, "%s; a freeze lasts until %s", r.Status.Message, freeze.End.Format(timeLayout))
+		r.setState(v1alpha1.RolloutFrozen, "%s; a freeze lasts until %s",
+			r.Status.Message, freeze.End.Format(timeLayout))
 		r.recheck(freeze.End)
 	}
-	r.Status.Until = stamp(open.Start)
+	r.Status.Until = storedTime(open.Start)
 	r.recheck(open.Start)
 	return open, false
 }
 
 const timeLayout = "Monday 2 January 15:04 MST"
 
-// estimate adds what is left of the canary to the work, and words the result.
+// estimate sets the status's time estimate, including the remaining canaries and soak.
 func (r *run) estimate() {
 	work, calendar := r.work, rollout.Calendar{}
 	if len(r.Status.Needs) > 0 {
@@ -191,7 +193,7 @@ func (r *run) estimate() {
 			work.Soak = c.SoakStarted.Add(work.Soak).Sub(r.now)
 		}
 	}
-	if work.Nodes > 0 && (r.rules.Fault == "" || r.urgent()) {
+	if work.Nodes > 0 && (r.rules.Fault == "" || r.ignoresWindows()) {
 		r.Status.Estimate = work.Estimate(calendar, r.now).String()
 	}
 }

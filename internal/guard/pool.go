@@ -22,11 +22,11 @@ const canaryTimeout = 90 * time.Minute
 // maxQuoted bounds what a status quotes of a node's report, or of a hold's reason.
 const maxQuoted = 200
 
-// PoolCase is a guarded MachineConfigPool as it stands.
+// PoolCase is the current state of a guarded MachineConfigPool.
 type PoolCase struct {
 	Rules Rules
 	Pool  *mcfgv1.MachineConfigPool
-	// Nodes are the pool's, read after it.
+	// Nodes are the pool's nodes. They must be read after the pool.
 	Nodes      []corev1.Node
 	Assessment Assessment
 	// Approval may be nil, or be for another rollout.
@@ -36,16 +36,16 @@ type PoolCase struct {
 	Now       time.Time
 }
 
-// DecidePool returns the verdict, and the pool with the marks that it asks for. A release must be written after the
-// status, which remembers the canary, and only over the version of the pool that was judged.
+// DecidePool returns the verdict, and the pool with the annotations that the verdict calls for. A release must be
+// written after the status, which records the canary, and only at the resourceVersion that was judged.
 func DecidePool(c PoolCase) (Verdict, *mcfgv1.MachineConfigPool) {
 	pool, nodes := c.Pool.DeepCopy(), progressOf(c.Pool, c.Nodes)
 	if pool.Annotations[rollout.IDAnnotation] == "" && !rollout.Released(pool) {
-		begin(pool, c.Pool) // The target moved while there was no webhook.
+		beginRollout(pool, c.Pool) // The target moved while there was no webhook.
 	}
 	idle := IdleVerdict(c.Rules, v1alpha1.RolloutIdle, "no rollout waits")
 	if pool.Annotations[rollout.IDAnnotation] == "" {
-		// A node that joins takes the target as it would without the guard: it may be new, and of no use until it has.
+		// A node that joins the pool updates as it would without the guard: it may be new, and unusable until it has.
 		return idle, pool
 	}
 	// Until the MCO has seen the pause, a sync that was in flight may still start a node.
@@ -59,9 +59,9 @@ func DecidePool(c PoolCase) (Verdict, *mcfgv1.MachineConfigPool) {
 	}
 	r := &poolRun{PoolCase: c, progress: nodes, settled: settled}
 	r.start(pool.Annotations[rollout.IDAnnotation])
-	switch goes, maxUnavailable := r.decide(); {
-	case !goes:
-		withdraw(pool)
+	switch mayStart, maxUnavailable := r.decide(); {
+	case !mayStart:
+		withdrawRelease(pool)
 	case settled || rollout.Released(pool):
 		release(pool, maxUnavailable)
 	}
@@ -77,7 +77,7 @@ type poolRun struct {
 }
 
 func (r *poolRun) start(id string) {
-	found := r.Assessment.of(r.starts(), r.Pool.Name)
+	found := r.Assessment.summarize(r.starts(), r.Pool.Name)
 	work := rollout.Work{Nodes: len(r.pending), AtOnce: rollout.OwnLimit(r.Pool, len(r.Nodes))}
 	work.NodeTime, _ = r.Record.NodeTime(r.Pool.Name, found.action)
 	r.run = newRun(r.Rules, id, r.Pool.Spec.Configuration.Name, work, r.Now)
@@ -88,21 +88,22 @@ func (r *poolRun) start(id string) {
 	r.trackCanaries(canaryChecks{nodes: r.Nodes, isCanary: r.isCanary, done: r.done, fault: r.fault})
 }
 
-// decide says whether nodes may start, and under which maxUnavailable, where 0 is the pool's own.
-func (r *poolRun) decide() (goes bool, maxUnavailable int) {
+// decide returns whether nodes may start to update, and the maxUnavailable to use. 0 means the pool's own value.
+func (r *poolRun) decide() (mayStart bool, maxUnavailable int) {
 	failed := r.Status.Canary != nil && r.Status.Canary.Failure != ""
 	switch {
 	case r.onHold(r.Pool, "machineconfigpool"):
 		return false, 0
 	case r.Upgrading && yieldsToUpgrade(r.Pool):
 		r.Status.Needs = nil
-		r.say(v1alpha1.RolloutRolling, "released, as the cluster's upgrade waits for this pool")
+		r.setState(v1alpha1.RolloutRolling, "released, as the cluster's upgrade waits for this pool")
 		return true, 0
 	case len(r.pending) == 0 && !failed:
-		r.say(v1alpha1.RolloutRolling, "the last %s updating", safetext.Pick(len(r.working), "node is", "nodes are"))
+		r.setState(v1alpha1.RolloutRolling, "the last %s updating",
+			safetext.Pick(len(r.working), "node is", "nodes are"))
 		return true, 0
 	case len(r.Status.Needs) == 0 && !failed:
-		r.say(v1alpha1.RolloutRolling, "%s, which passes at any time", r.Status.Plan)
+		r.setState(v1alpha1.RolloutRolling, "%s, which passes at any time", r.Status.Plan)
 		return !r.pausedByOthers(), 0
 	case !r.approved() || r.soaking() || r.canariesInProgress():
 		return false, 0
@@ -111,19 +112,19 @@ func (r *poolRun) decide() (goes bool, maxUnavailable int) {
 		return false, 0
 	}
 	if !r.inCanary() {
-		r.say(v1alpha1.RolloutRolling, "%s, %d at a time", r.Status.Plan, min(r.work.AtOnce, len(r.pending)))
+		r.setState(v1alpha1.RolloutRolling, "%s, %d at a time", r.Status.Plan, min(r.work.AtOnce, len(r.pending)))
 		return true, 0
 	}
 	return r.startCanaries()
 }
 
-// pausedByOthers reports a pause that the guard may not lift, and says so.
+// pausedByOthers reports whether someone other than the guard paused the pool, and sets the status if so.
 func (r *poolRun) pausedByOthers() bool {
 	switch {
 	case rollout.PausedBySRIOV(r.Pool):
-		r.say(v1alpha1.RolloutHeld, "%s, once the SR-IOV operator has resumed the pool", r.Status.Plan)
+		r.setState(v1alpha1.RolloutHeld, "%s, once the SR-IOV operator has resumed the pool", r.Status.Plan)
 	case r.Pool.Spec.Paused && !rollout.PausedByGuard(r.Pool):
-		r.say(v1alpha1.RolloutHeld, "%s, once the pool is resumed; its pause is not the guard's", r.Status.Plan)
+		r.setState(v1alpha1.RolloutHeld, "%s, once the pool is resumed; its pause is not the guard's", r.Status.Plan)
 		r.Status.Remedy = rollout.ResumeCommand(r.Pool.Name)
 	default:
 		return false
@@ -131,8 +132,8 @@ func (r *poolRun) pausedByOthers() bool {
 	return true
 }
 
-// canariesInProgress reports whether the pool has to stay paused for canaries. maxUnavailable bounds the nodes at a
-// time and not their total, so each batch is let in while no node is under way, and the pool is paused behind it.
+// canariesInProgress reports whether the pool must stay paused for canaries. maxUnavailable limits concurrent updates
+// and not their total, so each batch is released while no node is updating, and the pool is paused once it starts.
 func (r *poolRun) canariesInProgress() bool {
 	if !r.inCanary() {
 		return false
@@ -140,9 +141,10 @@ func (r *poolRun) canariesInProgress() bool {
 	underWay := slices.IndexFunc(r.Nodes, isUnderWay)
 	switch c := r.Status.Canary; {
 	case c != nil && len(c.Nodes) > 0 && (underWay >= 0 || r.canariesLeft() == 0):
-		r.say(v1alpha1.RolloutInCanary, "waiting for %s to be done and Ready; then %s", r.canaryNames(), r.Status.Plan)
+		r.setState(v1alpha1.RolloutInCanary, "waiting for %s to be done and Ready; then %s",
+			r.canaryNames(), r.Status.Plan)
 	case underWay >= 0:
-		r.say(v1alpha1.RolloutInCanary, "the canary waits for node %s to finish an earlier update",
+		r.setState(v1alpha1.RolloutInCanary, "the canary waits for node %s to finish an earlier update",
 			r.Nodes[underWay].Name)
 	default:
 		return false
@@ -155,20 +157,20 @@ func isUnderWay(node corev1.Node) bool {
 	return s.Current != "" && !s.Done() && !s.Degraded()
 }
 
-// PauseBehindCanary returns the pool without its release if that was for canaries and one has started, or else nil.
-// DecidePool comes to the same, with more to read.
+// PauseBehindCanary returns the pool with its release withdrawn, if it was released for canaries and one has started,
+// and otherwise nil. DecidePool reaches the same result, but needs more reads.
 func PauseBehindCanary(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) *mcfgv1.MachineConfigPool {
 	if pool.Annotations[rollout.CanaryAnnotation] == "" || !slices.ContainsFunc(nodes, isUnderWay) {
 		return nil
 	}
 	pool = pool.DeepCopy()
-	withdraw(pool)
+	withdrawRelease(pool)
 	return pool
 }
 
-func (r *poolRun) startCanaries() (goes bool, maxUnavailable int) {
+func (r *poolRun) startCanaries() (mayStart bool, maxUnavailable int) {
 	left := r.canariesLeft()
-	r.say(v1alpha1.RolloutInCanary, "%s, starting with %d", r.Status.Plan, min(left, len(r.pending)))
+	r.setState(v1alpha1.RolloutInCanary, "%s, starting with %d", r.Status.Plan, min(left, len(r.pending)))
 	if !r.settled && r.Status.Canary == nil {
 		return false, 0
 	}
@@ -184,7 +186,7 @@ func (r *poolRun) startCanaries() (goes bool, maxUnavailable int) {
 	return true, min(left+schedule.Limit-schedule.Capacity, r.work.AtOnce)
 }
 
-// isCanary leaves out a new node that booted the target.
+// isCanary reports whether a node was told to update to the target. A new node that booted the target does not count.
 func (r *poolRun) isCanary(node *corev1.Node) bool {
 	s := mco.StateOf(node)
 	return s.Desired == r.Status.Target &&
@@ -209,7 +211,7 @@ func (r *poolRun) fault(node *corev1.Node, started time.Time) string {
 	return ""
 }
 
-// quote masks first, as a cut could leave half a password.
+// quote prepares a text for a status. It masks before it truncates, as truncating could leave half a password.
 func quote(text string) string {
 	return safetext.Truncate(safetext.Line(cmp.Or(mask.Report(text), "no reason is given")), maxQuoted)
 }

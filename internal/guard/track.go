@@ -18,14 +18,14 @@ type PoolObservation struct {
 	Pool       *mcfgv1.MachineConfigPool
 	Nodes      []corev1.Node
 	Assessment Assessment
-	// Approval is that of the pool's rollout, or nil.
+	// Approval is the approval of the pool's rollout, or nil.
 	Approval *v1alpha1.RolloutConsent
-	// First is set if nobody was looking until now, so that what is new may have happened long ago.
+	// First is set for the first observation after a gap, when the changes that it finds may have happened long ago.
 	First bool
 	Now   time.Time
 }
 
-// Track returns the record with what the observation adds. That is nothing while no rollout runs.
+// Track returns the record updated with the observation. It is unchanged while no rollout runs.
 func Track(record rollout.Record, o PoolObservation) rollout.Record {
 	record.Rollouts = slices.Clone(record.Rollouts)
 	now, target, nodes := o.Now.UTC().Truncate(time.Second), o.Pool.Spec.Configuration.Name, progressOf(o.Pool, o.Nodes)
@@ -46,7 +46,7 @@ func Track(record rollout.Record, o PoolObservation) rollout.Record {
 			return record
 		}
 		starts := nodes.allStarts()
-		found := o.Assessment.of(starts, o.Pool.Name)
+		found := o.Assessment.summarize(starts, o.Pool.Name)
 		record.Rollouts = append(record.Rollouts, rollout.Rollout{
 			Pool: o.Pool.Name, Target: target, From: slices.Sorted(maps.Keys(starts)), Started: now,
 			Joined: o.Pool.Status.Configuration.Name == target &&

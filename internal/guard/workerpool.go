@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/plan"
 )
 
-// WorkerPoolCase is a guarded WorkerPool as it stands.
+// WorkerPoolCase is the current state of a guarded WorkerPool.
 type WorkerPoolCase struct {
 	Rules Rules
 	Pool  *v1alpha1.WorkerPool
@@ -29,14 +29,14 @@ type WorkerPoolCase struct {
 }
 
 // DecideWorkerPool returns the verdict on a pool's move between zones, or else on its replacements, or else on the
-// handover that it starts. Their controllers do nothing but what the status permits.
+// handover that it starts. The controllers of all three do only what the verdict's Permit allows.
 func DecideWorkerPool(c WorkerPoolCase) Verdict {
 	r := &machineRun{WorkerPoolCase: c}
 	if !r.start() {
 		return IdleVerdict(c.Rules, v1alpha1.RolloutIdle, "no replacement waits")
 	}
 	if c.Pool.Spec.Rollout.Paused {
-		r.say(v1alpha1.RolloutHeld, "the pool has rollout.paused set")
+		r.setState(v1alpha1.RolloutHeld, "the pool has rollout.paused set")
 		r.Status.Remedy = workerpool.ResumeCommand(c.Pool.Name)
 	} else if !r.onHold(c.Pool, "workerpool -n "+c.Pool.Namespace) && r.approved() && !r.soaking() {
 		r.permit()
@@ -63,7 +63,7 @@ func (r *machineRun) start() bool {
 		summary = safetext.Count(work.Nodes, "Machine") + safetext.Pick(work.Nodes, " moves", " move") +
 			" to other zones"
 		changes = zoneChanges(status)
-		r.fitCanary(target)
+		r.capCanaries(target)
 	case status.Revision != "":
 		target, work = status.Revision, rollout.Work{
 			Nodes: max(int(status.OutdatedReplicas), 1), AtOnce: 1, NodeTime: rollout.ReplacementTime,
@@ -77,7 +77,7 @@ func (r *machineRun) start() bool {
 		}
 		summary = fmt.Sprintf("the handover retires %d of the installer's Machines", work.Nodes)
 		if h.Mode == v1alpha1.HandoverImmediate {
-			// All go in one step, so none can go first.
+			// All Machines are removed in one step, so there can be no canary.
 			work.AtOnce, r.Rules.Spec.Canary = work.Nodes, nil
 		}
 	default:
@@ -103,8 +103,8 @@ func (r *machineRun) start() bool {
 	return true
 }
 
-// fitCanary asks for no more canaries than a move has nodes to offer, as it makes no further ones.
-func (r *machineRun) fitCanary(target string) {
+// capCanaries limits the canaries of a move between zones to its stand-in nodes, as the move creates no others.
+func (r *machineRun) capCanaries(target string) {
 	offered := len(r.Pool.Status.StandIns)
 	if prior := r.Rules.Prior; prior.Target == target && prior.Canary != nil {
 		offered = max(offered, len(prior.Canary.Nodes))
@@ -115,42 +115,42 @@ func (r *machineRun) fitCanary(target string) {
 	}
 }
 
-// keep returns how many old Machines wait for the canary.
-func (r *machineRun) keep() int32 {
+// machinesToKeep returns how many old Machines must stay until the canaries have passed.
+func (r *machineRun) machinesToKeep() int32 {
 	if !r.inCanary() {
 		return 0
 	}
 	return max(r.Status.Canary.Pending-int32(rollout.Canaries(r.Rules.Spec)), 0)
 }
 
-// isCanary takes the first new nodes or stand-ins. In a handover those are the pool's, which the installer's pods move
-// to.
+// isCanary accepts the first new or stand-in nodes, up to the number of canaries. In a handover these are the pool's
+// nodes, which receive the pods from the installer's nodes.
 func (r *machineRun) isCanary(*corev1.Node) bool { return r.canariesLeft() > 0 }
 
-// done waits for the old Machines to be gone: only then do the canaries carry their pods.
+// done reports whether the old Machines that the canaries replace are gone. Only then do the canaries run their pods.
 func (r *machineRun) done(*corev1.Node) bool {
-	// Once the soak runs, a drain is of another Machine.
+	// Once the soak has started, any drain is of an unrelated Machine.
 	draining := r.Pool.Status.DrainingReplicas > 0 && r.Status.Canary.SoakStarted.IsZero()
 	if r.Status.Target == rollout.HandoverTarget {
 		draining = r.Handover.Reason == handover.ReasonDraining
 	}
-	return r.Status.Pending <= r.keep() && !draining
+	return r.Status.Pending <= r.machinesToKeep() && !draining
 }
 
 func (r *machineRun) permit() {
 	open, starts := r.inWindow()
 	if !starts {
-		// A replacement that has come may still take over, as long as there is time for the drain.
+		// No new replacement may start, but an existing one may finish if the window has time left for the drain.
 		if rest, found := r.calendar().Next(r.Now, rollout.DrainTime); found && !rest.Start.After(r.Now) &&
 			!rest.End.IsZero() {
 			r.Status.Permit = &v1alpha1.RolloutPermit{
-				Keep: r.Status.Pending, DrainUntil: stamp(rest.End.Add(-rollout.DrainTime)),
+				Keep: r.Status.Pending, DrainUntil: storedTime(rest.End.Add(-rollout.DrainTime)),
 			}
 			r.recheck(rest.End.Add(-rollout.DrainTime + time.Millisecond))
 		}
 		return
 	}
-	r.say(v1alpha1.RolloutRolling, "%s", r.Status.Plan)
+	r.setState(v1alpha1.RolloutRolling, "%s", r.Status.Plan)
 	if r.inCanary() {
 		var ahead []string
 		for i := 0; i < len(r.Nodes) && r.Status.Target != rollout.HandoverTarget; i++ {
@@ -159,11 +159,12 @@ func (r *machineRun) permit() {
 			}
 		}
 		r.beginCanary(ahead)
-		r.say(v1alpha1.RolloutInCanary, "%s, starting with %d", r.Status.Plan, r.Status.Canary.Pending-r.keep())
+		r.setState(v1alpha1.RolloutInCanary, "%s, starting with %d",
+			r.Status.Plan, r.Status.Canary.Pending-r.machinesToKeep())
 	}
-	r.Status.Permit = &v1alpha1.RolloutPermit{Keep: r.keep()}
+	r.Status.Permit = &v1alpha1.RolloutPermit{Keep: r.machinesToKeep()}
 	if !open.End.IsZero() {
 		r.Status.Permit.StartUntil, r.Status.Permit.DrainUntil =
-			stamp(open.End.Add(-r.work.NodeTime)), stamp(open.End.Add(-rollout.DrainTime))
+			storedTime(open.End.Add(-r.work.NodeTime)), storedTime(open.End.Add(-rollout.DrainTime))
 	}
 }
