@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// generatorTypes holds the generators of which the model reads only some fields.
+// generatorTypes holds the full API types of the generators, of which the model reads only some fields.
 var generatorTypes = map[string]func() any{
 	"APIServer":                func() any { return &configv1.APIServer{} },
 	"FeatureGate":              func() any { return &configv1.FeatureGate{} },
@@ -41,7 +41,7 @@ func (Model) Admit(c model.Change, e model.Edit) (r model.Result) {
 		}
 		return r
 	}
-	// The cluster is taken to have admitted the base, perhaps in an earlier release.
+	// The base is not checked: the cluster is assumed to have admitted it, perhaps in an earlier release.
 	if err := generators.Admit(c.Version, e.Live, e.After); err != nil && !c.Replay {
 		r.Refuse(e.Source, "OpenShift %s refuses %s: %v", c.Version, e, err)
 	} else if empty := generatorTypes[e.Kind]; empty != nil {

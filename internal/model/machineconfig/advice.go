@@ -27,7 +27,7 @@ func (m *poolsPlan) adviseConfigs() {
 		}
 	}
 	changed := slices.Sorted(maps.Keys(m.origins))
-	// The generated ones are OpenShift's own doing, unless a file has them too.
+	// Skip generated configs, which OpenShift writes, unless a file defines them too.
 	changed = slices.DeleteFunc(changed, func(name string) bool {
 		return !slices.ContainsFunc(m.origins[name], func(o origin) bool {
 			return o.generator == nil && o.source != ""
@@ -40,12 +40,12 @@ func (m *poolsPlan) adviseConfigs() {
 		m.Before.MachineConfigs, changed) {
 		m.Warn(w.Code, m.sourceOfConfig(w.Config), "%s", w.Message)
 	}
-	m.unseenPools(changed)
+	m.checkUndefinedPools(changed)
 }
 
-// unseenPools lists the changed configs whose role no pool in the files takes. Without a cluster, that pool may well
-// exist.
-func (m *poolsPlan) unseenPools(changed []string) {
+// checkUndefinedPools marks as unknown each changed config whose role no pool in the files selects. Without a cluster,
+// such a pool may well exist.
+func (m *poolsPlan) checkUndefinedPools(changed []string) {
 	for _, name := range changed {
 		for _, config := range []*mcfgv1.MachineConfig{m.is.configs[name], m.was.configs[name]} {
 			if !m.Assumed || config == nil || config.Labels[mco.RoleLabel] == "" {
@@ -62,13 +62,13 @@ func (m *poolsPlan) unseenPools(changed []string) {
 	}
 }
 
-// advise says how the pool's rollout could go wrong, or be gentler.
+// advise warns of what could go wrong in the pool's rollout, and suggests a policy that would avoid the reboot.
 func (p *poolPlan) advise(cohorts []cohort, next *mco.Config) {
 	for _, group := range cohorts {
 		for _, w := range advice.Update(group.from, next, group.Outcome) {
 			p.Warn(w.Code, p.sourceOfConfig(w.Config), "%s", w.Message)
 		}
-		p.policyFirst(group, next)
+		p.checkPolicyOrder(group, next)
 	}
 	if n := len(p.inputs); n > 1 && (p.Reboot || p.Drain) && !p.Paused && p.live != nil {
 		var objects []string
@@ -83,7 +83,7 @@ func (p *poolPlan) advise(cohorts []cohort, next *mco.Config) {
 			"start separate rollouts, and can %s a node twice; apply them back to back",
 			p.Name, safetext.List(objects, model.Listed), harm)
 	}
-	// One policy serves the pool only if all who reboot start from the same config.
+	// A single policy can be suggested only if all the nodes that reboot start from the same config.
 	rebooting := slices.DeleteFunc(slices.Clone(cohorts), func(group cohort) bool { return !group.Reboot })
 	if len(rebooting) != 1 {
 		return
@@ -100,8 +100,8 @@ func (p *poolPlan) advise(cohorts []cohort, next *mco.Config) {
 	}
 }
 
-// policyFirst warns if the outcome rests on a policy that is not in force yet.
-func (p *poolPlan) policyFirst(group cohort, next *mco.Config) {
+// checkPolicyOrder warns if the outcome depends on a node disruption policy that is not in force yet.
+func (p *poolPlan) checkPolicyOrder(group cohort, next *mco.Config) {
 	if group.Reboot || group.Refusal != nil || p.Paused {
 		return
 	}

@@ -39,13 +39,12 @@ func (p *poolPlan) addCauses(prev, next *mco.Config, changes []mco.Change) {
 		}
 		p.Causes = append(p.Causes, cause)
 	}
-	// What forces the reboot is what the reader came for.
+	// List the causes of a reboot first, as they matter most to the reader.
 	rank := func(c model.Cause) int { return slices.Index(c.Actions, mco.Reboot) }
 	slices.SortStableFunc(p.Causes, func(a, b model.Cause) int { return rank(b) - rank(a) })
 }
 
-// blame returns the objects in the files behind a difference: those that write
-// the subject now, or wrote it before.
+// blame returns the objects in the files that cause a difference: those that set the subject now, or set it before.
 func (p *poolPlan) blame(s mco.Subject, prev, next *mco.Config) []origin {
 	writers := slices.Concat(next.Origins(s), prev.Origins(s))
 	if before := p.renderedBefore(p.Name); before != nil {

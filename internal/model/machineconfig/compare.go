@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// CompareRenders holds daytwo's render of each pool against the cluster's. The state was read at the given time.
+// CompareRenders compares daytwo's render of each pool with the cluster's. The state was read at the given time.
 func CompareRenders(state *cluster.State, at time.Time) []mco.Comparison {
 	version, pools := runningVersion(state), state.MachineConfigPools
 	renderer := mco.NewRenderer(version)
@@ -61,8 +61,8 @@ func compareRender(
 	return undecided
 }
 
-// checkRender is for a pool that the cluster renders otherwise than daytwo does. That makes unknown whatever rests on
-// daytwo's render of it. Any other change gets a warning, so that one such pool does not hold every commit.
+// checkRender reports a pool whose rendered config differs from what daytwo renders. A change to that pool's inputs is
+// then unknown. Any other change only gets a warning, so that one such pool does not hold every commit.
 func (p *poolPlan) checkRender() {
 	if p.ReadAt.IsZero() || p.live == nil {
 		return
@@ -70,7 +70,7 @@ func (p *poolPlan) checkRender() {
 	renderer := p.Renderer
 	if p.OtherRelease {
 		renderer = mco.NewRenderer(runningVersion(p.Before))
-	} else if p.rendersAlike() {
+	} else if p.renderMatches() {
 		return
 	}
 	c := compareRender(renderer, p.Before, p.live, p.generated.BlockedBefore, p.ReadAt)
@@ -94,8 +94,8 @@ func (p *poolPlan) checkRender() {
 	}
 }
 
-// rendersAlike answers the usual case from the renders that a plan has anyway.
-func (p *poolPlan) rendersAlike() bool {
+// renderMatches is a shortcut for the usual case: it compares the two renders that the plan has already cached.
+func (p *poolPlan) renderMatches() bool {
 	own, target := p.renderedBefore(p.Name), p.load(p.live.Spec.Configuration.Name)
 	return own != nil && target != nil && mco.Equal(own, target)
 }

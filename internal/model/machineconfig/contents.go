@@ -29,7 +29,7 @@ const (
 	maxDiffLines   = 400
 	diffContext    = 3
 	maxLineBytes   = 400
-	// maxDecodedBytes bounds all that one plan decodes to show it.
+	// maxDecodedBytes limits the total size of the contents that one plan decodes for its diffs.
 	maxDecodedBytes = 64 << 20
 )
 
@@ -38,11 +38,11 @@ type version struct {
 	text string
 	// absent says why the text cannot be shown, or is "".
 	absent string
-	// own is set if the text is in the user's files, and so no secret of the cluster's.
+	// own is set if the text comes from the user's files, so that showing it reveals no secret from the cluster.
 	own bool
 }
 
-// ownContents is what the user's files say, now or in the base.
+// ownContents is the node configuration that the user's files define, now or in the base.
 type ownContents struct {
 	files map[string][]*ign.File
 	units map[string][]*ign.Unit
@@ -115,7 +115,7 @@ func (m *poolsPlan) describeFile(cause *model.Cause, old, file *ign.File) {
 				cause.Details = append(cause.Details, fmt.Sprintf("%s changes from %s to %s", attribute.name, was, is))
 			}
 		}
-		// Even its start would confirm a guess at the contents.
+		// The hash is not shown: even a prefix of it would confirm a guess at the contents.
 		if !ptr.Equal(old.Contents.Verification.Hash, file.Contents.Verification.Hash) {
 			cause.Details = append(cause.Details, "the verification hash changes")
 		}
@@ -194,12 +194,12 @@ func (m *poolsPlan) unitVersion(unit *ign.Unit) version {
 	if unit == nil {
 		return version{own: true}
 	}
-	// With a digest in it, the text says so in that place.
+	// The error is ignored, as the text itself marks each part that the snapshot has redacted.
 	text, _ := mco.UnitText(unit)
 	if len(text) > maxDiffedBytes {
 		return version{absent: fmt.Sprintf("they are %d KiB long", len(text)>>10)}
 	}
-	// A unit is merged from several configs, so each of its parts is looked for.
+	// A unit is merged from several configs, so look for each of its parts in the user's files.
 	written := map[string]bool{"": true}
 	for _, own := range m.ownContents().units[unit.Name] {
 		written[ptr.Deref(own.Contents, "")] = true
@@ -246,7 +246,7 @@ func (m *poolsPlan) diff(old, text string, context int) string {
 	}
 	lines = lines[header:]
 	if old == "" || text == "" {
-		// A file that comes or goes is one hunk, whose position says nothing.
+		// An added or removed file is a single hunk, whose header is of no use.
 		lines = slices.DeleteFunc(lines[1:], func(line string) bool { return strings.HasPrefix(line, `\`) })
 	}
 	lines = safetext.FirstLines(lines, maxDiffLines)

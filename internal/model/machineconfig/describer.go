@@ -7,10 +7,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// Describer shows how two of a cluster's own configs differ, masked and bounded as in a plan.
+// Describer shows how two configs from a cluster differ, with the same masking and size limits as a plan.
 type Describer struct{ pools *poolsPlan }
 
-// NewDescriber returns a Describer for one job, over which its limits hold.
+// NewDescriber returns a Describer. Its size limits apply to all calls together, so make one per job.
 func NewDescriber(showSecrets bool) *Describer {
 	var change model.Change
 	change.ShowSecrets = showSecrets

@@ -43,7 +43,7 @@ func (c *forecast) generate() generators.Result {
 	for _, note := range result.Stuck {
 		c.Refuse(c.originOf(note.ID).source, "%s", note.Message)
 	}
-	c.strayBundles()
+	c.checkCABundles()
 	return result
 }
 
@@ -56,8 +56,8 @@ func (c *forecast) originOf(id object.ID) origin {
 	return origin{object: cmp.Or(e.By, id.String()), source: e.Source, generator: e}
 }
 
-// strayBundles lists the CA bundles that a Proxy which is out of sight may trust.
-func (c *forecast) strayBundles() {
+// checkCABundles marks changed CA bundles as unknown when the Proxy, which may trust them, cannot be read.
+func (c *forecast) checkCABundles() {
 	if !c.Assumed || slices.ContainsFunc(c.Edits, func(e model.Edit) bool { return e.Kind == "Proxy" }) {
 		return
 	}
@@ -106,8 +106,8 @@ func isPredicted(s mco.Subject, config *mco.Config) bool {
 	return false
 }
 
-// describeGenerated shows, once for each pool, the change to the objects from
-// which OpenShift writes the cause.
+// describeGenerated describes a generated file or unit by the diff of the objects that it is generated from. Each
+// object's diff is shown once per pool.
 func (p *poolPlan) describeGenerated(cause *model.Cause, origins []origin) {
 	cause.Details = append(cause.Details, "OpenShift writes it")
 	for _, o := range origins {
@@ -124,12 +124,12 @@ func (p *poolPlan) describeGenerated(cause *model.Cause, origins []origin) {
 	}
 }
 
-// specText is empty for a Secret or ConfigMap, which has no spec.
+// specText returns an object's spec as YAML. It is empty for a Secret or ConfigMap, which has no spec.
 func specText(obj *unstructured.Unstructured) string {
 	if obj == nil || obj.Object["spec"] == nil {
 		return ""
 	}
-	// This folds no long value, which would part a secret from the name that marks it.
+	// toYAML does not wrap long values. That would separate a secret from the key by which masking recognises it.
 	lines := strings.Split(toYAML(obj.Object["spec"]), "\n")
 	for i, line := range lines {
 		key, value, _ := strings.Cut(line, ": ")

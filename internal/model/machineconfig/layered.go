@@ -11,17 +11,17 @@ import (
 // start is what a node runs before its update.
 type start struct {
 	config *mco.Config
-	// otherImage is set if it boots another image than its pool does, whatever their configs say.
+	// otherImage is set if the node runs a different OS image than its pool does, even if their configs are equal.
 	otherImage bool
 }
 
-// changesImage reports whether a node comes from another pool, and either builds its own image.
+// changesImage reports whether a node comes from another pool, and one of the two pools builds its own image.
 func (p *poolPlan) changesImage(node string) bool {
 	from := p.was.members.Pool[node]
 	return from != p.Name && (slices.Contains(p.was.layered, from) || slices.Contains(p.is.layered, p.Name))
 }
 
-// update is mco.Update with the images that the cluster builds.
+// update is like mco.Update, but also counts the change of OS image that on-cluster layering causes.
 func (p *poolPlan) update(from start, next *mco.Config) mco.Outcome {
 	builds := slices.Contains(p.is.layered, p.Name) && layering.BuildsEveryConfig(p.Version) &&
 		!mco.Equal(from.config, next)
@@ -31,7 +31,7 @@ func (p *poolPlan) update(from start, next *mco.Config) mco.Outcome {
 	return mco.Update(p.is.rules, from.config, next)
 }
 
-// describeBuild reports whether the cause is such an image.
+// describeBuild describes the cause if it is an OS image that the cluster builds, and reports whether it is.
 func describeBuild(cause *model.Cause, prev, next *mco.Config) bool {
 	if cause.Subject != mco.OSImage || prev.OSImageURL != next.OSImageURL {
 		return false

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// listings spells out, by the name of its subject, each part of a config that is neither a file nor a unit.
+// listings maps a subject's name to a function that prints it as lines, for subjects other than files and units.
 var listings = map[string]func(*mco.Config) []string{
 	"kernelArguments":                func(c *mco.Config) []string { return c.KernelArguments },
 	"extensions":                     func(c *mco.Config) []string { return c.Extensions },
@@ -32,7 +32,7 @@ var listings = map[string]func(*mco.Config) []string{
 	},
 }
 
-// listKeys shortens each SSH key to what tells it from the others.
+// listKeys lists the users' SSH keys, each shortened to its last characters, which are enough to identify it.
 func listKeys(c *mco.Config) []string {
 	const keyBytes, shown = 64, 12
 	var lines []string
@@ -80,7 +80,7 @@ func (m *poolsPlan) describeListing(cause *model.Cause, prev, next *mco.Config) 
 	cause.Diff, cause.OwnDiff = m.diffLines(was, is), m.diffLines(own(was), own(is))
 }
 
-// diffLines returns the entries that come and go, without hunk headers.
+// diffLines returns the added and removed entries, without hunk headers.
 func (m *poolsPlan) diffLines(was, is []string) string {
 	text := func(lines []string) string {
 		var b strings.Builder

@@ -11,7 +11,7 @@ import (
 // namedRegistry matches where the reason for a drain quotes registries.conf.
 var namedRegistry = regexp.MustCompile(`(?:^registry|mirror) [^\s,]+`)
 
-// maskLines returns what to show for a line of either version of a file.
+// maskLines returns a function that masks a line of either version of a file.
 func (c *forecast) maskLines(old, text string) func(string) string {
 	if c.ShowSecrets {
 		return mask.Hashes
@@ -19,7 +19,7 @@ func (c *forecast) maskLines(old, text string) func(string) string {
 	return mask.Lines(old, text)
 }
 
-// ownDrainReason is the reason without each registry and mirror that only the cluster's registries.conf names.
+// ownDrainReason masks, in a drain reason, each registry and mirror that the user's files do not mention.
 func (m *poolsPlan) ownDrainReason(reason string) string {
 	if reason == "" || m.Assumed {
 		return reason
@@ -31,7 +31,7 @@ func (m *poolsPlan) ownDrainReason(reason string) string {
 		}
 	}
 	for _, file := range m.ownContents().files[mco.RegistriesConf] {
-		// What does not decode names nothing.
+		// A file that does not decode is treated as empty.
 		data, _ := mco.Contents(file)
 		written.Write(data)
 	}

@@ -24,8 +24,8 @@ var (
 	}
 )
 
-// membership warns of nodes that end up in no pool, or in one that lacks what they need.
-func (m *poolsPlan) membership() {
+// checkMembership warns of nodes that end up in no pool, or in one that lacks what they need.
+func (m *poolsPlan) checkMembership() {
 	var unmanaged []string
 	contested := map[string][]string{}
 	for _, node := range m.After.Nodes {
@@ -51,10 +51,10 @@ func (m *poolsPlan) membership() {
 	}
 	for _, e := range m.EditsOf(cluster.MachineConfigPools) {
 		if e.Changes() {
-			m.editPool(e)
+			m.checkPoolEdit(e)
 		}
 	}
-	m.released()
+	m.addUnblockedDisruptions()
 }
 
 func (p *poolPlan) moves(nodes []corev1.Node) []model.Move {
@@ -73,7 +73,7 @@ func (p *poolPlan) moves(nodes []corev1.Node) []model.Move {
 	return moves
 }
 
-func (m *poolsPlan) editPool(e model.Edit) {
+func (m *poolsPlan) checkPoolEdit(e model.Edit) {
 	live, pool := m.was.pools[e.Name], m.is.pools[e.Name]
 	worker := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{mco.RoleLabel: mco.Worker}}}
 	builtIn := slices.Contains([]string{mco.Master, mco.Arbiter}, e.Name)
@@ -105,8 +105,8 @@ func (m *poolsPlan) editPool(e model.Edit) {
 	}
 }
 
-// renderedConfigs judges files that change or delete the result of a render.
-func (m *poolsPlan) renderedConfigs() {
+// checkRenderedConfigs reports files that edit or delete a rendered MachineConfig.
+func (m *poolsPlan) checkRenderedConfigs() {
 	for _, e := range m.EditsOf(cluster.MachineConfigs) {
 		live := m.was.configs[e.Name]
 		switch {

@@ -10,25 +10,25 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// fatalMistakes holds the warnings of package advice after which a node is of no use.
+// fatalMistakes maps each warning of package advice that leaves a node unusable to its phrase in the verdict.
 var fatalMistakes = map[string]string{
 	advice.Unreadable: "nodes get a file that CRI-O or the kubelet refuses",
 	advice.Vital:      "nodes lose a service that they need",
 }
 
-// checkContents tells of what the MCO hands to the nodes, and the programs there do not take.
+// checkContents reports contents that the MCO accepts, but that programs on the node reject or ignore.
 func (p *poolPlan) checkContents(group cohort, next *mco.Config) {
 	for _, w := range advice.Contents(p.Version, group.from, next, group.Outcome) {
 		harm := model.Harm{Code: w.Code, Action: model.Degrade, Phrase: fatalMistakes[w.Code]}
 		switch source, config := p.sourceOfConfig(w.Config), p.is.configs[w.Config]; {
 		case len(p.origins[w.Config]) == 0 || config == nil:
-			// It is not this change's own, and a snapshot would not show it.
+			// This change did not cause it, and a plan from a snapshot could not see it.
 		case mco.IsGenerated(config) && !strings.HasSuffix(w.Config, "-generated-registries"):
-			// Of generated files, only registries.conf is really written.
+			// Generated files are stand-ins. Only registries.conf has real contents to check.
 		case harm.Phrase == "":
 			p.Warn(w.Code, source, "%s", w.Message)
 		case group.Reboot:
-			p.neverReturns(w.Code, source, w.Message)
+			p.failAfterReboot(w.Code, source, w.Message)
 		case w.Code == advice.Vital:
 			p.Disrupt(harm, source, "%s. A node does not come back from its next reboot", w.Message)
 		case len(group.Failures) == 0:
@@ -39,18 +39,18 @@ func (p *poolPlan) checkContents(group cohort, next *mco.Config) {
 		if writers := next.Origins(mco.Subject{Kind: mco.KindFile, Name: file}); group.Reboot && len(writers) > 0 {
 			name := writers[len(writers)-1]
 			if fatal, found := p.generated.Fatal[name]; found && len(p.origins[name]) > 0 {
-				p.neverReturns("WillDegrade", p.originOf(fatal.ID).source, fatal.Message)
+				p.failAfterReboot("WillDegrade", p.originOf(fatal.ID).source, fatal.Message)
 			}
 		}
 	}
 }
 
-func (p *poolPlan) neverReturns(code, source, reason string) {
+func (p *poolPlan) failAfterReboot(code, source, reason string) {
 	p.WillDegrade = true
 	p.fail(code, source, "%s. The first node does not come back from its reboot, and the pool stalls", reason)
 }
 
-// checkMasterLimit warns of a master pool that comes to drain several nodes at a time.
+// checkMasterLimit warns if the master pool would drain several nodes at a time.
 func (p *poolPlan) checkMasterLimit(nodes int) {
 	if p.Name != mco.Master || p.live == nil {
 		return

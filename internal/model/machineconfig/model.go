@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model answers for MachineConfigs, their pools, and the objects from which they are generated.
+// Model covers MachineConfigs, their pools, and the objects from which they are generated.
 type Model struct{}
 
 // Kinds implements model.Model.
@@ -27,7 +27,7 @@ func (Model) Kinds() []cluster.Kind {
 	}, generators.Kinds...)
 }
 
-// forecast is one call of Forecast.
+// forecast holds the state of one call of Forecast.
 type forecast struct {
 	model.Change
 	model.Result
@@ -51,7 +51,7 @@ func (Model) Forecast(change model.Change) model.Result {
 	return c.Result
 }
 
-// remakeStockPools does what OpenShift does when one of its own pools is deleted.
+// remakeStockPools recreates a deleted master or worker pool, as OpenShift does.
 func (c *forecast) remakeStockPools() {
 	for _, pool := range mco.StockPools() {
 		if e := c.EditOf(cluster.MachineConfigPools.ID("", pool.Name)); e != nil && e.Live != nil && e.After == nil {
@@ -62,7 +62,7 @@ func (c *forecast) remakeStockPools() {
 	}
 }
 
-// Stock returns the cluster to start from where there is none: the stock pools and configs, and no node.
+// Stock returns the state to assume when there is no cluster: the stock pools and configs, and no nodes.
 func Stock(version mco.Version) *cluster.State {
 	stock := &cluster.State{MachineConfigPools: mco.StockPools(), MachineConfigs: generators.Stock(version)}
 	for _, pool := range stock.MachineConfigPools {

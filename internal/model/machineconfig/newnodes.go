@@ -10,16 +10,17 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// admitNewNodes puts the nodes that are still to come into their pools, on the config that they will boot with.
-// A Machine gets its labels only once it is a node, so it boots in one pool and may then move to another.
-func (m *poolsPlan) admitNewNodes() {
+// assignNewNodes puts the nodes that do not exist yet into their pools, on the config that they will boot with. A
+// Machine gets its labels only once it is a node, so it boots in one pool and may then move to another.
+func (m *poolsPlan) assignNewNodes() {
 	m.coming = map[string]model.NewNode{}
 	var nodes []corev1.Node
 	for _, coming := range m.Earlier.NewNodes {
 		node := coming.Node
 		node.CreationTimestamp = metav1.NewTime(m.Now)
 		if live := m.was.pools[coming.BootsIn]; live != nil {
-			// The server hands out a new target only once a node runs it. That can come after the Machine has booted.
+			// The Machine Config Server serves a new target only once a node runs it, which may be after the Machine
+			// has booted.
 			served := cmp.Or(live.Status.Configuration.Name, live.Spec.Configuration.Name)
 			if live.Status.UpdatedMachineCount > 0 {
 				served = live.Spec.Configuration.Name
@@ -29,7 +30,7 @@ func (m *poolsPlan) admitNewNodes() {
 				mco.StateAnnotation: mco.StateDone,
 			}
 			if served == "" {
-				// The schedule takes a node without a config for one that is updating.
+				// mco.Schedule would treat a node without a config as updating.
 				node.Annotations[mco.CurrentConfigAnnotation], node.Annotations[mco.DesiredConfigAnnotation] =
 					firstBoot, firstBoot
 			}
@@ -40,8 +41,8 @@ func (m *poolsPlan) admitNewNodes() {
 		empty := len(m.is.members.Nodes[pool]) == 0
 		for _, node := range members {
 			coming := m.coming[node.Name]
-			// A set can wait for ever, as for hosts. Its nodes count only where the pool would otherwise seem to have
-			// none.
+			// A MachineSet can wait for ever, such as for hosts. So nodes that were expected before the change count
+			// only if the pool would otherwise seem empty.
 			if coming.Awaited && !empty {
 				continue
 			}
@@ -53,7 +54,7 @@ func (m *poolsPlan) admitNewNodes() {
 	}
 }
 
-// firstBoot stands for the config of a new node whose pool names none.
+// firstBoot is a placeholder for the config of a new node whose pool has no rendered config.
 const firstBoot = "(first boot)"
 
 // isNew reports whether the node does not exist yet.

@@ -12,7 +12,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// rules returns what nodes go by now, and once the change is applied and its policy composed.
+// rules returns the update settings that nodes follow now, and after the change is applied and its policy composed.
 func (m *poolsPlan) rules() (was, is mco.Cluster) {
 	live := configurationOf(m.Before)
 	present := live.Spec.NodeDisruptionPolicy
@@ -27,7 +27,7 @@ func (m *poolsPlan) rules() (was, is mco.Cluster) {
 	}
 	was, is = rulesOf(m.Version, m.Before, present), rulesOf(m.Version, m.After, forecast.Spec)
 
-	// The status has the defaults of this very patch release, which can lack some of its branch's.
+	// Prefer the status. It has the defaults of this exact patch release, which may lack some that the model has.
 	status := live.Status.NodeDisruptionPolicyStatus.ClusterPolicies
 	current := !m.VersionGiven && m.Version.HasPolicies() && len(status.Files) > 0 &&
 		live.Status.ObservedGeneration == live.Generation
@@ -41,7 +41,7 @@ func (m *poolsPlan) rules() (was, is mco.Cluster) {
 	return was, is
 }
 
-// Rules returns what a cluster's nodes go by now. If its version is not known, that is the newest release's.
+// Rules returns the update settings that a cluster's nodes follow now. An unknown version counts as the newest.
 func Rules(state *cluster.State) mco.Cluster {
 	version, err := mco.RunningVersion(state.ClusterVersion)
 	if version, _ = version.Nearest(); err != nil {

@@ -68,16 +68,16 @@ func (c *forecast) machineConfigPools() {
 	m.is = side{pools: object.ByName(c.After.MachineConfigPools), configs: object.ByName(c.After.MachineConfigs)}
 	m.was.members = mco.Assign(c.Before.MachineConfigPools, c.Before.Nodes)
 	m.is.members = mco.Assign(c.After.MachineConfigPools, c.After.Nodes)
-	m.admitNewNodes()
+	m.assignNewNodes()
 	m.was.rules, m.is.rules = m.rules()
 	m.was.layered, m.is.layered = layering.Pools(c.Before), layering.Pools(c.After)
 	m.renderAsOtherRelease()
 	for _, name := range slices.Sorted(maps.Keys(m.is.pools)) {
 		c.Pools = append(c.Pools, m.planPool(name))
 	}
-	m.strayRewrites()
-	m.membership()
-	m.renderedConfigs()
+	m.checkUnmatchedRewrites()
+	m.checkMembership()
+	m.checkRenderedConfigs()
 	m.adviseConfigs()
 }
 
@@ -100,7 +100,7 @@ func (c *forecast) managesNodes() bool {
 	return false
 }
 
-// poolPlan is the work on one pool.
+// poolPlan plans one pool.
 type poolPlan struct {
 	*poolsPlan
 	model.Pool
@@ -108,7 +108,7 @@ type poolPlan struct {
 	live, pool *mcfgv1.MachineConfigPool
 	// inputs holds the objects in the files that change what the pool renders.
 	inputs []origin
-	// shown holds the generators whose diff a cause has.
+	// shown holds the generators whose diff is already part of a cause.
 	shown []*model.Edit
 }
 
@@ -142,8 +142,8 @@ func (m *poolsPlan) planPool(name string) model.Pool {
 	case p.Paused && len(m.Edits) > 0:
 		p.noteBacklog(nodes)
 	}
-	if p.freed() && p.Assumed {
-		p.noteBacklogChanges(next != nil && p.Reboot)
+	if p.generatorFixed() && p.Assumed {
+		p.noteUnknownBacklog(next != nil && p.Reboot)
 	}
 	p.OnlyNew = len(p.Nodes) > 0 && (next == nil || !p.Assumed) &&
 		!slices.ContainsFunc(p.Nodes, func(node string) bool { return m.coming[node].BootsIn == "" })
@@ -151,9 +151,9 @@ func (m *poolsPlan) planPool(name string) model.Pool {
 	return p.Pool
 }
 
-// noteBacklogChanges is for changes that only a cluster can show. They add nothing to a plan that reboots all nodes
-// anyway.
-func (p *poolPlan) noteBacklogChanges(allReboot bool) {
+// noteUnknownBacklog reports that a pool renders again, and that its backlog cannot be known without a cluster. That is
+// only a warning if the plan reboots all nodes anyway.
+func (p *poolPlan) noteUnknownBacklog(allReboot bool) {
 	if allReboot {
 		p.Warn("PiledUp", "", "pool %s renders again, so the reboot also brings all that has piled up for its nodes; "+
 			"give --snapshot to see that", p.Name)
@@ -191,10 +191,10 @@ func (p *poolPlan) findInputs() []origin {
 	for _, r := range p.rewrites() {
 		inputs = append(inputs, causeOf(r))
 	}
-	if p.freed() {
+	if p.generatorFixed() {
 		inputs = append(inputs, p.originOf(p.generated.BlockedBefore[p.Name].ID))
 	}
-	if p.unblocked() {
+	if p.allowedByOverrides() {
 		inputs = append(inputs, origin{
 			object: "MachineConfiguration " + cluster.Singleton,
 			source: p.SourceOf(cluster.MachineConfigurations, cluster.Singleton),
@@ -204,8 +204,8 @@ func (p *poolPlan) findInputs() []origin {
 	return slices.Compact(inputs)
 }
 
-// blocked reports whether the pool's render waits for an object that the MCO refuses. That is a fault of the
-// change if it brings the object, or anything else that the pool should have rendered.
+// blocked reports whether an object that the MCO refuses blocks the pool's render. It also marks the pool invalid if
+// the change introduces that object, or changes anything else that the pool should render.
 func (p *poolPlan) blocked() bool {
 	block, blocked := p.generated.Blocked[p.Name]
 	if blocked && (len(p.inputs) > 0 || block != p.generated.BlockedBefore[p.Name]) {
@@ -216,15 +216,15 @@ func (p *poolPlan) blocked() bool {
 	return blocked
 }
 
-// freed reports whether the change ends such a wait, so that the pool renders all that has piled up.
-func (p *poolPlan) freed() bool {
+// generatorFixed reports whether the change removes such a block, so that the pool renders its whole backlog.
+func (p *poolPlan) generatorFixed() bool {
 	_, was := p.generated.BlockedBefore[p.Name]
 	_, is := p.generated.Blocked[p.Name]
 	return was && !is
 }
 
-// unblocked reports whether new validation overrides let through a render that the pool refuses now.
-func (p *poolPlan) unblocked() bool {
+// allowedByOverrides reports whether new validation overrides allow a render that is unreconcilable now.
+func (p *poolPlan) allowedByOverrides() bool {
 	if slices.Equal(p.was.rules.Overrides, p.is.rules.Overrides) {
 		return false
 	}
@@ -233,7 +233,7 @@ func (p *poolPlan) unblocked() bool {
 		mco.Reconcilable(p.was.rules, target, held) != nil && mco.Reconcilable(p.is.rules, target, held) == nil
 }
 
-// render returns the pool's new target, or nil if it keeps the one it has.
+// render returns the pool's new target, or nil if the target does not change.
 func (p *poolPlan) render() *mco.Config {
 	next, err := p.Renderer.Render(p.pool, p.After.MachineConfigs, p.releaseOf(p.pool, p.After))
 	if errors.Is(err, mco.ErrSkipped) {
@@ -249,7 +249,7 @@ func (p *poolPlan) render() *mco.Config {
 		p.MarkUnknown("", "pool %s: the base does not render, so what its nodes run is not known; give --snapshot",
 			p.Name)
 	}
-	if prev != nil && mco.Equal(prev, next) && !p.unblocked() && !p.freed() {
+	if prev != nil && mco.Equal(prev, next) && !p.allowedByOverrides() && !p.generatorFixed() {
 		return nil
 	}
 	p.Changed = target == nil || !mco.Equal(target, next)
@@ -272,7 +272,8 @@ func (p *poolPlan) render() *mco.Config {
 	return next
 }
 
-// checkStream is for a pool whose OS is not known. If the change renders on RHEL 9 alone, the plan has both outcomes.
+// checkStream handles a pool whose RHEL version is not known. If the change renders only on RHEL 9, the plan shows both
+// outcomes: blocked and rolled out.
 func (p *poolPlan) checkStream(prev, next *mco.Config) {
 	if !p.Assumed || prev == nil || p.releaseOf(p.pool, p.After).Stream != "" || prev.RunsOn(mco.RHEL10) != nil {
 		return
@@ -308,7 +309,7 @@ func (p *poolPlan) fail(code, source, format string, args ...any) {
 	}
 }
 
-// renderedBefore returns what a live pool's configs render, or nil if they do not.
+// renderedBefore renders a live pool's configs as they are before the change. It returns nil if that fails.
 func (m *poolsPlan) renderedBefore(name string) *mco.Config {
 	config, known := m.rendered[name]
 	if pool := m.was.pools[name]; !known && pool != nil {
@@ -324,7 +325,7 @@ func (c *forecast) releaseOf(pool *mcfgv1.MachineConfigPool, state *cluster.Stat
 		c.Before.MachineConfigs)
 }
 
-// target returns the config that a live pool takes its nodes to, or nil.
+// target returns the rendered config that a live pool is rolling out or has rolled out, or nil.
 func (m *poolsPlan) target(name string) *mco.Config {
 	if pool := m.was.pools[name]; pool != nil && !m.Assumed {
 		if config := m.load(pool.Spec.Configuration.Name); config != nil {
@@ -352,8 +353,8 @@ func (c *forecast) sourceOfConfig(name string) string {
 	return c.SourceOf(cluster.MachineConfigs, name)
 }
 
-// renderAsOtherRelease takes each pool's target to be what the other release
-// renders, so that its own way of merging does not show as part of the change.
+// renderAsOtherRelease replaces each pool's target with the render of the release that the user asked for, so that
+// differences in how releases merge configs do not show as part of the change.
 func (m *poolsPlan) renderAsOtherRelease() {
 	if !m.OtherRelease {
 		return

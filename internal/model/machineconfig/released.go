@@ -13,19 +13,19 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// released adds the disruptions that wait in the cluster, and that the change lets go ahead. To take a protection
-// away is to cause what it held back.
-func (m *poolsPlan) released() {
+// addUnblockedDisruptions adds the disruptions that are pending in the cluster and that the change unblocks. A change
+// that removes a protection counts as the cause of what that protection prevented.
+func (m *poolsPlan) addUnblockedDisruptions() {
 	freed := m.FreedNodes()
 	for i := 0; i < len(m.Pools) && !m.Assumed; i++ {
 		m.Pools[i] = m.withUnrendered(m.Pools[i])
-		m.freedRollout(m.Pools[i], freed)
-		m.overtake(m.Pools[i])
+		m.checkPendingRollout(m.Pools[i], freed)
+		m.checkSupersededRollout(m.Pools[i])
 	}
 }
 
-// unrendered returns what a live pool's configs render if the pool has yet to take that as its target, or nil. The
-// Machine Config Operator needs some seconds for it, in which the pool looks settled.
+// unrendered returns the render of a live pool's configs if the MCO has not yet made it the pool's target, or nil. The
+// MCO needs a few seconds for that, during which the pool looks up to date.
 func (m *poolsPlan) unrendered(name string) *mco.Config {
 	target, coming := m.target(name), m.renderedBefore(name)
 	if target == nil || coming == nil || mco.Equal(target, coming) ||
@@ -35,7 +35,8 @@ func (m *poolsPlan) unrendered(name string) *mco.Config {
 	return coming
 }
 
-// withUnrendered plans a pool again as it will be in a moment, if the change bears on how its next rollout goes.
+// withUnrendered plans a pool again with its upcoming target, if the change affects how that rollout runs. It returns
+// the worse of the two plans.
 func (m *poolsPlan) withUnrendered(planned model.Pool) model.Pool {
 	name := planned.Name
 	live, pool := m.was.pools[name], m.is.pools[name]
@@ -60,9 +61,9 @@ func (m *poolsPlan) withUnrendered(planned model.Pool) model.Pool {
 
 func (m *poolsPlan) newRules() bool { return !equality.Semantic.DeepEqual(m.was.rules, m.is.rules) }
 
-// freedRollout covers the configs that a pool is already heading for. Whatever else the change does, the pool follows
-// them until it has rendered again: under the new policy, and past the budgets that no longer block it.
-func (m *poolsPlan) freedRollout(planned model.Pool, freed map[string]string) {
+// checkPendingRollout reports drains and reboots that the change adds to a rollout that is already pending. That
+// rollout continues until the pool renders again, but under the new policy and the new PodDisruptionBudgets.
+func (m *poolsPlan) checkPendingRollout(planned model.Pool, freed map[string]string) {
 	name := planned.Name
 	if m.was.pools[name] == nil || len(freed) == 0 && !m.newRules() {
 		return
@@ -70,7 +71,7 @@ func (m *poolsPlan) freedRollout(planned model.Pool, freed map[string]string) {
 	var behind, causes []string
 	reboots := false
 	for _, heading := range []*mco.Config{m.target(name), m.unrendered(name)} {
-		for from, nodes := range m.starters(planned, heading) {
+		for from, nodes := range m.nodesByCurrentConfig(planned, heading) {
 			was, is := mco.Update(m.was.rules, from, heading), mco.Update(m.is.rules, from, heading)
 			blocked := slices.IndexFunc(nodes, func(node string) bool { return freed[node] != "" })
 			switch {
@@ -84,14 +85,14 @@ func (m *poolsPlan) freedRollout(planned model.Pool, freed map[string]string) {
 			behind, reboots = append(behind, nodes...), reboots || is.Reboot
 		}
 	}
-	if harm, verb := unplanned(planned, len(behind) > 0, reboots); verb != "" {
+	if harm, verb := unreportedHarm(planned, len(behind) > 0, reboots); verb != "" {
 		m.Disrupt(harm, "", "pool %s: an earlier change has yet to reach %s, and now %s them, as %s",
 			name, safetext.List(model.Sorted(behind), model.Listed), verb, slices.Min(causes))
 	}
 }
 
-// unplanned returns the harm and the verb for a drain or reboot that the pool's plan does not tell of, or "".
-func unplanned(planned model.Pool, drains, reboots bool) (harm model.Harm, verb string) {
+// unreportedHarm returns the harm and the verb for a drain or reboot that the pool's plan lacks, or "".
+func unreportedHarm(planned model.Pool, drains, reboots bool) (harm model.Harm, verb string) {
 	switch {
 	case !drains && !reboots || len(planned.Nodes) > 0 && (planned.Reboot || planned.Drain && !reboots):
 		return model.Harm{}, ""
@@ -103,9 +104,9 @@ func unplanned(planned model.Pool, drains, reboots bool) (harm model.Harm, verb 
 	return model.Harm{Code: "DrainFreed", Action: model.Drain, Phrase: "an earlier change now drains nodes"}, "drains"
 }
 
-// overtake covers a change that overtakes an earlier one, such as a quick revert. Until the pool has rendered again,
-// nodes still set out for what it is heading for, and they then have to come back from there.
-func (m *poolsPlan) overtake(planned model.Pool) {
+// checkSupersededRollout handles a change that supersedes an earlier one, such as a quick revert. Until the pool
+// renders again, nodes still start updating to the earlier target, and must then update a second time.
+func (m *poolsPlan) checkSupersededRollout(planned model.Pool) {
 	name := planned.Name
 	live, pool := m.was.pools[name], m.is.pools[name]
 	if live == nil || planned.Paused || planned.Invalid || planned.Unreconcilable || m.stuck(pool) {
@@ -118,7 +119,7 @@ func (m *poolsPlan) overtake(planned model.Pool) {
 	drains, reboots := false, false
 	count := func(from, to *mco.Config) {
 		is := mco.Update(m.is.rules, from, to)
-		// What is under way with or without the change is no fault of it.
+		// Do not count a disruption that happens with or without the change.
 		var was mco.Outcome
 		if before := m.renderedBefore(name); !live.Spec.Paused && before != nil && mco.Equal(before, to) {
 			was = mco.Update(m.was.rules, from, to)
@@ -126,7 +127,7 @@ func (m *poolsPlan) overtake(planned model.Pool) {
 		drains, reboots = drains || is.Drain && !was.Drain, reboots || is.Reboot && !was.Reboot
 	}
 	for _, heading := range []*mco.Config{m.target(name), m.unrendered(name)} {
-		for from := range m.starters(planned, heading) {
+		for from := range m.nodesByCurrentConfig(planned, heading) {
 			if mco.Equal(from, heading) || next() == nil || mco.Equal(heading, next()) {
 				continue
 			}
@@ -139,7 +140,7 @@ func (m *poolsPlan) overtake(planned model.Pool) {
 	if live.Spec.Paused {
 		remedy = "the pool is resumed before it has rendered again; resume it in a later step"
 	}
-	if harm, verb := unplanned(planned, drains, reboots); verb != "" {
+	if harm, verb := unreportedHarm(planned, drains, reboots); verb != "" {
 		m.Disrupt(harm, "",
 			"pool %s: nodes may take an earlier change before this one replaces it, which %s them, as %s",
 			name, verb, remedy)
@@ -154,12 +155,12 @@ func (m *poolsPlan) stuck(pool *mcfgv1.MachineConfigPool) bool {
 		mco.Schedule(pool, nodes, pool.Spec.Configuration.Name, "").Stalled
 }
 
-// starters groups a pool's nodes by the config that they run, if they can set out for heading.
-func (m *poolsPlan) starters(pool model.Pool, heading *mco.Config) map[*mco.Config][]string {
+// nodesByCurrentConfig groups the pool's nodes that can update to heading by the config that they run.
+func (m *poolsPlan) nodesByCurrentConfig(pool model.Pool, heading *mco.Config) map[*mco.Config][]string {
 	nodes := map[*mco.Config][]string{}
 	for _, node := range m.was.members.Nodes[pool.Name] {
 		state := mco.StateOf(&node)
-		// In a paused pool, only a node that has started goes on.
+		// In a paused pool, only a node that has already started continues.
 		if from := m.load(state.Current); from != nil && heading != nil &&
 			(!pool.Paused || m.load(state.Desired) == heading) {
 			nodes[from] = append(nodes[from], node.Name)

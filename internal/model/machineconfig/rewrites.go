@@ -27,8 +27,9 @@ func reaches(r model.Rewrite, pool *mcfgv1.MachineConfigPool) bool {
 	return len(r.Roles)+len(r.Pools) == 0 || slices.Contains(r.Pools, pool.Name) || slices.ContainsFunc(r.Roles, takes)
 }
 
-// strayRewrites lists those that reach no pool in the files. Without a cluster, their pool may well exist.
-func (m *poolsPlan) strayRewrites() {
+// checkUnmatchedRewrites marks as unknown each rewrite that matches no pool in the files. Without a cluster, its pool
+// may well exist.
+func (m *poolsPlan) checkUnmatchedRewrites() {
 	if !m.Assumed {
 		return
 	}
@@ -44,7 +45,8 @@ func (m *poolsPlan) strayRewrites() {
 	}
 }
 
-// rewritten returns the pool's new target with the rewrites, given the one without. Either is nil if there is none.
+// rewritten applies other operators' rewrites to next, the pool's new target. Nil means no new target, in both the
+// argument and the result.
 func (p *poolPlan) rewritten(next *mco.Config) *mco.Config {
 	var subjects []mco.Subject
 	for _, r := range p.rewrites() {
@@ -61,7 +63,7 @@ func (p *poolPlan) rewritten(next *mco.Config) *mco.Config {
 	return next.Rewritten(subjects)
 }
 
-// describeRewrites reports whether the cause is one.
+// describeRewrites describes the cause if it is another operator's rewrite, and reports whether it is.
 func (p *poolPlan) describeRewrites(cause *model.Cause) (found bool) {
 	for _, r := range p.rewrites() {
 		if r.Subject != cause.Subject {

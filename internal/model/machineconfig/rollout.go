@@ -20,7 +20,7 @@ type cohort struct {
 	mco.Outcome
 }
 
-// rollOut takes the nodes to next.
+// rollOut plans the update of the nodes to next.
 func (p *poolPlan) rollOut(next *mco.Config, nodes []corev1.Node) {
 	if next == nil {
 		if len(nodes) > 0 && !p.Invalid {
@@ -40,8 +40,8 @@ func (p *poolPlan) rollOut(next *mco.Config, nodes []corev1.Node) {
 	p.advise(cohorts, next)
 }
 
-// cohorts groups the nodes that have something to do, the largest group first.
-// A pool without nodes gets one cohort, for the node that it might have.
+// cohorts groups the nodes that have something to do, the largest group first. A pool without nodes gets one empty
+// cohort, to show what a node would do.
 func (p *poolPlan) cohorts(next *mco.Config, nodes []corev1.Node) []cohort {
 	starts := map[start][]string{}
 	var lost []string
@@ -78,12 +78,12 @@ func (p *poolPlan) cohorts(next *mco.Config, nodes []corev1.Node) []cohort {
 	return cohorts
 }
 
-// startOf returns the config from which the node goes to next. If it cannot be
-// had, the target of the node's present pool stands in for it.
+// startOf returns the config from which the node updates to next. If that config is gone or cannot be read, it returns
+// the target of the node's present pool.
 func (m *poolsPlan) startOf(node *corev1.Node, next *mco.Config) (from *mco.Config, certain bool) {
 	state := mco.StateOf(node)
 	name := state.Current
-	// A node under way finishes first, even if the change takes that update back.
+	// A node that is updating finishes first, even if the change reverts that update.
 	if desired := m.load(state.Desired); desired != nil && !state.Degraded() && !mco.Equal(desired, next) {
 		name = state.Desired
 	}
@@ -131,7 +131,8 @@ func (p *poolPlan) addUpdate(group cohort, next *mco.Config) {
 	}
 }
 
-// unionOfActions returns the shortest sorted list that covers both, under the rules for one node's list.
+// unionOfActions merges and sorts two lists of actions as for one node: Reboot replaces all others, and None stays only
+// if it is alone.
 func unionOfActions(a, b []string) []string {
 	union, spare := slices.Clone(a), slices.Clone(a)
 	for _, action := range b {
@@ -151,7 +152,7 @@ func unionOfActions(a, b []string) []string {
 	return union
 }
 
-// schedule puts the cohorts' nodes in order, and says what holds them up.
+// schedule orders the cohorts' nodes into waves, and warns of anything that delays the rollout.
 func (p *poolPlan) schedule(next *mco.Config, cohorts []cohort) {
 	reached := map[string]bool{}
 	for _, group := range cohorts {
@@ -190,7 +191,7 @@ func (p *poolPlan) schedule(next *mco.Config, cohorts []cohort) {
 	}
 }
 
-// nameOf returns the cluster's name for a config that it has rendered before, or else the model's.
+// nameOf returns the cluster's name for the config if a node already desires an equal one, or else the model's name.
 func (p *poolPlan) nameOf(config *mco.Config, nodes []corev1.Node) string {
 	names := map[string]bool{}
 	for i := range nodes {
@@ -217,7 +218,7 @@ func (p *poolPlan) operatorNode() string {
 	return ""
 }
 
-// backlog returns the nodes that have yet to reach the pool's present target, by the config that they run.
+// backlog counts the nodes that have yet to reach the pool's present target, by the config that they run.
 func (p *poolPlan) backlog(nodes []corev1.Node) map[*mco.Config]int {
 	behind, target := map[*mco.Config]int{}, p.target(p.Name)
 	for i := 0; target != nil && i < len(nodes); i++ {
@@ -228,7 +229,7 @@ func (p *poolPlan) backlog(nodes []corev1.Node) map[*mco.Config]int {
 	return behind
 }
 
-// backlogChanges reports whether the new policy alters what nodes do that are still to update.
+// backlogChanges reports whether the new policy changes the actions of the nodes that have yet to update.
 func (p *poolPlan) backlogChanges(nodes []corev1.Node) bool {
 	for from := range p.backlog(nodes) {
 		was, is := mco.Update(p.was.rules, from, p.target(p.Name)), mco.Update(p.is.rules, from, p.target(p.Name))
@@ -239,8 +240,8 @@ func (p *poolPlan) backlogChanges(nodes []corev1.Node) bool {
 	return false
 }
 
-// unstalled reports whether the change sets a stalled rollout going, as a
-// higher maxUnavailable or an uncordoned node does.
+// unstalled reports whether the change restarts a stalled rollout, as a higher maxUnavailable or an uncordoned node
+// does.
 func (p *poolPlan) unstalled() bool {
 	if p.live == nil {
 		return false

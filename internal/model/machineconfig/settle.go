@@ -21,7 +21,7 @@ func (Model) Settle(change model.Change) *cluster.State {
 	return &state
 }
 
-// settlePolicy keeps the status of an earlier policy from being taken for that of a new one.
+// settlePolicy marks the MachineConfiguration's status as stale if its spec changes, so that it is not used.
 func (c *forecast) settlePolicy(state *cluster.State) {
 	if !equality.Semantic.DeepEqual(configurationOf(c.Before).Spec, configurationOf(state).Spec) &&
 		state.MachineConfiguration != nil {
@@ -30,7 +30,7 @@ func (c *forecast) settlePolicy(state *cluster.State) {
 	}
 }
 
-// settlePools points each pool that changes at its new config, and takes its nodes there.
+// settlePools points each pool that changes at its new config, and marks its nodes as updated unless it is paused.
 func (c *forecast) settlePools(state *cluster.State) {
 	state.MachineConfigPools, state.Nodes = slices.Clone(state.MachineConfigPools), slices.Clone(state.Nodes)
 	pools, nodes := object.ByName(state.MachineConfigPools), object.ByName(state.Nodes)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// RenderTimeout is how long the MCO is given to render an edit. It takes five seconds, and retries up to 82 apart.
+// RenderTimeout is how long the MCO is given to render an edit. It takes 5 seconds, and retries up to 82 seconds apart.
 const RenderTimeout = 2 * time.Minute
 
 // Agreement says how this package's render of a pool compares with the cluster's.
@@ -21,7 +21,7 @@ type Agreement string
 const (
 	Agrees  Agreement = "Agrees"
 	Differs Agreement = "Differs"
-	// Undecided is for a pool whose target may not be of its present configs, so that a difference proves nothing.
+	// Undecided means that the pool's target may be older than its present configs, so a difference proves nothing.
 	Undecided Agreement = "Undecided"
 )
 
@@ -31,8 +31,8 @@ type Comparison struct {
 	Agreement Agreement
 	// Reason says why it is Undecided. It quotes nothing from the cluster.
 	Reason string
-	// Own and Target are the two renders. Where they differ, Changes leads from Target to Own, or else Err says why
-	// one of them is nil.
+	// Own is this package's render and Target the cluster's. If they differ, Changes is the diff from Target to Own, or
+	// else Err says why one of them is nil.
 	Own, Target *Config
 	Changes     []Change
 	Err         error
@@ -46,7 +46,7 @@ type Live struct {
 	At      time.Time
 }
 
-// Compare renders a live pool's configs, and holds the result against the target that the MCO has rendered from them.
+// Compare renders a live pool's configs, and compares the result with the target that the MCO has rendered.
 func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live Live) Comparison {
 	undecided := func(reason string) Comparison {
 		return Comparison{Pool: pool.Name, Agreement: Undecided, Reason: reason}
@@ -61,7 +61,8 @@ func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live Live) Comparison
 		return undecided("it has no rendered config")
 	}
 	rendered, c := &live.Configs[at], Comparison{Pool: pool.Name, Agreement: Differs}
-	// The MCO takes the images from the release's payload, which is not read. Those that a config names are compared.
+	// The MCO gets the default images from the release payload, which is not read here. So they are copied from the
+	// target, and only images that a config overrides can differ.
 	release := Release{
 		OSImageURL: rendered.Spec.OSImageURL, ExtensionsImage: rendered.Spec.BaseOSExtensionsContainerImage,
 	}
@@ -76,14 +77,14 @@ func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live Live) Comparison
 			return c
 		}
 	}
-	if reason := live.lag(pool, rendered, Select(r.version, pool, live.Configs)); reason != "" {
+	if reason := live.staleTargetReason(pool, rendered, Select(r.version, pool, live.Configs)); reason != "" {
 		return undecided(reason)
 	}
 	return c
 }
 
-// lag says why the pool's target may be of other configs than the selected ones, or returns "".
-func (l Live) lag(
+// staleTargetReason says why the pool's target may not reflect the selected configs, or returns "".
+func (l Live) staleTargetReason(
 	pool *mcfgv1.MachineConfigPool, rendered *mcfgv1.MachineConfig, selected []*mcfgv1.MachineConfig,
 ) string {
 	if slices.ContainsFunc(pool.Status.Conditions, func(c mcfgv1.MachineConfigPoolCondition) bool {

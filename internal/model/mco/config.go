@@ -13,8 +13,8 @@ import (
 
 // Config is a parsed MachineConfig, or the merge of several. Only a Renderer makes one.
 type Config struct {
-	// Name is the object's name. The digits in the name of a render are this
-	// package's own, so compare with Equal, never with a real cluster's names.
+	// Name is the object's name. The hash in a render's name differs from the MCO's, so compare configs with Equal,
+	// never with a real cluster's names.
 	Name            string
 	Ignition        ign.Config
 	OSImageURL      string
@@ -73,7 +73,7 @@ func (c *Config) Origins(s Subject) []string { return c.origins[s] }
 // after its spec, so between equal configs nothing rolls out.
 func Equal(a, b *Config) bool { return a.digest == b.digest }
 
-// Rewritten returns the config with other contents, which are not known, for some subjects.
+// Rewritten returns a copy of the config in which the given subjects have new, unknown contents.
 func (c *Config) Rewritten(subjects []Subject) *Config {
 	next := *c
 	next.rewritten = slices.Concat(c.rewritten, subjects)
@@ -167,7 +167,7 @@ type part struct {
 // OSImage is the subject that names the image of the OS.
 var OSImage = Subject{KindOS, "osImageURL"}
 
-// Subjects that the rules name.
+// The subjects that this package's rules refer to.
 var (
 	kernelArguments = Subject{KindOS, "kernelArguments"}
 	extensions      = Subject{KindOS, "extensions"}

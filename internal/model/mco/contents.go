@@ -25,7 +25,7 @@ const (
 	MaxTotalContents = 128 << 20
 )
 
-// Reasons why contents cannot be had.
+// Reasons why a file's contents cannot be read.
 var (
 	ErrRedacted  = errors.New("the snapshot holds only a digest of the contents")
 	ErrNotInline = errors.New("the source is not a data URL")
@@ -62,7 +62,7 @@ func contents(file *ign.File, limit int) ([]byte, error) {
 	return data, nil
 }
 
-// allowance is what is left of MaxTotalContents.
+// allowance is the part of MaxTotalContents that is not yet used.
 type allowance int
 
 // contents is Contents within the allowance, which only decompression uses up.
@@ -70,7 +70,7 @@ func (a *allowance) contents(file *ign.File) ([]byte, error) {
 	limit := min(int(*a), MaxContents)
 	data, err := contents(file, limit)
 	if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrNotGzip) {
-		// A stream can break at its very end, after the full cost was paid.
+		// Charge the worst case, as a gzip stream can fail at its very end, after it was fully decompressed.
 		const bestRatio = 1032
 		*a -= allowance(min(limit, bestRatio*len(*file.Contents.Source)))
 	} else if isGzip(file) {
@@ -79,8 +79,8 @@ func (a *allowance) contents(file *ign.File) ([]byte, error) {
 	return data, err
 }
 
-// CheckContents refuses a gzip bomb among the configs. Its error is an
-// *InvalidError that names the config, though the MCO itself would take it.
+// CheckContents refuses a gzip bomb among the configs. Its error is an *InvalidError that names the config, though the
+// MCO itself would accept it.
 func (r *Renderer) CheckContents(configs []mcfgv1.MachineConfig) error {
 	left := allowance(MaxTotalContents)
 	for i := range configs {
@@ -126,7 +126,7 @@ func gunzip(data []byte, limit int) ([]byte, error) {
 	return plain, nil
 }
 
-// Inline returns contents that hold the data.
+// Inline returns an Ignition resource with the data in a data URL.
 func Inline(data []byte) ign.Resource {
 	return ign.Resource{
 		Source: ptr.To("data:text/plain;charset=utf-8;base64," + base64.StdEncoding.EncodeToString(data)),
@@ -161,7 +161,7 @@ func SameBytes(a, b *ign.File) bool {
 	return sumA == sumB
 }
 
-// digestOf returns a redacted file's digest, and the sum in it of the bytes that a node writes.
+// digestOf returns a redacted file's digest, and that digest's checksum of the bytes that a node writes.
 func digestOf(file *ign.File) (Digest, string) {
 	d, _ := FindDigest(*file.Contents.Source)
 	if isGzip(file) {
@@ -173,8 +173,8 @@ func digestOf(file *ign.File) (Digest, string) {
 // WorldReadable reports whether every user of a node may read the file. Without a mode it gets 0644.
 func WorldReadable(file *ign.File) bool { return ptr.Deref(file.Mode, 0o644)&0o004 != 0 }
 
-// UnitText returns all that a config says about a unit, as text for a diff. If
-// any of it is a digest, the error is ErrRedacted and the text says so in its place.
+// UnitText returns a unit's settings, contents and drop-ins as text for a diff. If any part is redacted, the text has a
+// placeholder there and the error is ErrRedacted.
 func UnitText(unit *ign.Unit) (string, error) {
 	var text strings.Builder
 	var err error
@@ -201,8 +201,8 @@ func UnitText(unit *ign.Unit) (string, error) {
 	return text.String(), err
 }
 
-// DefaultRuntime returns "runc" or "other" and the path of the CRI-O drop-in
-// that says so, or nothing if no file sets CRI-O's default runtime.
+// DefaultRuntime returns "runc" or "other" and the path of the CRI-O drop-in that sets it, or nothing if no file sets
+// CRI-O's default runtime.
 func (c *Config) DefaultRuntime() (runtime, from string) {
 	left := allowance(MaxTotalContents)
 	for _, file := range c.Ignition.Storage.Files {

@@ -50,7 +50,7 @@ func Diff(prev, next *Config) []Change {
 			changes = append(changes, Change{Subject: s, Op: Modified})
 		}
 	}
-	// Order matters only where nothing else tells the lists apart.
+	// A change of order is reported only if the lists have no other difference.
 	has := func(kind SubjectKind) bool {
 		return slices.ContainsFunc(changes, func(c Change) bool { return c.Kind == kind })
 	}

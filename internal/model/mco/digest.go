@@ -15,7 +15,7 @@ import (
 // needs to know of the value, and its own salt, so that it can be compared with
 // a value in the clear.
 type Digest struct {
-	// Sealed is set if the sums also took a key. Without it they can only be compared with each other.
+	// Sealed is set if the sums were made with a key too. Without that key they can only be compared with each other.
 	Sealed bool
 	// Salt is in hexadecimal.
 	Salt string
@@ -33,7 +33,7 @@ type Digest struct {
 }
 
 const (
-	// DigestMarker opens a digest. Its format follows: 1, or 2 if it is sealed.
+	// DigestMarker is the prefix of a digest. The format number follows it: 1, or 2 if the digest is sealed.
 	DigestMarker = "daytwo-digest-"
 	tooLarge     = "large"
 )
@@ -70,7 +70,7 @@ func NewSealedDigest(salt, key []byte, value string) Digest {
 	return d
 }
 
-// Opened returns the digest whose Sum gives the sums of a sealed one, if the key is right.
+// Opened adds the key to a sealed digest, so that Sum reproduces its sums if the key is right.
 func (d Digest) Opened(key []byte) Digest {
 	if d.Sealed {
 		d.Sealed, d.Salt = false, d.Salt+hex.EncodeToString(key)

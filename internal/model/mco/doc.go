@@ -40,8 +40,8 @@ const (
 const (
 	// Namespace is where the MCO runs.
 	Namespace = "openshift-machine-config-operator"
-	// DrainOverrideConfigMap spares the drain for unsafe registry changes up to
-	// 4.19, if it exists in Namespace.
+	// DrainOverrideConfigMap, if it exists in Namespace, skips the drain for unsafe registry changes. It works up to
+	// 4.19.
 	DrainOverrideConfigMap = "image-registry-override-drain"
 )
 

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// DroppedKeys lists the keys of an Ignition config that its declared version
-// does not have, such as "storage.files[].contents.inline". The library's own
-// report will not do: it also lists keys that differ only in case, which do count.
+// DroppedKeys lists the keys of an Ignition config that its declared version does not have, such as
+// "storage.files[].contents.inline". The library's own report is not used, as it also lists keys that differ only in
+// case, which Ignition accepts.
 func DroppedKeys(raw []byte) []string {
 	declared, _ := IgnitionVersion(raw)
 	var tree any

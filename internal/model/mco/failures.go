@@ -21,11 +21,11 @@ const (
 	BeforeDrain Stage = "before the drain"
 	// AfterDrain leaves a drained node cordoned, and a revert alone does not bring it back.
 	AfterDrain Stage = "after the drain"
-	// Last is the failure of a reload or restart; the node rolls its files back.
+	// Last means that a reload or restart fails; the node then rolls its files back.
 	Last Stage = "at the last step"
 )
 
-// Failure is something that renders, but leaves the first node Degraded and stalls its pool.
+// Failure is a change that renders, but leaves the first node Degraded and stalls its pool.
 type Failure struct {
 	Subject
 	Stage  Stage  `json:"stage"`
@@ -34,7 +34,7 @@ type Failure struct {
 
 // What a stock RHCOS node has.
 var (
-	// Everything else at the top of the tree is read-only, and so is the top itself.
+	// All other top-level directories are read-only, and so is / itself.
 	writableTrees = []string{
 		"/etc", "/var", "/usr/local", "/opt", "/home", "/root", "/srv", "/mnt", "/media", "/run", "/tmp", "/dev",
 	}
@@ -76,8 +76,8 @@ func (o *Outcome) findFailures(v Version, prev, next *Config) {
 	}
 }
 
-// checkWrites looks at the files of next. A node writes them all before it
-// deletes any of prev, so those are still in the way.
+// checkWrites finds the files of next that a node cannot write. The node writes them all before it deletes any file of
+// prev, so old files can still conflict with new ones.
 func (o *Outcome) checkWrites(prev, next *Config) {
 	tree, owners, left := newTree(prev, next), newOwners(prev, next), allowance(MaxTotalContents)
 	for i := range next.Ignition.Storage.Files {
@@ -209,6 +209,5 @@ func (c *Config) defines(name string) bool {
 	return unit != nil && ptr.Deref(unit.Contents, "") != "" || c.File(UnitDir+name) != nil
 }
 
-// IsStockUnit reports whether RHCOS itself ships the unit, so that it is still there when a config's version of it
-// goes.
+// IsStockUnit reports whether RHCOS itself ships the unit, so that it still exists after it is removed from a config.
 func IsStockUnit(name string) bool { return stockUnits.Has(name) }

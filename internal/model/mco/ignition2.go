@@ -98,8 +98,8 @@ const (
 	coreUser       = "core"
 )
 
-// parseIgnition2 converts a spec 2 config with the MCO's quirks, which are
-// visible: they decide whether a later move to spec 3 rolls out.
+// parseIgnition2 converts a spec 2 config exactly as the MCO does. Its quirks matter, as they decide whether a later
+// migration to spec 3 causes a rollout.
 func parseIgnition2(declared string, raw []byte) (ign.Config, error) {
 	var old config2
 	if err := json.Unmarshal(raw, &old); err != nil {
@@ -235,8 +235,8 @@ func (c *config2) passwd() ign.Passwd {
 	return passwd
 }
 
-// storage keeps the last file of each path. The MCO finds it by walking the
-// list backwards, and never turns the result around.
+// storage keeps the last file of each path. The MCO finds it by walking the list backwards, and leaves the result in
+// reverse order.
 func (c *config2) storage() ign.Storage {
 	storage := ign.Storage{Disks: c.Storage.Disks, Raid: c.Storage.Raid}
 	seen := map[string]bool{}
@@ -259,7 +259,7 @@ func (c *config2) storage() ign.Storage {
 	return storage
 }
 
-// units come out reversed like files; an earlier unit of the same name adds only its drop-ins.
+// units returns the units in reverse order, like files. An earlier unit of the same name adds only its drop-ins.
 func (c *config2) units() []ign.Unit {
 	var units []ign.Unit
 	position, taken := map[string]int{}, map[[2]string]bool{}

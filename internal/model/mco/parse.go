@@ -155,7 +155,7 @@ func clearSpecialBits(storage *ign.Storage) {
 	}
 }
 
-// validateIgnition is the check that the merge of valid configs must pass again.
+// validateIgnition validates a merged config, which can be invalid even if all its sources are valid.
 func validateIgnition(config ign.Config) error {
 	if err := explainReport(config, validate.ValidateWithContext(config, nil)); err != nil {
 		return err
@@ -184,14 +184,14 @@ func checkMode(path string, mode *int) error {
 	return &entryError{Subject{KindFile, path}, fmt.Sprintf("mode %d (%#o) is outside 0 to 0777; %s", m, m, remedy)}
 }
 
-// MeantAsOctal returns the mode that someone had in mind who wrote its three
-// octal digits without the leading zero.
+// MeantAsOctal reads a mode's three decimal digits as octal, which is what an author who left out the leading zero
+// meant. It reports whether the digits can be read that way.
 func MeantAsOctal(mode int) (int, bool) {
 	owner, group, other := mode/100, mode/10%10, mode%10
 	return owner<<6 | group<<3 | other, mode >= 100 && max(owner, group, other) <= 7
 }
 
-// entryError is a fault in one file or unit, which lets a failed merge name the configs behind it.
+// entryError is an error in one file or unit. Its subject lets a failed merge name the configs that caused it.
 type entryError struct {
 	subject Subject
 	reason  string
@@ -243,8 +243,8 @@ func explainReport(config ign.Config, findings report.Report) error {
 	return &entryError{subject, message}
 }
 
-// withoutContents replaces the messages that depend on a value which may be
-// secret: some quote it, and a snapshot, which lacks it, must give the same.
+// withoutContents replaces the messages that depend on a value which may be secret. Some of them quote it, and a plan
+// from a snapshot, which lacks the value, must give the same message.
 func withoutContents(inUnit bool, field, message string) string {
 	switch {
 	case inUnit && field == "contents":

@@ -17,9 +17,9 @@ type Policy = opv1.NodeDisruptionPolicyClusterStatus
 
 // The API's limits on spec.nodeDisruptionPolicy.
 const (
-	// MaxPolicyEntries holds for files and for units, each.
+	// MaxPolicyEntries applies to files and to units separately.
 	MaxPolicyEntries = 50
-	// MaxPolicyActions holds for one entry.
+	// MaxPolicyActions applies to each entry.
 	MaxPolicyActions = 10
 
 	maxServiceName = 255
@@ -155,7 +155,7 @@ func EffectivePolicy(v Version, user opv1.NodeDisruptionPolicyConfig) Policy {
 	return OverlayPolicy(OverlayPolicy(Policy{}, defaults), user)
 }
 
-// OverlayPolicy returns base with the entries added; one for the identical path or name replaces it in place.
+// OverlayPolicy returns base with the entries added. An entry replaces, in place, one with the same path or name.
 func OverlayPolicy(base Policy, entries opv1.NodeDisruptionPolicyConfig) Policy {
 	var files keyed[opv1.NodeDisruptionPolicyStatusFile]
 	for _, f := range base.Files {
@@ -183,8 +183,8 @@ func Covers(policyPath, file string) bool {
 	return policyPath == file || strings.HasPrefix(file, path.Clean(policyPath)+"/")
 }
 
-// ActionsFor returns what the policy makes of a change to the subject, and the
-// entry that says so. What no entry covers means a reboot.
+// ActionsFor returns the policy's actions for a change to the subject, and the entry that they come from. A file or
+// unit that no entry covers means a reboot.
 func ActionsFor(policy Policy, s Subject) (actions []Action, rule string) {
 	switch s.Kind {
 	case KindFile:

@@ -60,7 +60,7 @@ func selectsBaseConfigs(s *metav1.LabelSelector) bool {
 	})
 }
 
-// Skipped reports whether the MCO ignores the pool because a selector of it is {}.
+// Skipped reports whether the MCO ignores the pool because one of its selectors is {}.
 func Skipped(pool *mcfgv1.MachineConfigPool) bool {
 	return isEmpty(pool.Spec.MachineConfigSelector) || isEmpty(pool.Spec.NodeSelector)
 }
@@ -88,7 +88,7 @@ func IsGenerated(config *mcfgv1.MachineConfig) bool {
 	return config.Annotations[GeneratedByAnnotation] != ""
 }
 
-// Selects reports whether the config feeds the pool.
+// Selects reports whether the pool's machineConfigSelector selects the config.
 func Selects(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
 	return selects(selector(pool.Spec.MachineConfigSelector), config)
 }
@@ -97,7 +97,7 @@ func selects(s labels.Selector, config *mcfgv1.MachineConfig) bool {
 	return !IsRendered(config) && s.Matches(labels.Set(config.Labels))
 }
 
-// Select returns the configs that feed the pool in merge order: a later one wins.
+// Select returns the configs that the pool selects, in merge order: a later one wins.
 func Select(v Version, pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineConfig {
 	s := selector(pool.Spec.MachineConfigSelector)
 	var selected []*mcfgv1.MachineConfig
@@ -148,7 +148,7 @@ func Assign(pools []mcfgv1.MachineConfigPool, nodes []corev1.Node) Membership {
 				matching = append(matching, pools[j].Name)
 			}
 		}
-		if pool, rivals := follow(matching); pool != "" {
+		if pool, rivals := choosePool(matching); pool != "" {
 			m.Pool[node.Name] = pool
 			m.Nodes[pool] = append(m.Nodes[pool], *node)
 		} else if rivals != nil {
@@ -158,8 +158,8 @@ func Assign(pools []mcfgv1.MachineConfigPool, nodes []corev1.Node) Membership {
 	return m
 }
 
-// follow picks among the pools that select one node, or returns the custom pools that contend for it.
-func follow(matching []string) (pool string, rivals []string) {
+// choosePool picks a node's pool among those that select it. If several custom pools do, it returns them as rivals.
+func choosePool(matching []string) (pool string, rivals []string) {
 	custom := slices.DeleteFunc(slices.Clone(matching), func(name string) bool {
 		return name == Master || name == Worker
 	})

@@ -11,7 +11,7 @@ import (
 	ign "github.com/coreos/ignition/v2/config/v3_5/types"
 )
 
-// Registries is the part of registries.conf that decides on a drain.
+// Registries is the part of registries.conf that determines whether a node drains.
 type Registries struct {
 	Search     []string   `toml:"unqualified-search-registries"`
 	Registries []Registry `toml:"registry,omitempty"`
@@ -71,8 +71,8 @@ func ParseRegistries(file *ign.File) (Registries, error) {
 	return conf, nil
 }
 
-// testRegistries drains if running containers could lose the source of their images.
-func (o *Outcome) testRegistries(prev, next *ign.File) {
+// checkRegistriesDrain sets Drain if running containers could lose the source of their images.
+func (o *Outcome) checkRegistriesDrain(prev, next *ign.File) {
 	var confs [2]Registries
 	for i, file := range []*ign.File{prev, next} {
 		conf, err := ParseRegistries(file)

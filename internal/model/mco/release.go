@@ -11,14 +11,14 @@ import (
 type Release struct {
 	OSImageURL      string
 	ExtensionsImage string
-	// Stream names the OS image stream that they are of, if that is known.
+	// Stream names the OS image stream that the images belong to, if that is known.
 	Stream string
-	// noSuchStream is set if the release has none of that name.
+	// noSuchStream is set if the release has no stream of that name.
 	noSuchStream bool
 }
 
-// ReleaseOf reads the release's images from a cluster's live configs: from the
-// generated ones, else from the newest rendered config that no user's image went into.
+// ReleaseOf reads the release's images from a cluster's live configs: from the generated configs, or else from the
+// newest rendered config whose images no user config overrides.
 func ReleaseOf(configs []mcfgv1.MachineConfig) Release {
 	var generated, rendered []*mcfgv1.MachineConfig
 	for i := range configs {
@@ -33,7 +33,7 @@ func ReleaseOf(configs []mcfgv1.MachineConfig) Release {
 	return firstImages(append(generated, rendered...), configs)
 }
 
-// RHEL10 is the name of that OS image stream.
+// RHEL10 is the name of the OS image stream for RHEL 10.
 const RHEL10 = "rhel-10"
 
 // knownStreams are the OS image streams that releases come with.
@@ -48,8 +48,8 @@ func StreamOf(v Version, pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineC
 	return pool.Spec.OSImageStream.Name
 }
 
-// PoolRelease returns the images of the stream that one of pools follows. They are read from the cluster's live
-// configs, and only from the targets of the live pools that follow the same stream.
+// PoolRelease returns the images of the OS image stream that pool, a member of pools, follows. It reads them from the
+// live configs, and of the rendered ones uses only the targets of live pools on the same stream.
 func PoolRelease(
 	v Version, pool *mcfgv1.MachineConfigPool, pools, live []mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig,
 ) Release {
@@ -65,11 +65,11 @@ func PoolRelease(
 		}
 	}
 	stream := cmp.Or(named, usual)
-	// The generated configs of older releases name the images. Then come the pool's own target, and the others'.
+	// Prefer generated configs, which name the images in older releases, then this pool's target, then other pools'.
 	rank := map[string]int{}
 	for i := range live {
 		if cmp.Or(StreamOf(v, &live[i], live), usual) == stream {
-			rank[live[i].Spec.Configuration.Name] = 1 + one(live[i].Name != pool.Name)
+			rank[live[i].Spec.Configuration.Name] = 1 + boolToInt(live[i].Name != pool.Name)
 		}
 	}
 	var candidates []*mcfgv1.MachineConfig

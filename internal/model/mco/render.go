@@ -163,7 +163,7 @@ func (c *Config) addOrigins(source *Config) {
 	}
 }
 
-// validateMerged catches what no single config shows.
+// validateMerged finds the errors that appear only once the configs are merged.
 func (c *Config) validateMerged(pool *mcfgv1.MachineConfigPool, release Release) error {
 	if c.KernelType != defaultKernel && slices.Contains(c.Extensions, "kernel-devel") {
 		return c.blame(kernelType,
@@ -222,8 +222,8 @@ func (c *Config) blame(s Subject, reason string) error {
 	return &InvalidError{Config: origins[last], Reason: reason}
 }
 
-// Size returns the bytes of JSON that the stored object takes, counting a
-// digest at the size of what it stands for.
+// Size returns the bytes of JSON that the stored object takes, counting each digest at the size of the value that it
+// replaces.
 func (c *Config) Size() int {
 	// The MCO adds an owner reference and two annotations.
 	const metadataSize = 400

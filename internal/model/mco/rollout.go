@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// NodeState is where a node stands with the MCO.
+// NodeState is a node's update state, as the MCO sees it.
 type NodeState struct {
 	Current, Desired, State, Reason string
 	// Ready is set if the node is not cordoned and its conditions are healthy.
@@ -27,11 +27,11 @@ func StateOf(node *corev1.Node) NodeState {
 		Desired: node.Annotations[DesiredConfigAnnotation],
 		State:   node.Annotations[StateAnnotation],
 		Reason:  node.Annotations[ReasonAnnotation],
-		Ready:   unreadiness(node) == "",
+		Ready:   notReadyReason(node) == "",
 	}
 }
 
-func unreadiness(node *corev1.Node) string {
+func notReadyReason(node *corev1.Node) string {
 	for _, c := range node.Status.Conditions {
 		switch {
 		case c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue:
@@ -62,7 +62,7 @@ func (s NodeState) Failing() bool { return s.Current != s.Desired && s.Degraded(
 // Unavailable reports whether the node counts against its pool's maxUnavailable.
 func (s NodeState) Unavailable() bool { return !s.Ready || !s.Done() && !s.Failing() }
 
-// updating reports whether the node is on its way to Done without help.
+// updating reports whether the node is in an update and has not failed.
 func (s NodeState) updating() bool { return !s.Done() && !s.Degraded() }
 
 // Counts holds the numbers in a pool's status.
@@ -74,40 +74,40 @@ func Count(nodes []corev1.Node, target string) Counts {
 	for i := range nodes {
 		s := StateOf(&nodes[i])
 		updated := s.Done() && s.Current == target
-		counts.Updated += one(updated)
-		counts.Ready += one(updated && s.Ready)
-		counts.Unavailable += one(s.Unavailable())
-		counts.Degraded += one(s.Degraded())
+		counts.Updated += boolToInt(updated)
+		counts.Ready += boolToInt(updated && s.Ready)
+		counts.Unavailable += boolToInt(s.Unavailable())
+		counts.Degraded += boolToInt(s.Degraded())
 	}
 	return counts
 }
 
-// Due counts the nodes that should be getting to the pool's target. In a paused pool, those are the ones that have
-// started.
+// Due counts the nodes that should be updating to the pool's target. In a paused pool, only nodes that have already
+// started count.
 func Due(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) int {
 	due := 0
 	for i := range nodes {
 		s := StateOf(&nodes[i])
-		due += one(!s.Done() || !pool.Spec.Paused && s.Current != pool.Spec.Configuration.Name)
+		due += boolToInt(!s.Done() || !pool.Spec.Paused && s.Current != pool.Spec.Configuration.Name)
 	}
 	return due
 }
 
-func one(condition bool) int {
+func boolToInt(condition bool) int {
 	if condition {
 		return 1
 	}
 	return 0
 }
 
-// Blocker is a node that will not update, or not finish, until someone sees to it.
+// Blocker is a node that cannot start or finish its update until someone fixes it.
 type Blocker struct {
 	Node string `json:"node"`
 	// Reason completes "the node is ...".
 	Reason string `json:"reason"`
 }
 
-// Rollout is the order in which a pool takes its nodes to a target.
+// Rollout is the order in which a pool updates its nodes to a target.
 type Rollout struct {
 	// Limit is the pool's maxUnavailable as a number of nodes.
 	Limit int
@@ -115,14 +115,14 @@ type Rollout struct {
 	Capacity int
 	// Start names the nodes that the MCO picks now.
 	Start []string
-	// InProgress names the nodes that are pointed at the target and not done.
+	// InProgress names the nodes whose desired config is the target, and that are not done.
 	InProgress []string
 	// Waves holds every other node that is not at the target, in order. A node
 	// starts as soon as any other finishes, so real waves overlap. Blockers come last.
 	Waves    [][]string
 	Blockers []Blocker
 	Paused   bool
-	// Stalled is set if blockers leave no room for the nodes that wait, or only blockers are left.
+	// Stalled is set if blockers use up maxUnavailable while other nodes wait, or if only blockers are left.
 	Stalled bool
 }
 
@@ -135,12 +135,12 @@ func Schedule(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node, target, opera
 	var candidates, waiting, blocked []string
 	for _, node := range inRolloutOrder(nodes) {
 		s := StateOf(node)
-		cost := one(s.Unavailable()) + one(s.Failing() && s.Desired == target)
+		cost := boolToInt(s.Unavailable()) + boolToInt(s.Failing() && s.Desired == target)
 		r.Capacity -= cost
 		stuck := cost > 0 && !s.updating()
 		if stuck {
 			lasting -= cost
-			r.Blockers = append(r.Blockers, Blocker{node.Name, blockage(node, s)})
+			r.Blockers = append(r.Blockers, Blocker{node.Name, blockerReason(node, s)})
 		}
 		switch {
 		case s.Desired == target && !s.Done():
@@ -156,8 +156,8 @@ func Schedule(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node, target, opera
 	}
 	var last []string
 	if pool.Name == Master {
-		candidates, _ = holdBack(candidates, operatorNode)
-		waiting, last = holdBack(waiting, operatorNode)
+		candidates, _ = splitOff(candidates, operatorNode)
+		waiting, last = splitOff(waiting, operatorNode)
 	}
 	if !r.Paused && r.Capacity > 0 && len(candidates) > 0 {
 		r.Start = candidates[:min(r.Capacity, len(candidates))]
@@ -178,8 +178,8 @@ func (r Rollout) onlyBlockersLeft() bool {
 	return !slices.ContainsFunc(r.InProgress, func(name string) bool { return !blockers[name] })
 }
 
-// holdBack takes the named node out of the list, unless it is the only one.
-func holdBack(names []string, name string) (rest, held []string) {
+// splitOff takes the named node out of the list, unless it is the only one.
+func splitOff(names []string, name string) (rest, held []string) {
 	i := slices.Index(names, name)
 	if i < 0 || len(names) == 1 {
 		return names, nil
@@ -187,10 +187,10 @@ func holdBack(names []string, name string) (rest, held []string) {
 	return slices.Delete(names, i, i+1), []string{name}
 }
 
-func blockage(node *corev1.Node, s NodeState) string {
+func blockerReason(node *corev1.Node, s NodeState) string {
 	switch {
 	case !s.Degraded():
-		return unreadiness(node)
+		return notReadyReason(node)
 	case s.Reason == "":
 		return s.State
 	}
@@ -206,7 +206,7 @@ func Limit(pool *mcfgv1.MachineConfigPool, nodes int) int {
 	return max(n, 1)
 }
 
-// inRolloutOrder sorts by zone, then age. The MCO leaves ties open; here the name decides.
+// inRolloutOrder sorts by zone, then age. The MCO leaves ties unordered; here they sort by name.
 func inRolloutOrder(nodes []corev1.Node) []*corev1.Node {
 	sorted := make([]*corev1.Node, len(nodes))
 	for i := range nodes {
@@ -215,14 +215,14 @@ func inRolloutOrder(nodes []corev1.Node) []*corev1.Node {
 	slices.SortFunc(sorted, func(a, b *corev1.Node) int {
 		zoneA, hasA := a.Labels[corev1.LabelTopologyZone]
 		zoneB, hasB := b.Labels[corev1.LabelTopologyZone]
-		return cmp.Or(one(hasB)-one(hasA), cmp.Compare(zoneA, zoneB),
+		return cmp.Or(boolToInt(hasB)-boolToInt(hasA), cmp.Compare(zoneA, zoneB),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return sorted
 }
 
-// ShortReason cuts a node's report short of any file contents that it quotes.
-// It masks first, as a cut could leave half a password without its @.
+// ShortReason shortens a node's error to the start of its first line, to leave out any file contents that it quotes. It
+// masks first, as truncating could cut off the @ by which a password in a URL is recognised.
 func ShortReason(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
 	return safetext.Truncate(mask.Text(line), 200)

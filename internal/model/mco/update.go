@@ -7,7 +7,7 @@ import (
 	opv1 "github.com/openshift/api/operator/v1"
 )
 
-// Cluster holds the settings that bear on every node's update.
+// Cluster holds the settings that affect every node's update.
 type Cluster struct {
 	Version Version
 	// Policy is what EffectivePolicy returns, or MachineConfiguration's status.
@@ -25,7 +25,7 @@ type Outcome struct {
 	// Changed is set if the configs differ at all. The node then takes its turn
 	// in the rollout, even if it has nothing to do.
 	Changed bool
-	// Refusal is set if the node cannot take the new config. It then does nothing.
+	// Refusal is set if the new config is unreconcilable. The node then does nothing.
 	Refusal *Refusal
 	Changes []Change
 	// Actions keeps repeats, as the node does. It can be empty, which is like None.
@@ -50,7 +50,7 @@ func (o Outcome) ActionNames() []string {
 	return names
 }
 
-// Update works out what a node that runs prev does when it is pointed at next.
+// Update works out what a node that runs prev does when next becomes its desired config.
 func Update(cluster Cluster, prev, next *Config) Outcome {
 	if Equal(prev, next) {
 		return Outcome{}
@@ -70,7 +70,7 @@ func Update(cluster Cluster, prev, next *Config) Outcome {
 	return o
 }
 
-// followPolicy fills in each change's actions and returns the node's.
+// followPolicy fills in each change's actions, and returns the combined actions of the node.
 func followPolicy(policy Policy, changes []Change) []Action {
 	actions, consulted := []Action{}, false
 	for i := range changes {
@@ -90,7 +90,7 @@ func followPolicy(policy Policy, changes []Change) []Action {
 	return work
 }
 
-// fixedActions holds all that a node does in a release without policies, weakest first.
+// fixedActions lists the possible actions in a release without policies, from least to most disruptive.
 var fixedActions = [][]Action{{nothing}, {reloadCRIO}, {refreshTrust, restartCRIO}, {reboot}}
 
 // Positions in fixedActions.
@@ -101,7 +101,7 @@ const (
 	fixedReboot
 )
 
-// followFixedRules is followPolicy for a release without policies: the strongest change wins.
+// followFixedRules is followPolicy for a release without policies: the most disruptive change wins.
 func followFixedRules(v Version, changes []Change) []Action {
 	strongest := fixedNothing
 	for i := range changes {
@@ -139,7 +139,7 @@ func (o *Outcome) decideDrain(cluster Cluster, prev, next *Config) {
 	case o.Reboot || slices.Contains(o.Actions, Action{Type: Drain}):
 		o.Drain = true
 	case tested && (!cluster.SkipRegistryDrain || !cluster.Version.HasDrainOverride()):
-		o.testRegistries(prev.File(RegistriesConf), next.File(RegistriesConf))
+		o.checkRegistriesDrain(prev.File(RegistriesConf), next.File(RegistriesConf))
 	}
 	if cluster.SingleReplica {
 		o.Drain, o.DrainReason = false, ""

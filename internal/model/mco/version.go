@@ -66,14 +66,14 @@ func (v Version) Nearest() (nearest Version, exact bool) {
 // HasPolicies reports whether nodes follow the node disruption policy.
 func (v Version) HasPolicies() bool { return v.AtLeast(4, 17) }
 
-// ChecksAtRender reports whether an unreconcilable change is refused before any
-// node sees it. In older releases the pool takes it and the first node fails.
+// ChecksAtRender reports whether an unreconcilable change is refused before any node sees it. In older releases the
+// pool accepts it and the first node fails.
 func (v Version) ChecksAtRender() bool { return v.AtLeast(4, 16) }
 
 // KubeletFollowsAPIServer reports whether the APIServer's TLS profile goes into the stock kubelet configs.
 func (v Version) KubeletFollowsAPIServer() bool { return v.AtLeast(4, 17) }
 
-// HasDrainOverride reports whether DrainOverrideConfigMap counts.
+// HasDrainOverride reports whether the release honours DrainOverrideConfigMap.
 func (v Version) HasDrainOverride() bool { return !v.AtLeast(4, 20) }
 
 // IgnitionVersion is the newest Ignition spec that the release reads, and the one it renders.

@@ -40,9 +40,9 @@ const (
 	AbsentUnit      = "AbsentUnit"
 	SELinuxOff      = "SELinuxOff"
 	Ignored         = "Ignored"
-	// Vital is for a service without which a node does not come back.
+	// Vital is for a broken service that a node needs to become Ready after a reboot.
 	Vital = "VitalService"
-	// Unreadable is for a file without which the kubelet or CRI-O does not work.
+	// Unreadable is for a file that the kubelet or CRI-O needs and rejects.
 	Unreadable = "Unreadable"
 )
 
@@ -62,8 +62,8 @@ func (w *warnings) add(code, config, format string, args ...any) {
 	}
 }
 
-// Configs looks for mistakes in the changed configs, which may be gone from
-// after. live holds the configs as they are now.
+// Configs looks for mistakes in the configs named in changed, which may include deleted ones. after holds the configs
+// after the change, and live as they are now.
 func Configs(
 	r *mco.Renderer, pools []mcfgv1.MachineConfigPool, after, live []mcfgv1.MachineConfig, changed []string,
 ) []Warning {
@@ -144,11 +144,11 @@ func droppedHint(dropped []string) string {
 	return "; its ignition.version does not have them"
 }
 
-// commonModes are what people mean. Read as decimal, none of them is a mode that anybody wants.
+// commonModes are common octal modes that stay below 0777 when read as decimal, but then make no sense.
 var commonModes = []int{400, 440, 444, 500}
 
 func (w *warnings) checkModes(config *mcfgv1.MachineConfig) {
-	// The modes are wanted as written: parsing clears or refuses the bits that show the mistake.
+	// Read the modes from the raw JSON, as parsing clears or refuses the bits that show the mistake.
 	type entry struct {
 		Path string
 		Mode int

@@ -21,19 +21,20 @@ import (
 // maxChecked bounds the bytes that one call of Contents decodes. What lies past it is not checked.
 const maxChecked = mco.MaxContents
 
-// inspection is one call of Contents.
+// inspection holds the state of one call of Contents.
 type inspection struct {
 	warnings
 	version mco.Version
 	next    *mco.Config
 	left    int
-	// dropins holds by unit the drop-ins that are written as files, and named the words in all units. Both are made on
-	// demand.
+	// dropins holds, by unit, the drop-ins that are written as files. named holds the words in all units, to find
+	// references to other units. Both are built on demand.
 	dropins map[string][]*ign.File
 	named   map[string]bool
 }
 
-// read returns a file's contents. Those that cannot be had are a snapshot's, or are reported as a failure.
+// read returns a file's contents, and whether they are known. It reports no error: unreadable contents are either
+// redacted in a snapshot, or already reported as a failure.
 func (w *inspection) read(file *ign.File) ([]byte, bool) {
 	if file == nil || w.left <= 0 {
 		return nil, false
@@ -45,8 +46,8 @@ func (w *inspection) read(file *ign.File) ([]byte, bool) {
 	return data, err == nil && !generators.IsPrediction(string(data))
 }
 
-// Contents looks for mistakes in the files, units and kernel arguments that an update changes.
-// No message quotes a file, but for single settings of the kubelet.
+// Contents looks for mistakes in the files, units and kernel arguments that an update changes. No message quotes a
+// file's contents, except for individual kubelet settings.
 func Contents(v mco.Version, prev, next *mco.Config, outcome mco.Outcome) []Warning {
 	w := &inspection{version: v, next: next, left: maxChecked}
 	for _, change := range outcome.Changes {
@@ -56,7 +57,7 @@ func Contents(v mco.Version, prev, next *mco.Config, outcome mco.Outcome) []Warn
 			w.checkUnit(config, next.Unit(change.Name))
 		case change.Kind == mco.KindFile:
 			file := next.File(change.Name)
-			w.checkPlace(config, file)
+			w.checkNameAndMode(config, file)
 			if data, ok := w.read(file); ok {
 				w.checkFile(config, file, data)
 			}
@@ -83,8 +84,8 @@ var suffixes = map[string]string{
 	mco.RegistriesDir: ".yaml", "/etc/udev/rules.d": ".rules", "/etc/audit/rules.d": ".rules",
 }
 
-// checkPlace finds a file that its program passes over for its name or its mode.
-func (w *inspection) checkPlace(config string, file *ign.File) {
+// checkNameAndMode warns of a file that its program ignores because of its name or its mode.
+func (w *inspection) checkNameAndMode(config string, file *ign.File) {
 	dir, mode := path.Dir(file.Path), ptr.Deref(file.Mode, 0o644)
 	suffix := suffixes[dir]
 	if unitOfDropin(file.Path) != "" {
@@ -132,7 +133,7 @@ func (w *inspection) checkFile(config string, file *ign.File, data []byte) {
 	}
 	if program, fault := refusal(file.Path, data); fault != "" {
 		w.add(Unreadable, config, "%s refuses %s: %s", program, file.Path, fault)
-	} else if key, table := strayKey(file.Path, data); key != "" {
+	} else if key, table := misplacedKey(file.Path, data); key != "" {
 		w.add(Ignored, config, "CRI-O passes over %s in %s; move it %s", key, file.Path, table)
 	}
 }

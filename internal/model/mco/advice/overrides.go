@@ -41,10 +41,10 @@ func settingsOf(r *mco.Renderer, config *mcfgv1.MachineConfig) []setting {
 	return settings
 }
 
-// managedFiles are rewritten from other objects, whose changes a user's copy would swallow.
+// managedFiles are generated from other objects. A user's copy of such a file hides all changes to those objects.
 var managedFiles = []string{mco.KubeletConf, mco.RegistriesConf, mco.ImagePolicy, mco.PullSecret, mco.UserCABundle}
 
-// checkOverrides takes a pool's configs in merge order.
+// checkOverrides warns of settings that a later config overrides. It needs a pool's configs in merge order.
 func (w *warnings) checkOverrides(r *mco.Renderer, configs []*mcfgv1.MachineConfig, changed sets.Set[string]) {
 	type winner struct {
 		config *mcfgv1.MachineConfig
@@ -83,8 +83,8 @@ func (w *warnings) checkOverrides(r *mco.Renderer, configs []*mcfgv1.MachineConf
 	}
 }
 
-// Hidden finds the changes to generated configs that a config of the user's keeps from the nodes.
-// live holds the configs as they are now.
+// Hidden finds changes to generated configs that never reach the nodes, because a user's config overrides them. live
+// holds the configs as they are now.
 func Hidden(
 	r *mco.Renderer, pools []mcfgv1.MachineConfigPool, after, live []mcfgv1.MachineConfig, regenerated []string,
 ) []Warning {

@@ -20,15 +20,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// refusal says why a program that every node needs does not take the file, if so.
+// refusal returns the program, the kubelet or CRI-O, that reads the file, and why it rejects it, or "" if it does not.
 //
-// The kubelet's types and CRI-O's TOML parser are their own. The rules for registries and image policies are restated,
-// as containers/image reads the first only from disk, and needs the signing libraries for the second.
+// This uses the kubelet's real types and CRI-O's real TOML parser. The rules for registries and image policies are
+// reimplemented, as containers/image reads the first only from disk, and needs the signing libraries for the second.
 func refusal(file string, data []byte) (program, fault string) {
 	switch {
-	case file == mco.KubeletConf && tooHeavy(data):
+	case file == mco.KubeletConf && tooComplex(data):
 		return "the kubelet", "it has over a million settings; use a KubeletConfig instead"
-	case file == mco.ImagePolicy && tooHeavy(data):
+	case file == mco.ImagePolicy && tooComplex(data):
 		return "CRI-O", "it has over a million entries; use a ClusterImagePolicy instead"
 	case file == mco.KubeletConf:
 		var conf kubeletv1.KubeletConfiguration
@@ -48,7 +48,7 @@ func refusal(file string, data []byte) (program, fault string) {
 	return "", ""
 }
 
-func tooHeavy(data []byte) bool {
+func tooComplex(data []byte) bool {
 	_, err := object.CheckWeight(data)
 	return err != nil
 }
@@ -135,12 +135,12 @@ func crioFault(data []byte) string {
 	return ""
 }
 
-// strayKey returns a well-known setting that is under the wrong table, and where it belongs.
-func strayKey(file string, data []byte) (key, place string) {
+// misplacedKey returns a well-known setting that is under the wrong table, and where it belongs.
+func misplacedKey(file string, data []byte) (key, place string) {
 	if !isCRIO(file) && !isRegistries(file) {
 		return "", ""
 	}
-	// What is no TOML is refused.
+	// Invalid TOML is reported by refusal.
 	meta, _ := toml.Decode(string(data), &struct{}{})
 	for _, parts := range meta.Keys() {
 		name, table := parts[len(parts)-1], parts[:len(parts)-1].String()

@@ -16,13 +16,12 @@ func reload(service string) mco.Action {
 	return mco.Action{Type: mco.Reload, Service: service + ".service"}
 }
 
-// knownPaths lists the files and directories for which something short of a
-// reboot is known to do. The kubelet's and CRI-O's own configuration is left
-// out on purpose: much of it takes hold only in pods that start afterwards.
+// knownPaths lists the files and directories for which an action other than a reboot is known to be enough. The
+// configuration of the kubelet and CRI-O is left out on purpose: much of it takes effect only in new pods.
 var knownPaths = []struct {
 	paths   []string
 	actions []mco.Action
-	// additive is set where the service applies what is there, and undoes nothing that has gone.
+	// additive is set if the service applies the files that exist, but does not undo one that was removed.
 	additive bool
 }{
 	{
@@ -74,8 +73,8 @@ type Suggestion struct {
 	Outcome mco.Outcome
 }
 
-// Suggest returns the entries that spare the reboot from prev to next. It has
-// none unless every cause of the reboot is known, and none against an entry that asks for one.
+// Suggest returns the policy entries that avoid the reboot from prev to next. It suggests nothing unless it knows an
+// action for every cause of the reboot, and never overrides an existing entry that asks for a reboot.
 func Suggest(cluster mco.Cluster, prev, next *mco.Config) (Suggestion, bool) {
 	now := mco.Update(cluster, prev, next)
 	if !now.Reboot || !cluster.Version.HasPolicies() {

@@ -18,7 +18,7 @@ import (
 var (
 	// vitalServices are those without which a node does not become ready.
 	vitalServices = []string{"kubelet.service", "crio.service", "NetworkManager.service"}
-	// daemons have one command in the OS or the MCO's templates, and are not oneshot.
+	// daemons are services that the OS or the MCO's templates define with one ExecStart, and that are not oneshot.
 	daemons = append([]string{"chronyd.service", "sshd.service", "irqbalance.service"}, vitalServices...)
 )
 
@@ -35,7 +35,7 @@ func (w *inspection) checkUnit(config string, unit *ign.Unit) {
 	if unit.Name == "kubelet.service" && !ptr.Deref(unit.Enabled, true) {
 		w.add(Vital, config, "unit %s is disabled; take that out", unit.Name)
 	}
-	// Later releases pass over a unit that they cannot find.
+	// From 4.20 the MCO skips a unit that it cannot find.
 	if ptr.Deref(unit.Contents, "") == "" && ptr.Deref(unit.Enabled, false) && !w.version.AtLeast(4, 20) &&
 		!mayExist(unit.Name, w.next) {
 		w.add(AbsentUnit, config, "unit %s is enabled, and no config has its contents. Unless the OS has it, "+
@@ -112,7 +112,7 @@ func (w *inspection) checkService(config, name string) {
 	}
 }
 
-// optionsOf returns nil unless all that decides how a service starts is in sight.
+// optionsOf returns the options of a service and its drop-ins, or nil if some of their contents are not known.
 func (w *inspection) optionsOf(name string) (all options) {
 	// A snapshot does not show a daemon's own unit and drop-ins, so they are taken to be the stock ones.
 	daemon, whole := slices.Contains(daemons, name), true
@@ -153,7 +153,7 @@ func (w *inspection) optionsOf(name string) (all options) {
 	for _, text := range texts {
 		parsed, err := systemd.DeserializeOptions(strings.NewReader(text))
 		if err != nil {
-			// As a unit it fails the render.
+			// If the text is in systemd.units, the render already reports the error.
 			return nil
 		}
 		all = append(all, parsed...)
@@ -182,7 +182,7 @@ func (w *inspection) dropinFiles(unit string) []*ign.File {
 	return w.dropins[unit]
 }
 
-// mayStart reports whether a service says how it is installed, or another unit may pull it in.
+// mayStart reports whether a service has an [Install] section, or another unit may start it.
 func (w *inspection) mayStart(name string, o options) bool {
 	if strings.Contains(name, "@") || slices.ContainsFunc(o, func(option *systemd.UnitOption) bool {
 		return option.Section == "Install"
@@ -204,12 +204,12 @@ func (w *inspection) mayStart(name string, o options) bool {
 	})
 }
 
-// templateUnits are those of the MCO's own units that configs switch on. Without a cluster their contents are not seen.
+// templateUnits are the MCO's own units that users' configs enable. Without a cluster their contents are not known.
 var templateUnits = []string{
 	"kubens.service", "kubelet.service", "nodeip-configuration.service", "ovs-configuration.service",
 }
 
-// mayExist reports whether something other than its own entry is known to bring a unit, or could.
+// mayExist reports whether a unit without contents may still exist on the node, such as from the OS or an extension.
 func mayExist(name string, c *mco.Config) bool {
 	if prefix, _, instance := strings.Cut(name, "@"); instance && c.Unit(prefix+"@"+path.Ext(name)) != nil &&
 		name != prefix+"@"+path.Ext(name) {

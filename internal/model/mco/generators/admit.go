@@ -18,10 +18,10 @@ import (
 const cgroupV1 = "v1"
 
 // Admit returns why the release's schema refuses the object, or nil. live is the object as the cluster has it, or nil.
-// It checks the values that bear on nodes, and leaves a spec that cannot be read for Apply to report.
+// It checks the values that affect nodes, and leaves a spec that cannot be read for Apply to report.
 func Admit(v mco.Version, live, object *unstructured.Unstructured) error {
 	err := checkSchema(v, object)
-	// The API server lets a fault stay that is there already.
+	// The API server ratchets validation: it accepts an error that the live object already has.
 	if err != nil && live != nil && fmt.Sprint(checkSchema(v, live)) == err.Error() {
 		err = nil
 	}
@@ -99,7 +99,7 @@ func notAScope(what, text string) error {
 	return fmt.Errorf("the %s %q must be host[:port][/path], without a scheme, tag or digest", what, text)
 }
 
-// oneOf passes a value that is not set.
+// oneOf returns an error unless the value is empty or one of the choices.
 func oneOf[T ~string](field string, value T, choices ...T) error {
 	if value == "" || slices.Contains(choices, value) {
 		return nil
@@ -107,8 +107,8 @@ func oneOf[T ~string](field string, value T, choices ...T) error {
 	return fmt.Errorf("%s is %q, and must be one of %q", field, value, choices)
 }
 
-// WrongType words an error from decoding a value of the wrong type, which any schema refuses. It returns "" for other
-// errors.
+// WrongType describes an error from decoding a value of the wrong type, which any schema refuses. It returns "" for
+// other errors.
 func WrongType(err error) string {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {

@@ -20,7 +20,7 @@ type Input struct {
 	// Before and After each hold all such objects. Others are ignored.
 	Before, After      []unstructured.Unstructured
 	PoolsBefore, Pools []mcfgv1.MachineConfigPool
-	// Configs holds every MachineConfig, those that Before has generated included.
+	// Configs holds every MachineConfig, including those generated from Before.
 	Configs []mcfgv1.MachineConfig
 	// ReleaseImage is the image that the cluster runs, if that is known.
 	ReleaseImage string
@@ -34,15 +34,15 @@ type Result struct {
 	// Origins holds the objects behind each config that is added, edited or removed.
 	Origins           map[string][]object.ID
 	Warnings, Unknown []Note
-	// Stuck holds the objects that make the MCO give up on some configs, which stay as they are.
+	// Stuck holds the objects that stop the MCO from regenerating some configs, which stay as they are.
 	Stuck []Note
 	// BlockedBefore and Blocked hold, by pool, an object that the MCO refuses. Such a pool renders nothing new.
 	BlockedBefore, Blocked map[string]Note
-	// Fatal says, by config, why a node does not come back with that config's kubelet.conf or SearchRegistries.
+	// Fatal says, by config, why its kubelet.conf or SearchRegistries keeps a node from coming back after a reboot.
 	Fatal map[string]Note
 }
 
-// change is one call of Apply.
+// change holds the state of one call of Apply.
 type change struct {
 	Input
 	prev, next *model
@@ -65,7 +65,7 @@ func Apply(in Input) Result {
 	}
 	c.addNewPools()
 
-	edits := map[string]*mcfgv1.MachineConfig{} // Nil for a config that goes.
+	edits := map[string]*mcfgv1.MachineConfig{} // Nil for a config that is deleted.
 	for _, name := range sets.List(sets.KeySet(c.prev.drafts).Union(sets.KeySet(c.next.drafts))) {
 		if config, edited := c.regenerate(name); edited {
 			edits[name], c.result.Origins[name] = config, c.causes(name)
@@ -91,8 +91,8 @@ func Apply(in Input) Result {
 	return c.result
 }
 
-// addNewPools gives a pool that was not there before the stock configs that it
-// would have had, so that its arrival alone changes none of them.
+// addNewPools adds a new pool's stock configs to the model from before the change, so that creating the pool does not
+// by itself count as a change to them.
 func (c *change) addNewPools() {
 	if !slices.ContainsFunc(c.Pools, func(pool mcfgv1.MachineConfigPool) bool { return !c.prev.hasPool(pool.Name) }) {
 		return
@@ -104,12 +104,12 @@ func (c *change) addNewPools() {
 	}
 }
 
-// regenerate returns the config after the change, or nil if it goes, and whether that differs from now.
+// regenerate returns the config after the change, or nil if it is deleted, and whether it changes.
 func (c *change) regenerate(name string) (config *mcfgv1.MachineConfig, edited bool) {
 	prev, next, live := c.prev.drafts[name], c.next.drafts[name], c.live[name]
 	if next == nil {
 		if !prev.stock && live == nil {
-			c.notReflected(name)
+			c.markOutOfSync(name)
 		}
 		return nil, !prev.stock && live != nil
 	}
@@ -123,7 +123,7 @@ func (c *change) regenerate(name string) (config *mcfgv1.MachineConfig, edited b
 	return e.edit(live)
 }
 
-// placeholderFor returns what stands for a config that the MCO had given up on: its files, with unknown contents.
+// placeholderFor returns a draft for a config that the MCO could not regenerate: its files, with unknown contents.
 func (c *change) placeholderFor(name string, prev *draft) *draft {
 	d := &draft{labels: prev.labels, files: map[string]file{}}
 	if live := c.live[name]; live != nil {
@@ -142,7 +142,7 @@ func (c *change) placeholderFor(name string, prev *draft) *draft {
 	return d
 }
 
-// causes returns the changed objects behind a config; all of them, if it was a pool that changed.
+// causes returns the changed objects that a config is generated from. If only a pool changed, it returns them all.
 func (c *change) causes(name string) []object.ID {
 	var all []object.ID
 	for _, m := range []*model{c.prev, c.next} {
@@ -172,9 +172,9 @@ func (c *change) changed(id object.ID) bool {
 		})
 }
 
-// notReflected is for a change that would undo something which the cluster's
-// configs do not show, so that the model and the cluster disagree on the present.
-func (c *change) notReflected(name string) {
+// markOutOfSync marks a change as unknown because the live config lacks something that the model expects in it, so the
+// model cannot be trusted for that config.
+func (c *change) markOutOfSync(name string) {
 	if causes := c.causes(name); len(causes) > 0 && !c.Assumed {
 		c.result.Unknown = append(c.result.Unknown,
 			note(causes[0],
@@ -183,13 +183,15 @@ func (c *change) notReflected(name string) {
 	}
 }
 
-// removedUnknowns returns what could not be told of objects that are going.
-func (c *change) removedUnknowns() []remark {
-	return slices.DeleteFunc(slices.Clone(c.prev.unknown), func(r remark) bool { return c.next.objects[r.ID] != nil })
+// removedUnknowns returns the unknowns about objects that the change deletes.
+func (c *change) removedUnknowns() []conditionalNote {
+	return slices.DeleteFunc(slices.Clone(c.prev.unknown), func(r conditionalNote) bool {
+		return c.next.objects[r.ID] != nil
+	})
 }
 
-// relevant adds to notes the remarks on changed objects, each once.
-func (c *change) relevant(remarks []remark, notes []Note) []Note {
+// relevant appends to notes the remarks that concern changed objects, without duplicates.
+func (c *change) relevant(remarks []conditionalNote, notes []Note) []Note {
 	for _, r := range remarks {
 		if _, edited := c.result.Origins[r.config]; r.config != "" && !edited {
 			continue

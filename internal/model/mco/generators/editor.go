@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// editor carries the difference between two drafts over to one live config.
+// editor applies the difference between two drafts to one live config.
 type editor struct {
 	*change
 	name       string
@@ -47,7 +47,7 @@ func (d *draft) sameOutput(other *draft) bool {
 }
 
 func (e *editor) edit(live *mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, bool) {
-	missing := e.next.synced && live == nil
+	missing := e.next.forceWrite && live == nil
 	if e.prev.sameOutput(e.next) && !missing {
 		return nil, false
 	}
@@ -61,14 +61,14 @@ func (e *editor) edit(live *mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, bool) 
 		config.OwnerReferences = owners
 		config.Labels, e.edited = e.next.labels, !maps.Equal(e.prev.labels, e.next.labels)
 	case live != nil:
-		// What is left under this name is replaced whole.
+		// An existing config with this name is replaced entirely.
 		config.ResourceVersion, e.edited = live.ResourceVersion, true
 	case missing || !e.next.stock:
 		e.prev, e.edited = &draft{}, true
 	}
 	var err error
 	if e.ignition, err = e.renderer.Ignition(&config); err != nil {
-		e.notReflected(e.name)
+		e.markOutOfSync(e.name)
 		return nil, false
 	}
 	e.ignition.Storage.Files, e.ignition.Systemd.Units =
@@ -100,7 +100,7 @@ func (e *editor) editFiles() {
 		case prev.text == next.text:
 		case live == nil && (!has || next.ifPresent):
 			if had && !prev.ifPresent && (!has || !e.next.stock) {
-				e.notReflected(e.name)
+				e.markOutOfSync(e.name)
 			}
 		case !has:
 			e.remove(path)
@@ -113,8 +113,8 @@ func (e *editor) editFiles() {
 	}
 }
 
-// fileFor returns the real file if another config already has this very one,
-// so that renaming or repeating an object changes nothing; else a stand-in.
+// fileFor returns the live file if another config already has it with the same inputs, so that renaming or copying an
+// object changes nothing. Otherwise it returns a stand-in.
 func (e *editor) fileFor(path, text string) ign.File {
 	for _, name := range slices.Sorted(maps.Keys(e.change.prev.drafts)) {
 		if d := e.change.prev.drafts[name]; (!d.stock || path == mco.KubeletConf) && d.files[path].text == text {
@@ -126,7 +126,7 @@ func (e *editor) fileFor(path, text string) ign.File {
 	return newFile(path, []byte(text))
 }
 
-// newFile sets no mode, which a user's later override of the path would inherit.
+// newFile returns an inline file. It sets no mode, because a user's later override of the path would inherit it.
 func newFile(path string, data []byte) ign.File {
 	return ign.File{Node: ign.Node{Path: path}, FileEmbedded1: ign.FileEmbedded1{Contents: mco.Inline(data)}}
 }
@@ -171,7 +171,7 @@ func (e *editor) editRegistries() {
 	}
 	if err != nil ||
 		prev != nil && slices.ContainsFunc(prev.entries, func(r mco.Registry) bool { return !shown.Has(r.Scope()) }) {
-		e.notReflected(e.name)
+		e.markOutOfSync(e.name)
 	}
 	switch {
 	case !next.written && own != nil:

@@ -2,11 +2,9 @@
 // Operator and the Node Tuning Operator write from other objects, such as
 // KubeletConfigs and mirror sets.
 //
-// Their bytes cannot be reproduced here, and need not be: a node acts on which
-// files differ. So each file is modelled by what goes into it, before and after
-// the change. Where that is equal the live file stays; where it is not, a
-// stand-in takes its place. Only registries.conf is really written, as its
-// contents decide on a drain.
+// Their bytes cannot be reproduced here, and need not be: a node acts on which files differ. So each file is modelled
+// by its inputs, before and after the change. If they are equal the live file stays; if not, a stand-in replaces it.
+// Only registries.conf gets its real contents, as they determine whether nodes drain.
 package generators
 
 import (
@@ -71,7 +69,7 @@ func Handles(obj *unstructured.Unstructured) bool {
 	return PullSecret.Includes(id) || slices.ContainsFunc(Kinds, func(k cluster.Kind) bool { return k.Includes(id) })
 }
 
-// ID returns the identity of a generator whose group is not at hand, as in an owner reference.
+// ID returns the identity of a generator whose API group is not given, as in an owner reference.
 func ID(kind, namespace, name string) object.ID {
 	id := object.ID{Kind: kind, Namespace: namespace, Name: name}
 	if i := slices.IndexFunc(Kinds, func(k cluster.Kind) bool { return k.GVK.Kind == kind }); i >= 0 {
@@ -90,7 +88,7 @@ func IDOf(obj *unstructured.Unstructured) object.ID {
 	return id
 }
 
-// Note is a remark about one object. The message names it too.
+// Note is a message about one object. The message includes the object's name.
 type Note struct {
 	object.ID
 	// Code names the kind of a warning.

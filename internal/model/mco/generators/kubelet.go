@@ -16,15 +16,15 @@ const (
 	nodeSizing     = "/etc/node-sizing-enabled.env"
 	metricsProxy   = "/etc/kubernetes/manifests/criometricsproxy.yaml"
 
-	// The configs that hold kubelet.conf before any KubeletConfig does, by pool.
+	// Name formats, by pool, of the stock configs that contain kubelet.conf. A KubeletConfig overrides them.
 	templateLayer = "01-%s-kubelet"
 	nodeLayer     = "97-%s-generated-kubelet"
 	featureLayer  = "98-%s-generated-kubelet"
 )
 
-// kubeletDefaults holds the cluster's settings that go into a pool's kubelet.conf. A default is zero.
+// kubeletDefaults holds the cluster's settings that go into a pool's kubelet.conf. Defaults are left zero.
 type kubeletDefaults struct {
-	// Template names the built-in pool whose kubelet.conf is the start.
+	// Template names the built-in pool whose kubelet.conf is the starting point.
 	Template string
 	TLS      *configv1.TLSSecurityProfile
 	Gates    configv1.FeatureGateSelection
@@ -56,7 +56,7 @@ func (m *model) latency() configv1.WorkerLatencyProfileType {
 	return ""
 }
 
-// effectiveTLS keeps what decides the ciphers, and is nil for the default ones.
+// effectiveTLS reduces a profile to the fields that determine the ciphers. It returns nil for the default profile.
 func effectiveTLS(profile *configv1.TLSSecurityProfile) *configv1.TLSSecurityProfile {
 	switch {
 	case profile == nil, profile.Type == "", profile.Type == configv1.TLSProfileIntermediateType:
@@ -69,7 +69,7 @@ func effectiveTLS(profile *configv1.TLSSecurityProfile) *configv1.TLSSecurityPro
 
 // kubelet models kubelet.conf, which up to four layers of configs each write whole.
 func (m *model) kubelet() {
-	// Any change to the spec of one of these makes the MCO go over every pool and KubeletConfig.
+	// Any change to the spec of one of these makes the MCO resync every pool and KubeletConfig.
 	var trigger object.ID
 	for _, id := range kubeletDefaultIDs {
 		if m.past != nil && m.specChanged(id) && (id.Kind != "APIServer" || m.in.Version.KubeletFollowsAPIServer()) {
@@ -78,7 +78,7 @@ func (m *model) kubelet() {
 	}
 	m.numbered(numberedKind{
 		kind: "KubeletConfig", stem: "kubelet", refusal: m.kubeletRefusal, fill: m.fillKubelet,
-		revisited: trigger != object.ID{},
+		createsMissing: trigger != object.ID{},
 		outdated: m.past != nil &&
 			!reflect.DeepEqual(m.past.kubeletDefaults(mco.Worker).Gates, m.kubeletDefaults(mco.Worker).Gates),
 	})
@@ -107,11 +107,11 @@ func (m *model) kubeletLayers(pool string, trigger object.ID) {
 	}
 	text := kubeletConf(defaults, nil)
 	if mco.IsCustom(pool) {
-		// A custom pool has no layers of its own until the MCO next goes over the pools.
+		// A custom pool has no layers of its own until the MCO next resyncs the pools.
 		gets := trigger != object.ID{} && (m.past.objects[trigger] != nil || m.past.hasPool(pool))
 		for _, format := range []string{nodeLayer, featureLayer} {
 			written := gets && m.live[fmt.Sprintf(format, mco.Worker)] != nil
-			layer(format, file{text: text, ifPresent: !written}).synced = written
+			layer(format, file{text: text, ifPresent: !written}).forceWrite = written
 		}
 		return
 	}

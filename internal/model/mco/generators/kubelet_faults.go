@@ -21,8 +21,8 @@ var evictionSignals = append([]string{
 	"pid.available",
 }, defaultHardSignals...)
 
-// KubeletFaults returns the reasons why no release's kubelet starts with the settings. Its own checks are in no module
-// that can be imported.
+// KubeletFaults returns the reasons why the kubelet of every release fails to start with the settings. The checks are
+// reimplemented here, as the kubelet's own are in no module that can be imported.
 func KubeletFaults(s kubeletv1.KubeletConfiguration) []string {
 	faults := slices.Concat(evictionFaults(s), resourceFaults(s), choiceFaults(s), rangeFaults(s), cgroupFaults(s),
 		memoryFaults(s))
@@ -195,7 +195,7 @@ func cgroupFaults(s kubeletv1.KubeletConfiguration) []string {
 	return faults
 }
 
-// memoryFaults checks the Static policy's sum, if all its terms are in the settings.
+// memoryFaults checks that reservedMemory has the total that the Static policy needs, if the settings give all terms.
 func memoryFaults(s kubeletv1.KubeletConfiguration) []string {
 	if s.MemoryManagerPolicy != "Static" {
 		return nil

@@ -16,7 +16,7 @@ import (
 // defaultHardSignals are the signals for which the kubelet has a hard threshold, unless evictionHard is set.
 var defaultHardSignals = []string{"memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available"}
 
-// checkKubelet finds what the MCO lets through, and the kubelet ignores or does not start with.
+// checkKubelet finds settings that the MCO accepts, but that are dropped or keep the kubelet from starting.
 func (m *model) checkKubelet(id object.ID, spec kubeletSpec, d *draft) {
 	for _, key := range slices.Sorted(maps.Keys(spec.KubeletConfig)) {
 		one := kubeletSpec{KubeletConfig: map[string]json.RawMessage{key: spec.KubeletConfig[key]}}
@@ -39,7 +39,7 @@ func (m *model) checkKubelet(id object.ID, spec kubeletSpec, d *draft) {
 			strings.Join(lost, ", "))
 	}
 	if m.in.Version.AtLeast(4, 22) && settings.SystemReservedCgroup == "" && len(settings.EnforceNodeAllocatable) > 0 {
-		// The template has one, which the MCO takes out wherever it is in the way.
+		// The template sets systemReservedCgroup, and the MCO removes it wherever it would conflict.
 		settings.SystemReservedCgroup = "/system.slice"
 	}
 	if faults := KubeletFaults(settings); len(faults) > 0 {
@@ -47,7 +47,7 @@ func (m *model) checkKubelet(id object.ID, spec kubeletSpec, d *draft) {
 	}
 }
 
-// checkZeros finds the settings that are given as false or 0, and that the MCO's merge takes for absent.
+// checkZeros finds the settings that are given as false or 0, and that the MCO's merge treats as unset.
 func (m *model) checkZeros(id object.ID, spec kubeletSpec) {
 	// A struct of plain values encodes, and decodes as a map.
 	data, _ := json.Marshal(spec.merged(""))

@@ -58,8 +58,8 @@ func (s kubeletSpec) nodeSizing() string {
 	return predict(sizes, ptr.Deref(s.AutoSizingReserved, false))
 }
 
-// kubeletTemplate holds what every modelled release sets in every pool. A value that is missing here can only make
-// a KubeletConfig that repeats it look like a change.
+// kubeletTemplate returns the settings that every modelled release has in every pool. If a setting is missing here, the
+// only harm is that a KubeletConfig that repeats it looks like a change.
 func kubeletTemplate(latency configv1.WorkerLatencyProfileType) kubeletv1.KubeletConfiguration {
 	frequency := map[configv1.WorkerLatencyProfileType]time.Duration{
 		configv1.MediumUpdateAverageReaction: configv1.MediumNodeStatusUpdateFrequency,
@@ -85,14 +85,14 @@ func (s kubeletSpec) merged(latency configv1.WorkerLatencyProfileType) kubeletv1
 	for name := range sizedResources {
 		delete(settings.SystemReserved, name)
 	}
-	// The merge passes over every zero, and the MCO makes up for that in this one field.
+	// The merge skips zero values, and the MCO works around that for this one field.
 	conf.ProtectKernelDefaults = string(s.KubeletConfig["protectKernelDefaults"]) != "false"
 	// Two values of one struct always merge.
 	_ = mergo.Merge(&conf, settings, mergo.WithOverride)
 	return conf
 }
 
-// kubeletConf returns the stand-in for kubelet.conf. Without a spec, it is that of the pool's own layers.
+// kubeletConf returns the stand-in for kubelet.conf. With a nil spec, it is the one in the pool's stock configs.
 func kubeletConf(defaults kubeletDefaults, spec *kubeletSpec) string {
 	if spec == nil {
 		return predict(defaults, kubeletTemplate(defaults.latency))
@@ -105,8 +105,8 @@ func kubeletConf(defaults kubeletDefaults, spec *kubeletSpec) string {
 	return predict(defaults, conf) + nonDefaults(conf, defaults.latency)
 }
 
-// nonDefaults spells out the settings that are not the template's, and a few that every real file has, so that a
-// stand-in can be compared with one. It is "" if all are the template's.
+// nonDefaults prints the settings that differ from the template, and a few that every real file has, so that a stand-in
+// can be compared with a real file. It returns "" if nothing differs.
 func nonDefaults(conf kubeletv1.KubeletConfiguration, latency configv1.WorkerLatencyProfileType) string {
 	var fields [2]map[string]json.RawMessage
 	for i, c := range []kubeletv1.KubeletConfiguration{conf, kubeletTemplate(latency)} {

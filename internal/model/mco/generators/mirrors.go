@@ -38,7 +38,7 @@ func (s mirrorSpec) rules(id object.ID) []mirrorRule {
 
 func (r mirrorRule) blocksSource() bool { return r.MirrorSourcePolicy == configv1.NeverContactSource }
 
-// registryTable holds the entries of registries.conf, in the MCO's order: another order is another file.
+// registryTable holds the entries of registries.conf, in the MCO's order, as a different order changes the file.
 type registryTable struct {
 	entries []mco.Registry
 	index   map[string]int
@@ -58,7 +58,7 @@ func (t *registryTable) entry(scope string) *mco.Registry {
 	return &t.entries[t.index[scope]]
 }
 
-// mirrorsOf returns where else an image of the scope is looked for. Only the narrowest entry counts.
+// mirrorsOf returns the mirrors for images in the scope. Only the most specific entry applies.
 func (t *registryTable) mirrorsOf(scope string) []mco.Mirror {
 	for _, outer := range enclosing(scope) {
 		if i, known := t.index[outer]; known {
@@ -99,7 +99,7 @@ func newRegistryTable(rules []mirrorRule) *registryTable {
 	return t
 }
 
-// mergeMirrors makes one list that keeps the order of each rule. Names decide ties, and break cycles.
+// mergeMirrors merges the rules' mirrors into one list that keeps each rule's order. Ties and cycles go by name.
 func mergeMirrors(source string, rules []mirrorRule) []string {
 	after, waits := map[string]sets.Set[string]{}, map[string]int{}
 	for _, rule := range rules {
@@ -143,9 +143,9 @@ func mergeMirrors(source string, rules []mirrorRule) []string {
 	return order
 }
 
-// restrict marks the insecure and blocked scopes, and every entry within them, as the container runtime reads only
-// the narrowest entry. For the same reason a new entry takes over the mirrors of one around it. It returns a scope
-// for which that cannot be done, or "".
+// restrict marks the insecure and blocked scopes, and every entry within them, as the container runtime reads only the
+// most specific entry. For the same reason a new entry inherits the mirrors of an enclosing entry. It returns a scope
+// that cannot inherit them because that entry is a wildcard, or "".
 func (t *registryTable) restrict(insecureScopes, blockedScopes []string) (unmirrored string) {
 	for _, scope := range slices.Concat(blockedScopes, insecureScopes) {
 		t.entry(scope)

@@ -22,32 +22,32 @@ import (
 type model struct {
 	in   *Input
 	live map[string]*mcfgv1.MachineConfig
-	// past is the model from before the change, or nil if this is that one.
+	// past is the model from before the change. It is nil in that earlier model itself.
 	past    *model
 	pools   []mcfgv1.MachineConfigPool
 	objects map[object.ID]*unstructured.Unstructured
 	// byKind holds the objects from oldest to newest.
 	byKind map[string][]*unstructured.Unstructured
-	// names holds the config that each object has in each pool, for the kinds that are numbered,
-	// and applied the places where the MCO takes the object as it is now.
+	// names holds, for the numbered kinds, the name of each object's config in each pool. applied holds the slots in
+	// which the MCO accepts the object's current spec.
 	names   map[slot]string
 	applied sets.Set[slot]
 	drafts  map[string]*draft
-	// blocks holds, by pool, the object for which its render waits.
+	// blocks holds, by pool, the refused object that blocks the pool's render.
 	blocks                   map[string]Note
-	warnings, unknown, stuck []remark
+	warnings, unknown, stuck []conditionalNote
 }
 
-// remark is a note that counts only if its object, or another in about, has changed.
-type remark struct {
+// conditionalNote is a note that is reported only if its object, or another in about, has changed.
+type conditionalNote struct {
 	Note
 	about []object.ID
-	// always lifts that condition. config, if it is set, adds that this config must change.
+	// always reports the note even if no object changed. If config is set, that config must also have changed.
 	always bool
 	config string
 }
 
-// draft is one generated MachineConfig, as far as the objects decide it.
+// draft is the part of one generated MachineConfig that the objects determine.
 type draft struct {
 	labels map[string]string
 	files  map[string]file
@@ -56,15 +56,15 @@ type draft struct {
 	kernelArguments []string
 	kernelType      string
 	registries      *registriesConf
-	// stock is set on a config that every cluster has, and that outlives the objects.
+	// stock is set on a config that every cluster has, and that stays when its source objects are deleted.
 	stock bool
-	// synced is set if the MCO writes the config now, whether or not anything in it differs.
-	synced bool
-	// stuck is set if it cannot write the config, which stays as it is.
+	// forceWrite is set if the MCO writes the config now, whether or not anything in it differs.
+	forceWrite bool
+	// stuck is set if the MCO cannot write the config, which stays as it is.
 	stuck bool
-	// inherits is set if settings of the cluster go into it that are not the default.
+	// inherits is set if the config includes cluster-wide settings that are not the default.
 	inherits bool
-	// fatal says why a node does not come back with the config's kubelet.conf or search registries.
+	// fatal says why the config's kubelet.conf or search registries keep a node from coming back after a reboot.
 	fatal Note
 	owner *unstructured.Unstructured
 	ids   []object.ID
@@ -74,9 +74,9 @@ type draft struct {
 type file struct {
 	// text differs exactly when the real contents do.
 	text string
-	// ifPresent is set on a file that is rewritten where it exists, but that nothing here creates.
+	// ifPresent is set on a file that is updated if it exists, but is not created.
 	ifPresent bool
-	// maybe holds what the real contents could be. A live file that holds one of them stays.
+	// maybe lists the possible real contents. A live file that matches one of them is left unchanged.
 	maybe [][]byte
 }
 
@@ -127,7 +127,7 @@ func byName(a, b *unstructured.Unstructured) int {
 	return cmp.Compare(IDOf(a).String(), IDOf(b).String())
 }
 
-// draft returns the named config, which has the role, and notes the objects as its sources.
+// draft returns the named draft, creating it with the role if needed, and records the objects as its sources.
 func (m *model) draft(name, role string, ids ...object.ID) *draft {
 	if m.drafts[name] == nil {
 		m.drafts[name] = newDraft(role)
@@ -144,7 +144,7 @@ func (m *model) hasPool(name string) bool {
 	return slices.ContainsFunc(m.pools, func(pool mcfgv1.MachineConfigPool) bool { return pool.Name == name })
 }
 
-// specChanged reports whether the change makes the object, or edits its spec. Only that wakes the MCO.
+// specChanged reports whether the change creates or deletes the object, or edits its spec. Only then does the MCO sync.
 func (m *model) specChanged(id object.ID) bool {
 	was, is := m.past.objects[id], m.objects[id]
 	if was == nil || is == nil {
@@ -167,28 +167,28 @@ func (m *model) builtIn() []string {
 func (m *model) warn(code string, id object.ID, format string, args ...any) {
 	warning := note(id, format, args...)
 	warning.Code = code
-	m.warnings = append(m.warnings, remark{Note: warning})
+	m.warnings = append(m.warnings, conditionalNote{Note: warning})
 }
 
-// warnNow is warn for what follows from the change, even if the object itself is as it was.
-func (m *model) warnNow(code string, id object.ID, format string, args ...any) {
+// warnAlways is like warn, but the warning is reported even if the object itself has not changed.
+func (m *model) warnAlways(code string, id object.ID, format string, args ...any) {
 	m.warn(code, id, format, args...)
 	m.warnings[len(m.warnings)-1].always = true
 }
 
-func (m *model) cannotTell(id object.ID, format string, args ...any) {
-	m.unknown = append(m.unknown, remark{Note: note(id, format, args...)})
+func (m *model) markUnknown(id object.ID, format string, args ...any) {
+	m.unknown = append(m.unknown, conditionalNote{Note: note(id, format, args...)})
 }
 
 func note(id object.ID, format string, args ...any) Note {
 	return Note{ID: id, Code: codeGenerated, Message: id.String() + " " + fmt.Sprintf(format, args...)}
 }
 
-// specOf reads an object's spec. An absent object has a zero one.
+// specOf decodes an object's spec. It returns the zero value for a nil object.
 func specOf[T any](m *model, obj *unstructured.Unstructured) T {
 	spec, err := decodeSpec[T](obj)
 	if err != nil {
-		m.cannotTell(IDOf(obj), "has a spec that cannot be read: %s", cmp.Or(WrongType(err), err.Error()))
+		m.markUnknown(IDOf(obj), "has a spec that cannot be read: %s", cmp.Or(WrongType(err), err.Error()))
 	}
 	return spec
 }

@@ -21,7 +21,7 @@ const (
 	highestSuffix    = 9
 )
 
-// slot is one object's place in one pool.
+// slot identifies one object in one pool.
 type slot struct {
 	object.ID
 	pool string
@@ -33,9 +33,9 @@ type numberedKind struct {
 	// refusal says why the MCO writes nothing for the object, or returns "".
 	refusal func(obj *unstructured.Unstructured, pools []*mcfgv1.MachineConfigPool) string
 	fill    func(obj *unstructured.Unstructured, pool string, d *draft)
-	// revisited is set if the MCO looks at every object again and writes the configs that are missing,
-	// and outdated if it rewrites the others too.
-	revisited, outdated bool
+	// createsMissing is set if the MCO resyncs every object and writes the configs that are missing. outdated is set if
+	// it rewrites the existing configs too.
+	createsMissing, outdated bool
 }
 
 // ownedNames reads from the live configs which object each was generated for.
@@ -76,7 +76,7 @@ func (m *model) numbered(k numberedKind) {
 	}
 }
 
-// keepConfigs starts from the configs that objects have already. The MCO takes one away only when its object is
+// keepConfigs starts from the configs that objects have already. The MCO deletes a config only when its object is
 // deleted, and not when the object stops selecting the pool or turns invalid.
 func (m *model) keepConfigs(kind string) {
 	if m.past == nil {
@@ -88,7 +88,7 @@ func (m *model) keepConfigs(kind string) {
 		}
 		return
 	}
-	// A deleted object takes with it every config that it ever wrote, even one that another has written since.
+	// Deleting an object deletes every config that it ever wrote, even one that another object has overwritten since.
 	deleted := sets.New[string]()
 	for _, obj := range m.past.byKind[kind] {
 		if m.objects[IDOf(obj)] == nil {
@@ -110,22 +110,22 @@ func (m *model) writeNumbered(k numberedKind, obj *unstructured.Unstructured, po
 	}
 	m.applied.Insert(s)
 	d, kept := newDraft(pool.Name, s.ID), m.drafts[name]
-	d.owner, d.synced = obj, m.past != nil
+	d.owner, d.forceWrite = obj, m.past != nil
 	k.fill(obj, pool.Name, d)
 	own := kept != nil && IDOf(kept.owner) == s.ID
 	switch {
 	case m.past == nil && kept != nil && !own:
 		return
 	case m.past == nil:
-	case m.past.applied.Has(s) && !m.specChanged(s.ID) && !k.outdated && (!k.revisited || m.live[name] != nil):
+	case m.past.applied.Has(s) && !m.specChanged(s.ID) && !k.outdated && (!k.createsMissing || m.live[name] != nil):
 		if own && !kept.sameOutput(d) {
-			m.warnNow(codeGenerated, s.ID,
+			m.warnAlways(codeGenerated, s.ID,
 				"hides the cluster's new kubelet settings from pool %s until its own spec next changes; edit it too",
 				pool.Name)
 		}
 		return
 	case own && d.inherits && kept.sameOutput(d):
-		m.cannotTell(s.ID,
+		m.markUnknown(s.ID,
 			"is written anew with the cluster's TLS and latency profiles. If it is older than those, "+
 				"pool %s reboots", pool.Name)
 	}
@@ -137,11 +137,11 @@ func (m *model) writeNumbered(k numberedKind, obj *unstructured.Unstructured, po
 	}
 }
 
-// warnOfLeftovers tells of the pools that the object has stopped selecting.
+// warnOfLeftovers warns of each pool that the object no longer selects, as its config stays in that pool.
 func (m *model) warnOfLeftovers(obj *unstructured.Unstructured, selected []*mcfgv1.MachineConfigPool) {
 	for i := 0; m.past != nil && i < len(m.pools); i++ {
 		if s := (slot{IDOf(obj), m.pools[i].Name}); m.past.applied.Has(s) && !slices.Contains(selected, &m.pools[i]) {
-			m.warnNow(codeLeftBehind, s.ID, "no longer selects pool %s, but MachineConfig %s stays, "+
+			m.warnAlways(codeLeftBehind, s.ID, "no longer selects pool %s, but MachineConfig %s stays, "+
 				"and the nodes keep its settings until the next upgrade; "+
 				"to take them away now, delete the object and make a new one", s.pool, m.names[s])
 		}

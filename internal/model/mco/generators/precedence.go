@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// warnOfPrecedence tells where one config's kubelet.conf replaces another's, given the configs after the change.
+// warnOfPrecedence warns where one config's kubelet.conf replaces another's, given the configs after the change.
 func (m *model) warnOfPrecedence(configs []mcfgv1.MachineConfig) {
 	told := map[[2]object.ID]bool{}
 	for i := range m.pools {
@@ -37,23 +37,24 @@ func (m *model) warnOfPrecedence(configs []mcfgv1.MachineConfig) {
 			if lost := lostSettings(specOf[kubeletSpec](m, loser), specOf[kubeletSpec](m, winner)); len(lost) > 0 &&
 				!told[pair] {
 				told[pair] = true
-				m.warnings = append(m.warnings, remark{about: pair[:], Note: note(pair[1],
+				m.warnings = append(m.warnings, conditionalNote{about: pair[:], Note: note(pair[1],
 					"replaces %s in pool %s, as KubeletConfigs do not combine: %s will be lost; "+
 						"put all settings in one object%s",
-					pair[0], m.pools[i].Name, strings.Join(lost, ", "), m.checkOrder(pair))})
+					pair[0], m.pools[i].Name, strings.Join(lost, ", "), m.orderCaveat(pair))})
 			}
 		}
 	}
 }
 
-func (m *model) checkOrder(pair [2]object.ID) string {
+func (m *model) orderCaveat(pair [2]object.ID) string {
 	if m.in.Assumed && m.past.objects[pair[0]] != nil && m.past.objects[pair[1]] != nil {
 		return ". Files do not show which was made last and so counts, and the plan takes the worse order"
 	}
 	return ""
 }
 
-// warnOfOwnLayers is for a custom pool, which has the worker pool's kubelet settings only until it gets its own layers.
+// warnOfOwnLayers warns that a custom pool inherits the worker pool's kubelet settings only until the MCO writes that
+// pool's own stock kubelet configs.
 func (m *model) warnOfOwnLayers(pool string, writers []*draft) {
 	ownName := fmt.Sprintf(nodeLayer, pool)
 	var inherited *draft
@@ -76,16 +77,19 @@ func (m *model) warnOfOwnLayers(pool string, writers []*draft) {
 	}
 	const remedy = "give the pool a KubeletConfig of its own"
 	switch {
-	case own.synced && m.in.Assumed:
-		m.warnNow(codeGenerated, id, "stops reaching pool %s, as the change makes the Machine Config Operator write "+
-			"that pool's own kubelet.conf. "+
-			"Files do not show whether it has done so before, and the plan takes the worse case; %s", pool, remedy)
-	case own.synced:
-		m.warnNow(codeGenerated, id, "stops reaching pool %s, as the change makes the Machine Config Operator write "+
-			"that pool's own kubelet.conf; %s", pool, remedy)
+	case own.forceWrite && m.in.Assumed:
+		m.warnAlways(codeGenerated, id,
+			"stops reaching pool %s, as the change makes the Machine Config Operator write "+
+				"that pool's own kubelet.conf. "+
+				"Files do not show whether it has done so before, and the plan takes the worse case; %s", pool, remedy)
+	case own.forceWrite:
+		m.warnAlways(codeGenerated, id,
+			"stops reaching pool %s, as the change makes the Machine Config Operator write "+
+				"that pool's own kubelet.conf; %s", pool, remedy)
 	case !m.past.hasPool(pool):
-		m.warnNow(codeGenerated, id, "reaches the new pool %s only until the Machine Config Operator next restarts, "+
-			"and its nodes then reboot; %s", pool, remedy)
+		m.warnAlways(codeGenerated, id,
+			"reaches the new pool %s only until the Machine Config Operator next restarts, "+
+				"and its nodes then reboot; %s", pool, remedy)
 	case m.in.Assumed:
 		m.warn(codeGenerated, id,
 			"reaches pool %s only if the Machine Config Operator has not restarted since that pool was made. "+

@@ -16,20 +16,20 @@ import (
 const (
 	// SearchRegistries is the file that the Image's containerRuntimeSearchRegistries go into.
 	SearchRegistries = "/etc/containers/registries.conf.d/01-image-searchRegistries.conf"
-	// usualRelease is where a cluster's release comes from, unless it is known to differ.
-	usualRelease = "quay.io/openshift-release-dev/ocp-release"
-	// usualComponents is where such a release of OpenShift 4 has its other images.
-	usualComponents = "quay.io/openshift-release-dev/ocp-v4.0-art-dev"
+	// defaultReleaseRepo is the repository of the release image, unless the cluster is known to use another.
+	defaultReleaseRepo = "quay.io/openshift-release-dev/ocp-release"
+	// defaultComponentsRepo is the repository of the component images of such an OpenShift 4 release.
+	defaultComponentsRepo = "quay.io/openshift-release-dev/ocp-v4.0-art-dev"
 )
 
 var policyKinds = []string{"ClusterImagePolicy", "ImagePolicy"}
 
-// registrySync is one run of the MCO over all that goes into 99-<pool>-generated-registries.
+// registrySync models one sync by the MCO of all the inputs of 99-<pool>-generated-registries.
 type registrySync struct {
 	*model
 	sources configv1.RegistrySources
 	table   *registryTable
-	// blocked is what registries.conf blocks. The policy rejects and allows the other two.
+	// blocked holds the scopes that registries.conf blocks. rejected and allowed hold those of policy.json.
 	blocked, rejected, allowed []string
 	// faults holds the reasons why the run fails, and so writes nothing at all.
 	faults []Note
@@ -44,7 +44,7 @@ func (m *model) registries() {
 	}
 	s.checkMirrors(rules)
 	s.table = newRegistryTable(rules)
-	s.spareRelease()
+	s.exemptRelease()
 	s.checkSources()
 	if scope := s.table.restrict(s.sources.InsecureRegistries, s.blocked); scope != "" {
 		s.fail(image, "names %s, which lies within a mirrored wildcard; give it mirrors of its own", scope)
@@ -74,13 +74,13 @@ func (m *model) registries() {
 	for _, fault := range s.faults {
 		fault.Message += ". Until then the Machine Config Operator applies no change to mirrors, " +
 			"registries or image policies"
-		m.stuck = append(m.stuck, remark{Note: fault, about: ids})
+		m.stuck = append(m.stuck, conditionalNote{Note: fault, about: ids})
 	}
 }
 
-// registriesConf is what the objects make of registries.conf.
+// registriesConf is the registries.conf that the objects generate.
 type registriesConf struct {
-	// written is false if the template's file is left to show.
+	// written is false if the MCO generates no file, so that the template's file applies.
 	written bool
 	entries []mco.Registry
 }
@@ -132,10 +132,11 @@ func (s *registrySync) checkSources() {
 		}
 	}
 	needed := []string{s.release()}
-	if needed[0] == usualRelease && !s.in.Version.AtLeast(5, 0) {
-		needed = append(needed, usualComponents)
+	if needed[0] == defaultReleaseRepo && !s.in.Version.AtLeast(5, 0) {
+		needed = append(needed, defaultComponentsRepo)
 		for _, scope := range s.sources.BlockedRegistries {
-			if slices.Contains(enclosing(usualComponents), scope) && !slices.Contains(enclosing(usualRelease), scope) {
+			if slices.Contains(enclosing(defaultComponentsRepo), scope) &&
+				!slices.Contains(enclosing(defaultReleaseRepo), scope) {
 				s.warn(codeReleaseRejected, image,
 					"blocks %s, so nodes can no longer pull OpenShift's own images, mirrored or not; take it out",
 					scope)
@@ -153,15 +154,16 @@ func (s *registrySync) checkSources() {
 
 // release returns the repository of the cluster's release image.
 func (m *model) release() string {
-	name, _, _ := strings.Cut(cmp.Or(m.in.ReleaseImage, usualRelease), "@")
+	name, _, _ := strings.Cut(cmp.Or(m.in.ReleaseImage, defaultReleaseRepo), "@")
 	if i := strings.LastIndex(name, ":"); i > strings.LastIndex(name, "/") {
 		return name[:i]
 	}
 	return name
 }
 
-// spareRelease sorts out blockedRegistries. The MCO blocks the release's own repository only if a mirror has it.
-func (s *registrySync) spareRelease() {
+// exemptRelease splits blockedRegistries into blocked, rejected and allowed scopes. The MCO blocks the release's own
+// repository only if it is mirrored.
+func (s *registrySync) exemptRelease() {
 	image, release, blocked := clusterID("Image"), s.release(), sets.New(s.sources.BlockedRegistries...)
 	mirrored := slices.ContainsFunc(s.table.mirrorsOf(release), func(mirror mco.Mirror) bool {
 		return mirror.PullFromMirror == mco.DigestOnly && !within(mirror.Location, blocked)
@@ -176,7 +178,7 @@ func (s *registrySync) spareRelease() {
 				s.rejected = append(s.rejected, scope)
 			}
 		case s.in.Assumed:
-			s.cannotTell(image, "blocks %s, which has OpenShift's own images. If the cluster mirrors those, "+
+			s.markUnknown(image, "blocks %s, which has OpenShift's own images. If the cluster mirrors those, "+
 				"its nodes drain; if not, the entry is dropped in silence. "+
 				"Add the mirror set to the files, or give a snapshot", scope)
 		default:

@@ -47,7 +47,7 @@ func (m *model) fillRuntime(object *unstructured.Unstructured, _ string, d *draf
 	dropin(s.PidsLimit != nil, "pidsLimit", predict(s.PidsLimit))
 	dropin(!s.LogSizeMax.IsZero(), "logSizeMax", predict(s.LogSizeMax.Value()))
 	dropin(len(s.AdditionalArtifactStores) > 0, "additionalArtifactStores", predict(s.AdditionalArtifactStores))
-	// The render reads this one.
+	// This one needs real contents, as the render checks the default runtime.
 	dropin(s.DefaultRuntime != "", "defaultRuntime",
 		predict(s.DefaultRuntime)+fmt.Sprintf("[crio.runtime]\ndefault_runtime = %q\n", s.DefaultRuntime))
 	if !s.OverlaySize.IsZero() || len(s.AdditionalLayerStores)+len(s.AdditionalImageStores) > 0 {

@@ -18,7 +18,7 @@ func (m *model) selectedPools(obj *unstructured.Unstructured) []*mcfgv1.MachineC
 		IDOf(obj), specOf[struct{ MachineConfigPoolSelector *metav1.LabelSelector }](m, obj).MachineConfigPoolSelector
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	if err != nil || selector.Empty() {
-		// The object fails for want of a pool, and yet the render of every pool waits for it.
+		// The MCO finds no pool for the object, and yet it blocks the render of every pool.
 		reason := "its machineConfigPoolSelector is empty; name a label of the pool"
 		if err != nil {
 			reason = "its machineConfigPoolSelector cannot work: " + err.Error()
@@ -43,8 +43,8 @@ func (m *model) selectedPools(obj *unstructured.Unstructured) []*mcfgv1.MachineC
 func (m *model) selectsNothing(id object.ID, selector *metav1.LabelSelector) {
 	switch {
 	case m.in.Assumed && m.past == nil:
-		// This is told only if the object is deleted.
-		m.cannotTell(id, "selects no pool in the files. If it selects one on the cluster, or once did, "+
+		// This is reported only if the object is deleted.
+		m.markUnknown(id, "selects no pool in the files. If it selects one on the cluster, or once did, "+
 			"its deletion reboots that pool; give a snapshot")
 	case selector == nil:
 		m.warn(codeSelectsNoPool, id, "does nothing: without a machineConfigPoolSelector it selects no pool; "+
@@ -55,16 +55,17 @@ func (m *model) selectsNothing(id object.ID, selector *metav1.LabelSelector) {
 			"machineConfigPoolSelector, and these are of different pools; "+
 			"for masters and workers alike, select %s", mco.BuiltInLabel)
 	case m.in.Assumed:
-		m.cannotTell(id, "selects no pool in the files. If a pool on the cluster has the labels %s, its nodes reboot; "+
-			"add the MachineConfigPool to the files, or give a snapshot", metav1.FormatLabelSelector(selector))
+		m.markUnknown(id,
+			"selects no pool in the files. If a pool on the cluster has the labels %s, its nodes reboot; "+
+				"add the MachineConfigPool to the files, or give a snapshot", metav1.FormatLabelSelector(selector))
 	default:
 		m.warn(codeSelectsNoPool, id, "does nothing: its machineConfigPoolSelector matches the labels of no pool; "+
 			"label the pool, or fix the selector")
 	}
 }
 
-// wantsMasterAndAnother is true of a selector that no cluster satisfies. A custom pool may well borrow the worker
-// pool's label, but nobody gives the masters that of another pool.
+// wantsMasterAndAnother reports whether a selector requires the labels of both master and another pool. No cluster
+// satisfies that: a custom pool may well have the worker pool's label too, but master never has another pool's.
 func wantsMasterAndAnother(selector *metav1.LabelSelector) bool {
 	named := 0
 	for key := range selector.MatchLabels {

@@ -13,7 +13,7 @@ const sigstoreConf = mco.RegistriesDir + "/sigstore-registries.yaml"
 
 // signaturePolicies models the files that say which images may run.
 func (s *registrySync) signaturePolicies() map[string]file {
-	// The requirements are kept by namespace, then by scope. The cluster's own are under "".
+	// The requirements are kept by namespace, then by scope. Cluster-wide ones are under "".
 	requirements := map[string]map[string][]string{"": {}}
 	signed, clusterWide := sets.New[string](), sets.New[string]()
 	allowed, rejected := sets.New(s.allowed...), sets.New(s.rejected...)

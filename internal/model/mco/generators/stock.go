@@ -12,7 +12,7 @@ import (
 
 const stockRegistries = "unqualified-search-registries = ['registry.access.redhat.com', 'docker.io']\n"
 
-// Stock returns the configs with the kubelet.conf and registries.conf that a new cluster has, for want of a real one.
+// Stock returns configs with a new cluster's kubelet.conf and registries.conf, for use when there is no real cluster.
 func Stock(v mco.Version) []mcfgv1.MachineConfig {
 	m := newModel(&change{Input: Input{Version: v}}, nil, mco.StockPools(), nil)
 	var configs []mcfgv1.MachineConfig

@@ -37,7 +37,7 @@ func (m *model) templates() {
 		d.files[mco.UserCABundle] = m.trustBundle(bundles)
 		d.files[mco.PullSecret] = pullSecretFile(m.objects[secretID])
 	}
-	m.cannotTell(ID("ConfigMap", configNamespace, "cloud-provider-config"),
+	m.markUnknown(ID("ConfigMap", configNamespace, "cloud-provider-config"),
 		"goes into the nodes' cloud configuration on some platforms, where a change reboots them")
 }
 
@@ -48,14 +48,14 @@ func (m *model) checkTrustedBundle(bundle object.ID) (deleted bool) {
 	}
 	proxy := clusterID("Proxy")
 	if m.past.objects[bundle] != nil {
-		m.stuck = append(m.stuck, remark{Note: note(bundle,
+		m.stuck = append(m.stuck, conditionalNote{Note: note(bundle,
 			"is deleted while the Proxy trusts it, so the Machine Config Operator degrades; "+
 				"take trustedCA out of the Proxy first")})
 		return true
 	}
 	// Only the bundles in use are read from a cluster.
 	if specOf[configv1.ProxySpec](m, m.past.objects[proxy]).TrustedCA.Name != bundle.Name {
-		m.cannotTell(proxy, "trusts %s, which is not in the files. If the cluster lacks it too, "+
+		m.markUnknown(proxy, "trusts %s, which is not in the files. If the cluster lacks it too, "+
 			"the Machine Config Operator degrades; add it to the files", bundle)
 	}
 	return false
@@ -69,7 +69,7 @@ func (m *model) trustBundle(configMaps []object.ID) file {
 			text := object.StringAt(obj.Object, "data", "ca-bundle.crt")
 			parts, whole = append(parts, text), append(whole, text...)
 		} else if i > 0 {
-			// The proxy names a bundle that is not in sight.
+			// The Proxy names a bundle whose contents are not known.
 			return file{text: predict(parts, id.Name)}
 		}
 	}
@@ -82,7 +82,7 @@ func pullSecretFile(secret *unstructured.Unstructured) file {
 	}
 	const key = ".dockerconfigjson"
 	encoded := object.StringAt(secret.Object, "data", key)
-	// What is not base64 is for the API server to refuse.
+	// Invalid base64 is left for the API server to refuse.
 	data, _ := base64.StdEncoding.DecodeString(encoded)
 	if text, ok, _ := unstructured.NestedString(secret.Object, "stringData", key); ok {
 		data = []byte(text)

@@ -22,8 +22,8 @@ func predictedArguments(inputs ...any) []string {
 	}
 }
 
-// poolsTaking names the pools that would take a config with the labels.
-func (m *model) poolsTaking(labels map[string]string) []string {
+// poolsSelecting names the pools that would select a config with the labels.
+func (m *model) poolsSelecting(labels map[string]string) []string {
 	var names []string
 	for i := range m.pools {
 		if mco.Selects(&m.pools[i], &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Labels: labels}}) {
@@ -39,8 +39,8 @@ const (
 	performancePriority = 20
 )
 
-// performanceProfiles takes any change to a profile's boot settings for one of the kernel's arguments.
-// It returns their configs, by the names of their TuneD profiles.
+// performanceProfiles models any change to a profile's boot settings as a change of kernel arguments. It returns the
+// profiles' configs, by the names of their TuneD profiles.
 func (m *model) performanceProfiles() map[string]*draft {
 	drafts := map[string]*draft{}
 	for _, obj := range m.byKind["PerformanceProfile"] {
@@ -54,8 +54,8 @@ func (m *model) performanceProfiles() map[string]*draft {
 				labels = map[string]string{mco.RoleLabel: role}
 			}
 		}
-		if len(m.poolsTaking(labels)) == 0 {
-			m.cannotTell(id,
+		if len(m.poolsSelecting(labels)) == 0 {
+			m.markUnknown(id,
 				"makes a MachineConfig that no pool selects; check its machineConfigLabel and nodeSelector")
 			continue
 		}
@@ -65,7 +65,7 @@ func (m *model) performanceProfiles() map[string]*draft {
 		if spec.RealTimeKernel.Enabled {
 			d.kernelType = "realtime"
 		}
-		m.warnings = append(m.warnings, remark{config: name,
+		m.warnings = append(m.warnings, conditionalNote{config: name,
 			Note: note(id,
 				"goes into several MachineConfigs that are written one after another, so its nodes may reboot twice")})
 		drafts[performancePrefix+id.Name] = d
@@ -120,9 +120,9 @@ func (m *model) tuned(performance map[string]*draft) {
 		}
 	}
 	slices.SortStableFunc(recommended, func(a, b recommendation) int { return cmp.Compare(a.Priority, b.Priority) })
-	// ahead holds, by pool, the objects whose profile has no boot parameters and displaces those that follow.
+	// ahead holds, by pool, the objects whose profile has no boot parameters but outranks the later recommendations.
 	ahead := map[string][]object.ID{}
-	// settled holds the pools whose nodes an earlier recommendation has taken.
+	// settled holds the pools that an earlier recommendation already matches.
 	settled := map[string]bool{}
 	for _, r := range recommended {
 		if len(r.MachineConfigLabels) == 0 {
@@ -130,22 +130,22 @@ func (m *model) tuned(performance map[string]*draft) {
 		}
 		boot := bootSettings{ids: []object.ID{r.id}, seen: map[string]bool{}}
 		boot.gather(profiles, r.Profile)
-		for _, name := range boot.foreign {
+		for _, name := range boot.undefined {
 			if performance[name] != nil {
 				// Its boot parameters are made of variables, which a profile that includes it can set.
 				boot.setsParameters = boot.setsParameters || boot.setsVariables
 			} else {
-				m.unknown = append(m.unknown, remark{
+				m.unknown = append(m.unknown, conditionalNote{
 					about: boot.ids,
 					Note:  note(r.id, "uses the TuneD profile %s, whose boot parameters are not known", name),
 				})
 			}
 		}
-		pools := m.poolsTaking(r.MachineConfigLabels)
+		pools := m.poolsSelecting(r.MachineConfigLabels)
 		m.displace(performance, r, boot,
 			slices.DeleteFunc(slices.Clone(pools), func(pool string) bool { return settled[pool] }))
 		if len(pools) == 0 && boot.setsParameters {
-			m.unknown = append(m.unknown, remark{about: boot.ids, Note: note(r.id,
+			m.unknown = append(m.unknown, conditionalNote{about: boot.ids, Note: note(r.id,
 				"has boot parameters for machineConfigLabels that no known pool selects; check them, "+
 					"add the MachineConfigPool to the files, or give a snapshot")})
 		}
@@ -166,21 +166,21 @@ func (m *model) tuned(performance map[string]*draft) {
 
 func (m *model) anyReaches(drafts map[string]*draft, pool string) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(drafts)), func(d *draft) bool {
-		return slices.Contains(m.poolsTaking(d.labels), pool)
+		return slices.Contains(m.poolsSelecting(d.labels), pool)
 	})
 }
 
-// displace takes the kernel arguments from each PerformanceProfile that a recommendation comes ahead of and does not
-// include. The pools are those in which it is the first.
+// displace changes the kernel arguments of each PerformanceProfile that a recommendation outranks and does not include.
+// pools lists the pools in which the recommendation is the first match.
 func (m *model) displace(performance map[string]*draft, r recommendation, boot bootSettings, pools []string) {
 	for _, name := range slices.Sorted(maps.Keys(performance)) {
-		shared := slices.ContainsFunc(m.poolsTaking(performance[name].labels), func(pool string) bool {
+		shared := slices.ContainsFunc(m.poolsSelecting(performance[name].labels), func(pool string) bool {
 			return slices.Contains(pools, pool)
 		})
 		if !shared || r.Priority > performancePriority {
 			continue
 		}
-		// One that includes it is an input too, as it keeps the next from displacing it.
+		// A Tuned that includes the profile is a source too, as it keeps later recommendations from displacing it.
 		profile := strings.TrimPrefix(name, performancePrefix)
 		if d := m.draft("50-performance-"+profile, "", boot.ids...); !boot.seen[name] {
 			d.kernelArguments = predictedArguments(d.kernelArguments, "displaced")
@@ -190,7 +190,7 @@ func (m *model) displace(performance map[string]*draft, r recommendation, boot b
 	}
 }
 
-// tunedProfile is what bears on boot parameters in one TuneD profile.
+// tunedProfile holds the parts of one TuneD profile that affect boot parameters.
 type tunedProfile struct {
 	id                              object.ID
 	includes, bootloader, variables []string
@@ -216,14 +216,14 @@ func parseProfile(id object.ID, data string) tunedProfile {
 	return profile
 }
 
-// bootSettings collects from a profile and all that it includes.
+// bootSettings collects the boot settings of a profile and of all the profiles that it includes.
 type bootSettings struct {
 	lines                         []string
 	setsParameters, setsVariables bool
-	// foreign names the included profiles that no object defines.
-	foreign []string
-	ids     []object.ID
-	seen    map[string]bool
+	// undefined names the included profiles that no object defines.
+	undefined []string
+	ids       []object.ID
+	seen      map[string]bool
 }
 
 func (b *bootSettings) gather(profiles map[string]tunedProfile, name string) {
@@ -233,7 +233,7 @@ func (b *bootSettings) gather(profiles map[string]tunedProfile, name string) {
 	b.seen[name] = true
 	profile, ok := profiles[name]
 	if !ok {
-		b.foreign, b.lines = append(b.foreign, name), append(b.lines, name)
+		b.undefined, b.lines = append(b.undefined, name), append(b.lines, name)
 		return
 	}
 	for _, included := range profile.includes {

@@ -2,10 +2,9 @@
 // that generate them, so that a snapshot can be committed and still gives the
 // verdict that the live cluster would.
 //
-// Each value gives way to a stand-in that holds a digest. Equal values get
-// equal stand-ins, and a stand-in is valid wherever its value was and invalid
-// wherever it was not. Restore then puts back whatever the user's own files
-// hold, so that the model compares like with like.
+// Each value is replaced by a stand-in that holds a digest. Equal values get equal stand-ins, and a stand-in is valid
+// wherever its value was and invalid wherever it was not. Restore then puts back whatever the user's own files hold, so
+// that the model compares like with like.
 //
 // Whatever lets Restore confirm a value lets anyone confirm a guess. So the
 // digest of a value that may hold a short secret is sealed: it is made with a
@@ -33,9 +32,9 @@ import (
 
 const (
 	saltSize = 12
-	// These open the stand-in for a verification hash, which has room for hexadecimal digits only.
+	// These are the prefixes of the stand-in for a verification hash, which may contain only hexadecimal digits.
 	hashMarker, sealedHashMarker = "da72d16e", "da725ea1"
-	// comment joins a text that the model reads, with its secrets masked, to the stand-in for the whole.
+	// comment separates a masked text, which the model still reads, from the stand-in for the original text.
 	comment = "\n# "
 )
 
@@ -47,14 +46,14 @@ var (
 
 type redactor struct {
 	salt, key []byte
-	// sealed holds the values that are secret anywhere, as equal values must get equal stand-ins.
+	// sealed holds the values that are secret in any one place. They are sealed everywhere, to keep stand-ins equal.
 	sealed map[string]bool
 	// done remembers stand-ins, as rendered configs repeat nearly all of their values.
 	done map[[2]string]string
 }
 
-// Redact returns the set with stand-ins. The seed must be random, and cannot be had from the result. Without a key it
-// also seals, for good.
+// Redact returns the set with stand-ins in place of its values. The seed must be random, and cannot be derived from the
+// result. If key is nil, the seed is the key, so sealed digests can never be opened.
 func Redact(set Set, seed, key []byte) Set {
 	salt := sha256.Sum256(seed)
 	if key == nil {
@@ -109,7 +108,7 @@ func isEmbeddedIgnition(v value) bool { return strings.Contains(v.place, ".objec
 // embeddedData matches the place of a value in a Secret or ConfigMap that another object holds.
 var embeddedData = regexp.MustCompile(`\.object\.(data|stringData|binaryData)\.`)
 
-// generator drops an object's status, and has stand-ins for proxy URLs, a ConfigMap's data, and any text with a secret.
+// generator drops an object's status, and redacts proxy URLs, a ConfigMap's data, and any text with a secret.
 func (r *redactor) generator(object unstructured.Unstructured) unstructured.Unstructured {
 	object = *object.DeepCopy()
 	cluster.TrimMeta(&object)
@@ -134,7 +133,7 @@ func (r *redactor) generator(object unstructured.Unstructured) unstructured.Unst
 	})
 }
 
-// object has stand-ins for whatever has the name or the shape of a secret, such as an interface's psk.
+// object redacts each value that has the name or the shape of a secret, such as an interface's psk.
 func (r *redactor) object(object unstructured.Unstructured) unstructured.Unstructured {
 	object = *object.DeepCopy()
 	cluster.TrimMeta(&object)
@@ -154,7 +153,7 @@ func (r *redactor) object(object unstructured.Unstructured) unstructured.Unstruc
 	})
 }
 
-// MaskAnnotations gives an object new annotations, in which what has the name or shape of a secret is masked.
+// MaskAnnotations replaces an object's annotations with a copy in which values that look like secrets are masked.
 func MaskAnnotations(object metav1.Object) {
 	annotations := maps.Clone(object.GetAnnotations())
 	for key, text := range annotations {
@@ -190,7 +189,7 @@ func (r *redactor) standIn(key, value string, sealed bool) string {
 	return text
 }
 
-// prefixFor returns what makes a digest exactly as acceptable to Ignition as the value is.
+// prefixFor returns a prefix with which Ignition accepts the digest if, and only if, it accepts the value.
 func prefixFor(key, value string) string {
 	switch key {
 	case "contents":

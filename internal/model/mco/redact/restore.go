@@ -17,18 +17,18 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Known is what the user has in the clear.
+// Known holds the values that the user has in plain text.
 type Known struct {
 	Files, Base Set
 	// Key is the one that sealed the snapshot's digests, or nil.
 	Key []byte
 }
 
-// Assumption is a secret of the user's that may or may not be what the cluster has.
+// Assumption is a secret in the user's files that may or may not equal the cluster's value.
 type Assumption struct {
 	Object object.ID
 	Place  string
-	// Disputed is set if there is a base, but the snapshot shows that the cluster may have left it.
+	// Disputed is set if there is a base, but the snapshot shows that the cluster may have drifted from it.
 	Disputed bool
 }
 
@@ -81,8 +81,8 @@ func (s Set) entries() []entry {
 	return all
 }
 
-// Restore returns the set with every stand-in replaced whose value is known. What stays a stand-in therefore
-// differs from all that is known, unless there is a Assumption about it.
+// Restore returns the set with each stand-in replaced by its value, if that is known. A stand-in that remains therefore
+// differs from every known value, unless there is an Assumption about it.
 func Restore(saved Set, known Known) (Set, []Assumption) {
 	files, base := known.Files.entries(), known.Base.entries()
 	d := &dictionary{
@@ -118,7 +118,7 @@ func Restore(saved Set, known Known) (Set, []Assumption) {
 type dictionary struct {
 	known []entry
 	key   []byte
-	// bySalt holds the known strings by their sums, for digests that have only Salt and Sealed.
+	// bySalt holds the known strings by their sums. Its key is a Digest with only Salt and Sealed set.
 	bySalt map[mco.Digest]map[string]string
 	// assumed holds the values of sealed digests by their sums, if there is no key.
 	assumed map[string]string
@@ -143,42 +143,42 @@ func (d *dictionary) lookUp(text string) string {
 	return d.bySalt[kind][s.Text]
 }
 
-// spot is a value of some size at a place in an object, or in any if id is empty.
-type spot struct {
+// location identifies a value by its object, its path and its size. An empty id matches any object.
+type location struct {
 	id    object.ID
 	place string
 	size  int
 }
 
-func spotOf(e entry) spot { return spotFor(e, len(quote(e.text))) }
+func locationOf(e entry) location { return locationFor(e, len(quote(e.text))) }
 
-// spotFor ignores case, as Ignition does.
-func spotFor(e entry, size int) spot { return spot{e.id, strings.ToLower(e.place), size} }
+// locationFor returns an entry's location. It ignores the case of the path, as Ignition does.
+func locationFor(e entry, size int) location { return location{e.id, strings.ToLower(e.place), size} }
 
-func bySpot(entries []entry) map[spot]string {
-	texts := map[spot]string{}
+func byLocation(entries []entry) map[location]string {
+	texts := map[location]string{}
 	for _, e := range entries {
-		texts[spotOf(e)] = e.text
+		texts[locationOf(e)] = e.text
 	}
 	return texts
 }
 
-// assume takes each sealed value to be what the base has in its place, if that is as long. Failing that it takes the
-// files' value, which is unproven: the plan then shows what happens apart from it.
+// assume guesses the sealed values when there is no key. It uses the base's value at the same path, if the length
+// matches, or else the files' value. The latter is unproven, so the plan shows only the rest of the change.
 func (d *dictionary) assume(saved, files, base []entry) []Assumption {
 	var assumptions []Assumption
-	sums, settled, open := map[string]string{}, map[spot]bool{}, map[spot]bool{}
-	inBase, fromBase := bySpot(base), map[string]bool{}
-	for pass, texts := range []map[spot]string{inBase, bySpot(files)} {
+	sums, settled, open := map[string]string{}, map[location]bool{}, map[location]bool{}
+	inBase, fromBase := byLocation(base), map[string]bool{}
+	for pass, texts := range []map[location]string{inBase, byLocation(files)} {
 		for _, e := range saved {
 			s, _ := parseStandIn(e.text)
-			at := spotFor(e, s.size)
+			at := locationFor(e, s.size)
 			text, fits := texts[at]
 			if !s.Sealed || !fits || settled[at] || pass > 0 && fromBase[s.Text] {
 				continue
 			}
 			settled[at] = true
-			// The snapshot still tells which of its values are equal, and the base must agree.
+			// The snapshot still shows which of its values are equal, and the base must agree with that.
 			agrees := cmp.Or(d.assumed[s.Text], text) == text && cmp.Or(sums[text], s.Text) == s.Text
 			if agrees {
 				d.assumed[s.Text], sums[text], fromBase[s.Text] = text, s.Text, pass == 0
@@ -191,19 +191,19 @@ func (d *dictionary) assume(saved, files, base []entry) []Assumption {
 	// A new secret may repeat one that only the cluster has, in another config, and so change nothing.
 	for _, e := range saved {
 		if s, _ := parseStandIn(e.text); s.Sealed && d.assumed[s.Text] == "" && e.key != kernelArguments {
-			open[spot{place: strings.ToLower(e.place), size: s.size}] = true
+			open[location{place: strings.ToLower(e.place), size: s.size}] = true
 		}
 	}
 	for _, e := range files {
-		if at := spotOf(e); open[spot{place: at.place, size: at.size}] && !settled[at] && inBase[at] != e.text &&
-			sums[e.text] == "" {
+		if at := locationOf(e); open[location{place: at.place, size: at.size}] && !settled[at] &&
+			inBase[at] != e.text && sums[e.text] == "" {
 			assumptions = append(assumptions, Assumption{Object: e.id, Place: e.place})
 		}
 	}
 	return assumptions
 }
 
-// restoreJSON returns nil if there is nothing to restore. A stand-in needs no
+// restoreJSON restores the stand-ins in raw JSON, or returns nil if there are none to restore. A stand-in needs no
 // escapes, so it is found between two quotation marks without parsing.
 func (d *dictionary) restoreJSON(raw []byte) []byte {
 	const shortest, longest = 64, 256

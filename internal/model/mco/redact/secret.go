@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	// secretArgument is wider than the masker, as a kernel argument that it misses stays in the clear.
+	// secretArgument matches more than package mask does, as a kernel argument that it misses is saved in plain text.
 	secretArgument = regexp.MustCompile(`(?i):.*@|passw|secret|token`)
 	// longSalt matches a password hash whose salt is as long as those that tools draw at random.
 	longSalt = regexp.MustCompile(`^\$(?:2[abxy]\$\d+\$.{53}|.*\$([\w./+]{12,})\$[^$]+)$`)
@@ -53,7 +53,7 @@ func isGuessableFile(source string, resource, entry map[string]any) bool {
 	file := &ign.File{Node: ign.Node{Path: path.Clean(textField(entry, "path"))}}
 	file.Contents = ign.Resource{Source: &source, Compression: &compression}
 	if number := field(entry, "mode"); number != nil {
-		mode, _ := json.Number(quote(number)).Int64() // What is no integer counts as 0, which nobody may read.
+		mode, _ := json.Number(quote(number)).Int64() // A mode that is not an integer counts as 0: private.
 		file.Mode = new(int(mode))
 	}
 	data, err := mco.Contents(file)
@@ -79,7 +79,7 @@ func needsNoRedaction(v value) bool {
 	parsed := v.key == "source" && strings.HasPrefix(v.text, "data:") &&
 		path.Clean(textField(v.file, "path")) == mco.RegistriesConf
 	if parsed {
-		// Its mode does not count: without the text, no drain can be ruled out.
+		// Ignore the file's mode: without the text, the plan cannot rule out a drain.
 		return !isGuessableFile(v.text, v.parent, map[string]any{"path": mco.RegistriesConf})
 	}
 	return (v.key == kernelArguments || mask.IsIgnitionStructure(v.key)) && !isGuessable(v)

@@ -15,12 +15,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// Set is what can hold secrets in a cluster or a repository.
+// Set holds the objects of a cluster or a repository that can contain secrets.
 type Set struct {
 	Configs []mcfgv1.MachineConfig
 	// Generators are the objects from which OpenShift writes MachineConfigs.
 	Generators []unstructured.Unstructured
-	// Objects are those of other operators. What is left of their status stays.
+	// Objects are other operators' objects. Their status, which is already trimmed, is kept.
 	Objects []unstructured.Unstructured
 }
 
@@ -31,13 +31,13 @@ type value struct {
 	place string
 	// key is the last field of the path, in lower case.
 	key string
-	// file is the Ignition entry with a path that it is in, and parent the innermost map. Either may be nil.
+	// file is the enclosing Ignition entry that has a path, and parent is the innermost map. Either may be nil.
 	file, parent map[string]any
 }
 
 const kernelArguments = "kernelArguments"
 
-// editConfig returns the config with what edit returns for each string of its Ignition config and kernel arguments.
+// editConfig returns the config with edit applied to each string of its Ignition config and kernel arguments.
 func editConfig(config mcfgv1.MachineConfig, edit func(value) string) mcfgv1.MachineConfig {
 	if mco.HasIgnition(&config) {
 		config.Spec.Config = runtime.RawExtension{Raw: quote(walk(decode(config.Spec.Config.Raw), value{}, edit))}
@@ -87,7 +87,7 @@ func walk(node any, at value, edit func(value) string) any {
 	return node
 }
 
-// field ignores case, as Ignition does.
+// field looks up a key of a map. It ignores case, as Ignition does.
 func field(entry map[string]any, name string) any {
 	if member, ok := entry[name]; ok {
 		return member
@@ -105,7 +105,8 @@ func textField(entry map[string]any, name string) string {
 	return text
 }
 
-// decode keeps numbers as they are written. What is not JSON becomes an empty object, which is as invalid.
+// decode parses JSON and keeps numbers as written. Invalid JSON becomes an empty object, which is also invalid
+// Ignition.
 func decode(raw []byte) any {
 	var tree any
 	decoder := json.NewDecoder(bytes.NewReader(raw))
