@@ -8,7 +8,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// admit does what the API server does with the edit, and reports whether it stands.
+// admit validates the edit as the API server would, and reports whether it is accepted.
 func (c *change) admit(e *edit) bool {
 	if e.After == nil {
 		return true
@@ -25,7 +25,7 @@ func (c *change) admit(e *edit) bool {
 	return len(result.Refused) == 0
 }
 
-// decode fills in typed, and drops from After what its type lacks.
+// decode fills in typed, and drops from After the fields that the Go type lacks.
 func (c *change) decode(e *edit) bool {
 	gvk := e.kind.GVK
 	if e.File.GroupVersionKind().Version != gvk.Version {

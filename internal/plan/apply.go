@@ -14,21 +14,21 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// edit is a model.Edit in the making.
+// edit is a model.Edit with the extra state that is needed to build it.
 type edit struct {
 	model.Edit
-	// kind is nil if no model answers for the object.
+	// kind is nil if no model covers the object.
 	kind *modelledKind
 	// typed is After as its Go type, for a kind that has a field in State.
 	typed any
-	// demands and baseDemands are the parts that File and Base are made of, if ACM policies deliver them.
-	demands, baseDemands demands
+	// policyParts and basePolicyParts are the parts that make up File and Base, if ACM policies deliver them.
+	policyParts, basePolicyParts policyParts
 	// managers is object.Manifest.Managers of File.
 	managers []string
 }
 
-// isRendered reports whether the object is a rendered config. The state has only those in use, so that one's absence
-// means nothing.
+// isRendered reports whether the object is a rendered config. The state has only the rendered configs that are in use,
+// so one that is missing from it may still exist.
 func isRendered(id object.ID) bool {
 	return cluster.MachineConfigs.Includes(id) && strings.HasPrefix(id.Name, "rendered-")
 }
@@ -49,13 +49,13 @@ func (c fileReader) apply(e *edit, earlier []cluster.Applied) {
 		mergePatch(e.After.Object, wanted)
 		return
 	}
-	if e.demands != nil {
+	if e.policyParts != nil {
 		c.applyPolicies(e)
 		return
 	}
 	e.After = e.Live.DeepCopy()
 	for _, path := range c.appliedBefore(e, earlier) {
-		remove(e.After.Object, e.leftOut(path))
+		remove(e.After.Object, e.droppedSection(path))
 	}
 	if cluster.MachineConfigs.Includes(e.ID) && wanted["spec"] != nil {
 		c.replaceSpec(e, wanted)
@@ -63,9 +63,9 @@ func (c fileReader) apply(e *edit, earlier []cluster.Applied) {
 	mergePatch(e.After.Object, wanted)
 }
 
-// leftOut widens a field to the section that the file has dropped with it. The defaults that the API server put in
-// another operator's section go too, and would otherwise keep it switched on.
-func (e *edit) leftOut(path []string) []string {
+// droppedSection returns the outermost section of path that the file no longer has. Removing all of it also removes the
+// defaults that the API server put there, which would otherwise keep another operator's feature switched on.
+func (e *edit) droppedSection(path []string) []string {
 	if e.Place != cluster.InObjects || comesWithCluster(e.Edit) || len(path) == 0 || path[0] != "spec" {
 		return path
 	}
@@ -101,7 +101,7 @@ func (c fileReader) appliedBefore(e *edit, earlier []cluster.Applied) [][]string
 		return operatorManager(a.Manager)
 	})
 	for _, applied := range earlier {
-		// The file's server-side applier is the one that made the object, or else one that owns something in the file.
+		// The file's server-side applier is the manager that created the object, or one that owns a field in the file.
 		maker := len(earlier) == 1 && !comesWithCluster(e.Edit)
 		inFile := func(path []string) bool { return object.Has(e.File.Object, path...) }
 		if applied.Manager == "" || maker || slices.ContainsFunc(applied.Fields, inFile) {
@@ -112,8 +112,8 @@ func (c fileReader) appliedBefore(e *edit, earlier []cluster.Applied) [][]string
 	return slices.CompactFunc(paths, slices.Equal)
 }
 
-// isPatch reports whether a file lacks what its object cannot be without. Whoever applied the whole object would be
-// refused, and anyone else changes only these fields, which is the outcome that disrupts.
+// isPatch reports whether a file is a partial MachineSet, without the required selector. Applying it as a whole object
+// would be refused, so it is assumed to patch only its own fields, which is the outcome that disrupts nodes.
 func isPatch(file *unstructured.Unstructured) bool {
 	return cluster.MachineSets.Includes(object.IDOf(file)) && !object.Has(file.Object, "spec", "selector")
 }
@@ -131,9 +131,8 @@ func operatorManager(name string) bool {
 		strings.HasPrefix(name, "machine-config-") || strings.HasPrefix(name, "managed-resource:")
 }
 
-// replaceSpec takes a MachineConfig's spec as whole. Whether a field that no
-// applier is known to have set survives depends on the tool, and its removal is
-// the outcome that disrupts.
+// replaceSpec makes the file replace a MachineConfig's whole spec. Whether a field with no known applier survives
+// depends on the tool, so the plan assumes the disruptive outcome: that it is removed.
 func (c fileReader) replaceSpec(e *edit, wanted map[string]any) {
 	var stray []string
 	for _, path := range cluster.Fields(e.After.Object) {

@@ -11,15 +11,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// assume makes up the cluster: a stock one to which the base has been applied.
-func (c fileReader) assume(base fileIndex) {
+// assumeCluster builds the state to plan against without a cluster: a stock cluster with the base applied.
+func (c fileReader) assumeCluster(base fileIndex) {
 	past := newChange(Input{
 		State: machineconfig.Stock(c.Version), Version: c.Version, Complete: c.Complete, Now: c.Now.Add(-time.Hour),
 	})
 	past.Assumed, past.Replay, past.Renderer = true, true, c.Renderer
 	fileReader{past}.applyFiles(base, fileIndex{})
 	c.assumeWorstOrder(past)
-	// A fault in what an operator makes of the base is none of this change's.
+	// Keep only the faults in the base's files. Faults in what operators write from them are not caused by this change.
 	faults := past.faults
 	past.forecast()
 	c.Before = past.After
@@ -28,8 +28,9 @@ func (c fileReader) assume(base fileIndex) {
 	}
 }
 
-// assumeWorstOrder dates the base's KubeletConfigs and ContainerRuntimeConfigs. The newest in a pool counts, and files
-// do not show which that is. The change does most if it edits the newest, or repeats an older one under a new name.
+// assumeWorstOrder sets the creation times of the base's KubeletConfigs and ContainerRuntimeConfigs. The newest in a
+// pool wins, and files do not show which that is. So it assumes the most disruptive order: the change edits the newest
+// object, or copies an older one under a new name.
 func (c fileReader) assumeWorstOrder(past *change) {
 	ordered := func(kind string) bool { return kind == "KubeletConfig" || kind == "ContainerRuntimeConfig" }
 	files := slices.DeleteFunc(slices.Clone(c.in.Objects), func(obj object.Manifest) bool {

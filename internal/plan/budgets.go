@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// applyBudgets lets a commit relax the budget that would block it, or bring one that does.
+// applyBudgets applies the change's PodDisruptionBudgets, as a commit can relax or add one that blocks its own drain.
 func (c fileReader) applyBudgets() {
 	if c.EditsBudgets = len(budgetsIn(c.in.Objects))+len(budgetsIn(c.in.Base)) > 0; !c.EditsBudgets {
 		return
@@ -43,11 +43,11 @@ func (c fileReader) applyBudgets() {
 		case !edited[key]:
 			kept = append(kept, budget)
 		case budget.Namespace != "":
-			// One without a namespace would select the pods of all.
+			// A budget without a namespace is skipped, as it would select pods in every namespace.
 			changed = append(changed, budget)
 		}
 	}
-	judgeBudgets(changed, c.Before.Pods)
+	setBudgetStatus(changed, c.Before.Pods)
 	c.After.Budgets = append(kept, changed...)
 }
 
@@ -57,7 +57,7 @@ func budgetsIn(objects []object.Manifest) []object.Manifest {
 	})
 }
 
-// writtenBudget returns what an object makes of the live budget, unless that stays as it is.
+// writtenBudget returns the budget that results from applying obj, and whether it is valid and differs from live.
 func writtenBudget(
 	obj object.Manifest, live policyv1.PodDisruptionBudget,
 ) (budget policyv1.PodDisruptionBudget, changes bool) {
@@ -70,8 +70,8 @@ func writtenBudget(
 	return budget, !refused && !equality.Semantic.DeepEqual(live.Spec, budget.Spec)
 }
 
-// judgeBudgets gives each the status that the disruption controller will report once the selected pods are all healthy.
-func judgeBudgets(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod) {
+// setBudgetStatus gives each budget the status that the disruption controller reports once all its pods are healthy.
+func setBudgetStatus(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod) {
 	index, selected := capacity.New(&cluster.State{Budgets: budgets}), map[*policyv1.PodDisruptionBudget]int{}
 	for i := range pods {
 		for _, budget := range index.Budgets(&pods[i]) {

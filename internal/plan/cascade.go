@@ -20,7 +20,7 @@ func isDefinition(id object.ID) bool {
 	return id.Group == "apiextensions.k8s.io" && id.Kind == "CustomResourceDefinition"
 }
 
-// containerOf returns a name that a namespace shares with its project.
+// containerOf returns a key for a namespace or a CRD, or "". A project has the same key as its namespace.
 func containerOf(obj object.Manifest) string {
 	switch id := object.IDOf(obj.Unstructured); {
 	case id.Name == "":
@@ -51,7 +51,7 @@ func (c fileReader) deletedContainers() map[string]object.Manifest {
 	return deleted
 }
 
-// cascade deletes the modelled objects that go with a namespace or a CRD.
+// cascade deletes the modelled objects that are deleted along with a namespace or a CRD.
 func (c fileReader) cascade() {
 	deleted := c.deletedContainers()
 	if len(deleted) == 0 {
@@ -68,7 +68,7 @@ func (c fileReader) cascade() {
 	for _, id := range c.modelledObjects() {
 		if obj, goes := deletedWith(kindOf(id), id.Namespace); goes {
 			writes = append(writes, model.Write{
-				Cause: model.Edit{ID: obj.ID(), Source: obj.Source()}, Object: outline(id), Delete: true,
+				Cause: model.Edit{ID: obj.ID(), Source: obj.Source()}, Object: stubOf(id), Delete: true,
 			})
 		}
 	}
@@ -83,14 +83,14 @@ func (c fileReader) cascade() {
 	}
 }
 
-// operatorNamespaces holds the usual namespaces of the operators whose removal undoes nothing on nodes, each with the
-// API group of the objects in it that may.
+// operatorNamespaces holds the usual namespaces of the operators whose removal changes nothing on nodes. Each maps to
+// the API group of the objects in it whose deletion may.
 var operatorNamespaces = map[string]string{
 	"openshift-sriov-network-operator": "sriovnetwork.openshift.io", "openshift-nmstate": "nmstate.io",
 }
 
-// knowsContents reports whether cascade sees all that goes with a namespace or a CRD and acts on nodes. The base does
-// not stand in for the cluster here, as what was never in the files goes too.
+// knowsContents reports whether cascade sees every object that affects nodes and is deleted with a namespace or a CRD.
+// The base cannot replace the cluster here, as objects that were never in the files are deleted too.
 func (c fileReader) knowsContents(obj object.Manifest) bool {
 	id, held := obj.ID(), Kinds()
 	group, usual := operatorNamespaces[id.Name]
@@ -112,7 +112,7 @@ func (c fileReader) knowsContents(obj object.Manifest) bool {
 	return len(held) == 0 || !c.Assumed && c.Before.WasRead(held...)
 }
 
-// mayContain reports whether any namespace, or this CRD, can hold objects of the kind with this Unread.Kind.
+// mayContain reports whether a namespace or CRD, given as by containerOf, can contain objects of an unread kind.
 func mayContain(container, readName string) bool {
 	return slices.ContainsFunc(Kinds(), func(kind cluster.Kind) bool {
 		anywhere := kind.Namespaced && kind.Namespace == "" && kind.Place == cluster.InObjects &&
@@ -121,8 +121,8 @@ func mayContain(container, readName string) bool {
 	})
 }
 
-// modelledObjects lists those that the cluster has after the change, but for the MCO's own inputs, which are never
-// judged by their deletion alone: OpenShift cannot run without their namespaces and CRDs.
+// modelledObjects lists the modelled objects that exist after the change. It leaves out the MCO's own inputs: OpenShift
+// cannot run without their namespaces and CRDs, so deleting those is never judged by their contents alone.
 func (c fileReader) modelledObjects() (ids []object.ID) {
 	for i := range c.After.Objects {
 		ids = append(ids, identify(&c.After.Objects[i]))

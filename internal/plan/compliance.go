@@ -12,11 +12,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// demands are the parts that ACM policies give of one object, those that replace it first.
-type demands []object.Manifest
+// policyParts are the definitions that ACM policies give of one object. Those with mustonlyhave come first.
+type policyParts []object.Manifest
 
 // sorted orders the parts by their contents, so that moving a policy changes nothing.
-func (d demands) sorted() demands {
+func (d policyParts) sorted() policyParts {
 	if len(d) < 2 {
 		return d
 	}
@@ -27,25 +27,25 @@ func (d demands) sorted() demands {
 			byDigest[key] = part
 		}
 	}
-	var parts demands
+	var parts policyParts
 	for _, key := range slices.Backward(slices.Sorted(maps.Keys(byDigest))) {
 		parts = append(parts, byDigest[key])
 	}
 	return parts
 }
 
-func (d demands) have(compliance object.Compliance) bool {
+func (d policyParts) have(compliance object.Compliance) bool {
 	return slices.ContainsFunc(d, func(part object.Manifest) bool { return part.Compliance == compliance })
 }
 
-func (d demands) equal(other demands) bool {
+func (d policyParts) equal(other policyParts) bool {
 	return slices.EqualFunc(d, other, func(a, b object.Manifest) bool {
 		return a.Compliance == b.Compliance && object.SameSettings(a.Unstructured, b.Unstructured)
 	})
 }
 
-// whole returns the object that the parts make where there is none, or else one that forbids it.
-func (d demands) whole() object.Manifest {
+// whole returns the object that the parts would create if it did not exist, or a mustnothave part if there is one.
+func (d policyParts) whole() object.Manifest {
 	if i := slices.IndexFunc(d, func(part object.Manifest) bool {
 		return part.Compliance == object.MustNotHave
 	}); i >= 0 {
@@ -56,8 +56,8 @@ func (d demands) whole() object.Manifest {
 	return obj
 }
 
-// enforce returns what config-policy-controller makes of a live object.
-func (d demands) enforce(live *unstructured.Unstructured) *unstructured.Unstructured {
+// enforce returns a live object as it is after config-policy-controller has enforced the parts.
+func (d policyParts) enforce(live *unstructured.Unstructured) *unstructured.Unstructured {
 	for _, part := range d {
 		wanted, now := object.Settings(part.Unstructured), object.Settings(live)
 		if part.Compliance == object.MustOnlyHave {
@@ -65,7 +65,7 @@ func (d demands) enforce(live *unstructured.Unstructured) *unstructured.Unstruct
 		} else {
 			wanted = mergeFields(wanted, now)
 		}
-		// It writes only on a mismatch, and the order of a list is none.
+		// The controller writes only on a mismatch, and ignores the order of lists.
 		if unordered(wanted) == unordered(now) {
 			continue
 		}
@@ -82,7 +82,8 @@ func (d demands) enforce(live *unstructured.Unstructured) *unstructured.Unstruct
 	return live
 }
 
-// replaced adds what survives mustonlyhave: labels and annotations if it lists none, and a pool's rendered config.
+// replaced adds to wanted the live fields that survive mustonlyhave: labels and annotations if the policy lists none,
+// and a pool's rendered config.
 func replaced(wanted, live map[string]any, kind string) map[string]any {
 	kept := [][]string{{"metadata", "labels"}, {"metadata", "annotations"}}
 	if kind == cluster.MachineConfigPools.GVK.Kind {
@@ -97,7 +98,7 @@ func replaced(wanted, live map[string]any, kind string) map[string]any {
 	return wanted
 }
 
-// mergeFields is musthave: live fields stay, and so do live list items without a partner, after the policy's.
+// mergeFields merges as musthave does: live fields stay, and unmatched live list items follow the policy's items.
 func mergeFields(wanted, live map[string]any) map[string]any {
 	merged := make(map[string]any, len(live))
 	maps.Copy(merged, live)
@@ -119,7 +120,7 @@ func mergeValue(wanted, live any) any {
 			break
 		}
 		merged := slices.Clone(items)
-		for i, partner := range partners(items, live) {
+		for i, partner := range matchItems(items, live) {
 			if partner < 0 {
 				merged = append(merged, live[i])
 			} else {
@@ -131,9 +132,9 @@ func mergeValue(wanted, live any) any {
 	return wanted
 }
 
-// partners gives each live item the index of the wanted one that has its name or would not change it, or else -1.
-func partners(wanted, live []any) []int {
-	// Only items that agree on one of these can be partners, which spares comparing all with all.
+// matchItems returns, for each live item, the index of the wanted item that has its name or that it satisfies, or -1.
+func matchItems(wanted, live []any) []int {
+	// Only items that share one of these keys can match, which avoids comparing every pair.
 	keys := func(item any) []string {
 		if _, isMap := item.(map[string]any); !isMap {
 			return []string{"=" + unordered(item)}
@@ -186,7 +187,7 @@ func complies(live, wanted any) bool {
 	case []any:
 		items, _ := live.([]any)
 		held := 0
-		for i, partner := range partners(wanted, items) {
+		for i, partner := range matchItems(wanted, items) {
 			if partner >= 0 && (fieldText(wanted[partner], "name") == "" || complies(items[i], wanted[partner])) {
 				held++
 			}

@@ -15,27 +15,27 @@ import (
 
 // applyPolicies fills in After for an object that policies ask for and the cluster has.
 func (c fileReader) applyPolicies(e *edit) {
-	e.After = e.demands.enforce(e.Live.DeepCopy())
+	e.After = e.policyParts.enforce(e.Live.DeepCopy())
 	switch {
-	case !e.demands.have(object.MustOnlyHave):
+	case !e.policyParts.have(object.MustOnlyHave):
 		c.warnOfLeftovers(*e)
-	case c.Assumed && e.baseDemands.have(object.MustHave) && !e.baseDemands.have(object.MustOnlyHave):
+	case c.Assumed && e.basePolicyParts.have(object.MustHave) && !e.basePolicyParts.have(object.MustOnlyHave):
 		c.Warn("MustOnlyHaveRemoves", e.Source,
 			"%s goes from musthave to mustonlyhave, which also removes whatever earlier commits left in it; "+
 				"give --snapshot to see that", e)
 	}
 }
 
-// checkConflictingPolicies lists as unknown the policies that no one object can satisfy.
+// checkConflictingPolicies marks an object as unknown if its policies contradict each other.
 func (c fileReader) checkConflictingPolicies(e edit) {
-	if len(e.demands) < 2 || e.demands.equal(e.baseDemands) {
+	if len(e.policyParts) < 2 || e.policyParts.equal(e.basePolicyParts) {
 		return
 	}
-	whole := e.demands.whole()
-	for _, part := range e.demands {
+	whole := e.policyParts.whole()
+	for _, part := range e.policyParts {
 		forbids := part.Compliance == object.MustNotHave
 		if forbids != (whole.Compliance == object.MustNotHave) ||
-			!forbids && !object.SameSettings(demands{part}.enforce(whole.Unstructured), whole.Unstructured) {
+			!forbids && !object.SameSettings(policyParts{part}.enforce(whole.Unstructured), whole.Unstructured) {
 			c.MarkUnknown(part.Source(), "%s: another policy for the same clusters asks otherwise, "+
 				"and the two will keep undoing each other; keep one", e)
 			return
@@ -45,7 +45,7 @@ func (c fileReader) checkConflictingPolicies(e edit) {
 
 // forbid makes the edit a deletion, and reports whether there is anything to delete.
 func (c fileReader) forbid(e *edit, obj object.Manifest) bool {
-	if e.Live == nil && !e.baseDemands.have(object.MustNotHave) &&
+	if e.Live == nil && !e.basePolicyParts.have(object.MustNotHave) &&
 		(c.Assumed || e.Place == cluster.Unlisted || e.Place == cluster.InObjects && !c.Before.WasRead(e.kind.Kind)) {
 		c.MarkUnknown(e.Source, "%s is deleted by mustnothave if the cluster has it, which the files do not show", e)
 	}
@@ -53,7 +53,7 @@ func (c fileReader) forbid(e *edit, obj object.Manifest) bool {
 	return e.Live != nil
 }
 
-// warnOfLeftovers tells what musthave keeps that the user has edited or removed.
+// warnOfLeftovers warns of values that the user has edited or removed, but that musthave keeps on the cluster.
 func (c fileReader) warnOfLeftovers(e edit) {
 	if paths := repeatedPaths(e.After); cluster.MachineConfigs.Includes(e.ID) &&
 		len(paths) > len(repeatedPaths(e.Live)) {
@@ -94,8 +94,8 @@ func repeatedPaths(config *unstructured.Unstructured) []string {
 	return repeated
 }
 
-// leftovers names what the base asked for, the file does not, and the result still has. It quotes no value but a name
-// or path.
+// leftovers names the fields that the base set and the file no longer sets, but that the result still has. It quotes no
+// value except a name or path.
 func leftovers(at string, base, file, result any) []string {
 	var left []string
 	switch base := base.(type) {
@@ -108,8 +108,8 @@ func leftovers(at string, base, file, result any) []string {
 	case []any:
 		files, _ := file.([]any)
 		results, _ := result.([]any)
-		inResult := partners(results, base)
-		for i, partner := range partners(files, base) {
+		inResult := matchItems(results, base)
+		for i, partner := range matchItems(files, base) {
 			name := cmp.Or(fieldText(base[i], "name"), fieldText(base[i], "path"))
 			switch {
 			case inResult[i] < 0:

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Kinds whose deletion takes data or other objects with it.
+// Kinds whose deletion also deletes data or other objects.
 var riskyKinds = []string{
 	"Namespace", "Project.project.openshift.io", "CustomResourceDefinition.apiextensions.k8s.io",
 	"PersistentVolume", "PersistentVolumeClaim",
@@ -33,7 +33,7 @@ func NeedsConsentToDelete(obj *unstructured.Unstructured) bool {
 func NeedsConsentToEdit(obj *unstructured.Unstructured) bool {
 	kind := obj.GroupVersionKind().GroupKind()
 	inGroup := func(group string) bool { return kind.Group == group || strings.HasSuffix(kind.Group, "."+group) }
-	// A Secret or ConfigMap beside those that nodes are built from may be what logins or the API's certificate need.
+	// Any Secret or ConfigMap in these namespaces may be needed for logins or for the API server's certificate.
 	setting := (kind.Kind == "Secret" || kind.Kind == "ConfigMap") && InNodeNamespace(obj)
 	return Modelled(obj) || slices.ContainsFunc(consentGroups, inGroup) ||
 		kind.Group == "" && (setting || !HarmlessToApply(obj))

@@ -7,16 +7,16 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// Effect is one kind of disruption in one place. An approval names those that it allows.
+// Effect is one kind of disruption in one place. An approval lists the effects that it allows.
 type Effect struct {
 	Kind Disruption `json:"kind"`
-	// On is a pool, a set or a node, as in "pool/worker", or else the digest of the note that tells of it.
+	// On is a pool, a set or a node, as in "pool/worker", or else the digest of the note that reports it.
 	On string `json:"on"`
 	// Count is how many Machines are deleted.
 	Count int `json:"count,omitempty"`
 }
 
-// disruptions gives the kinds at which a gate stops each action.
+// disruptions maps each action to the kinds of disruption that it counts as for a gate.
 var disruptions = map[model.Action][]Disruption{
 	model.Interrupt: {Drain}, model.Reload: {Drain}, model.Evict: {Drain}, model.Drain: {Drain},
 	model.Reboot: {Reboot, Drain}, model.Reset: {Reboot, Drain},
@@ -27,7 +27,7 @@ var disruptions = map[model.Action][]Disruption{
 // DisruptionsOf returns the kinds that an action counts as.
 func DisruptionsOf(action model.Action) []Disruption { return disruptions[action] }
 
-// Effects lists every disruption that the details of the plan tell of.
+// Effects lists every disruption in the plan.
 func (p Plan) Effects() []Effect {
 	var effects []Effect
 	add := func(applies bool, kind Disruption, on string) {
@@ -41,7 +41,7 @@ func (p Plan) Effects() []Effect {
 		add(pool.Invalid || pool.Unreconcilable || pool.WillDegrade, Degrade, "pool/"+pool.Name)
 	}
 	for _, set := range p.MachineSets {
-		// The nodes are not named where the Machine API chooses which go. They are drained all the same.
+		// If the Machine API chooses which Machines to delete, the nodes are not named, but they are still drained.
 		add(set.Delete > 0 || len(set.Nodes) > 0, Drain, "machineset/"+set.Name)
 		if set.Delete > 0 {
 			effects = append(effects, Effect{Kind: Delete, On: "machineset/" + set.Name, Count: set.Delete})
@@ -72,26 +72,27 @@ func (p Plan) Effects() []Effect {
 	return append(effects, p.harmEffects(len(effects) == 0)...)
 }
 
-// harmEffects returns the effects that only warnings tell of. If nothing else disrupts, a harm of no known kind is
-// unknown.
+// harmEffects returns the effects that only warnings report. If nothing else disrupts, a harmful warning without an
+// action counts as unknown.
 func (p Plan) harmEffects(quiet bool) (effects []Effect) {
 	for _, note := range p.Warnings {
 		for _, kind := range disruptions[note.Action] {
 			effects = append(effects, Effect{Kind: kind, On: digest(note)})
 		}
 	}
-	if i := slices.IndexFunc(p.Warnings, harmsAlone); i >= 0 && quiet && len(effects) == 0 {
+	if i := slices.IndexFunc(p.Warnings, harmfulByItself); i >= 0 && quiet && len(effects) == 0 {
 		return []Effect{{Kind: Unknown, On: digest(p.Warnings[i])}}
 	}
 	return effects
 }
 
-// harmsAlone is false for a harm that only adds to a change which the plan lists, and that may be no disruption.
-func harmsAlone(n Note) bool {
+// harmfulByItself reports whether a warning is a harm in its own right. The excepted codes only qualify a change that
+// the plan already lists, and which may disrupt nothing.
+func harmfulByItself(n Note) bool {
 	return n.Harmful && !slices.Contains([]string{"Paused", "Stalled", "Slowed", "ReplicasAutoscaled"}, n.Code)
 }
 
-// digest leaves the source out, which moves with every comment.
+// digest identifies a note by its message. It omits the source, as adding even a comment changes line numbers.
 func digest(n Note) string { return "note/" + object.Digest(n.Message)[:16] }
 
 // KindsOf returns the kinds of some effects, in the order of AllDisruptions.

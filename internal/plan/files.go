@@ -19,11 +19,11 @@ import (
 // fileReader is the first stage of a change, which turns the files into edits for the models.
 type fileReader struct{ *change }
 
-// readFiles sorts the objects into harmless, unknown and modelled ones, and
-// applies the last to a copy of the cluster.
+// readFiles classifies the objects as harmless, unknown or modelled, and applies the modelled ones to a copy of the
+// cluster.
 func (c fileReader) readFiles() {
 	files, base := c.index(c.in.Objects), c.index(c.in.Base)
-	// An object that is harmless only now has changed, and is not deleted.
+	// An object that was not harmless in the base but is now counts as changed, not as deleted.
 	for _, obj := range c.in.Objects {
 		if id := identify(obj.Unstructured); obj.Compliance == "" && base.present(id) != nil &&
 			files.objects[id].Unstructured == nil {
@@ -33,14 +33,14 @@ func (c fileReader) readFiles() {
 	c.checkSizes(files.objects)
 	c.checkSizes(base.objects)
 	if c.Assumed {
-		c.assume(base)
+		c.assumeCluster(base)
 	} else {
 		c.restoreSecrets(files.objects, base.objects)
 		c.restoreUpstream(base)
 		c.restampIgnition()
-		c.standInForUnread(base)
+		c.assumeUnreadObjects(base)
 	}
-	c.place(files, base)
+	c.inferNamespaces(files, base)
 	c.applyFiles(files, base)
 	c.cascade()
 }
@@ -48,8 +48,8 @@ func (c fileReader) readFiles() {
 // fileIndex holds the objects of the files or of the base that can affect nodes.
 type fileIndex struct {
 	objects map[object.ID]object.Manifest
-	// demands holds the parts of those that ACM policies deliver.
-	demands map[object.ID]demands
+	// policyParts holds the parts of each object that ACM policies deliver.
+	policyParts map[object.ID]policyParts
 }
 
 // present returns an object, unless it is absent or a policy forbids it.
@@ -61,7 +61,7 @@ func (f fileIndex) present(id object.ID) *unstructured.Unstructured {
 }
 
 func (c fileReader) index(objects []object.Manifest) fileIndex {
-	index, asked := map[object.ID]object.Manifest{}, map[object.ID]demands{}
+	index, asked := map[object.ID]object.Manifest{}, map[object.ID]policyParts{}
 	for _, obj := range objects {
 		if c.harmless(obj.Unstructured) || obj.OnlyChecks() {
 			continue
@@ -80,7 +80,7 @@ func (c fileReader) index(objects []object.Manifest) fileIndex {
 			contents, _ := obj.MarshalJSON()
 			id.Name = fmt.Sprintf("@%x", sha256.Sum256(contents))
 		}
-		// Whole objects are the steps of one run, and the last counts.
+		// With Complete, repeats of an object are successive steps of one run, and the last one wins.
 		if other, repeated := index[id]; repeated && !c.Complete {
 			if other.Source() > obj.Source() {
 				other, obj = obj, other
@@ -97,7 +97,7 @@ func (c fileReader) index(objects []object.Manifest) fileIndex {
 		index[id] = obj
 	}
 	for id, parts := range asked {
-		// Policies act on what another tool applies.
+		// Policies are enforced on top of what another tool applies.
 		if applied, ok := index[id]; ok {
 			applied.Compliance = object.MustHave
 			parts = append(parts, applied)
@@ -120,7 +120,7 @@ func (c fileReader) checkSizes(objects map[object.ID]object.Manifest) {
 		if !cluster.MachineConfigs.Includes(id) {
 			continue
 		}
-		// Applying it reports one that does not decode.
+		// A config that does not decode is reported when it is applied.
 		if _, err := objects[id].Into(&config); err == nil {
 			configs = append(configs, config)
 		}
@@ -130,8 +130,8 @@ func (c fileReader) checkSizes(objects map[object.ID]object.Manifest) {
 	}
 }
 
-// standInForUnread takes the cluster to have the base's objects of each operator's kind that was not read.
-func (c fileReader) standInForUnread(base fileIndex) {
+// assumeUnreadObjects assumes that the cluster has the base's objects, for other operators' kinds that were not read.
+func (c fileReader) assumeUnreadObjects(base fileIndex) {
 	state, live := *c.Before, newLiveObjects(c.Before)
 	state.Objects = slices.Clip(state.Objects)
 	for _, id := range slices.SortedFunc(maps.Keys(base.objects), object.ID.Compare) {
@@ -151,8 +151,9 @@ func (c fileReader) applyFiles(files, base fileIndex) {
 	var edits []edit
 	for _, id := range slices.Compact(ids) {
 		e := edit{Edit: model.Edit{ID: id, File: files.present(id), Base: base.present(id)}, kind: kindOf(id)}
-		e.demands, e.baseDemands, e.managers = files.demands[id], base.demands[id], files.objects[id].Managers
-		if e.File == nil && e.Base == nil && e.demands == nil {
+		e.policyParts, e.basePolicyParts, e.managers =
+			files.policyParts[id], base.policyParts[id], files.objects[id].Managers
+		if e.File == nil && e.Base == nil && e.policyParts == nil {
 			continue
 		}
 		obj, inFiles := files.objects[id]
@@ -173,7 +174,7 @@ func (c fileReader) applyFiles(files, base fileIndex) {
 		if obj.Compliance == object.MustNotHave && !c.forbid(&e, obj) {
 			continue
 		}
-		e.sendLiveValues(files.objects[id].Ignored)
+		e.keepIgnoredFields(files.objects[id].Ignored)
 		c.apply(&e, c.Before.Applied[object.Key(e.kind.ReadName(), e.Namespace, e.Name)])
 		if c.admit(&e) {
 			c.count(e)
@@ -190,7 +191,7 @@ func (c fileReader) applyFiles(files, base fileIndex) {
 	}
 }
 
-// record adds admitted edits to the change. One of an object that has an edit already takes that one's place.
+// record adds admitted edits to the change. Each replaces any earlier edit of the same object.
 func (c *change) record(edits []edit) {
 	c.After = withEdits(c.After, edits)
 	all := map[object.ID]model.Edit{}
@@ -213,7 +214,7 @@ func (c fileReader) count(e edit) {
 	default:
 		c.objects.Changed++
 	}
-	// A set's tokens make it differ from the live one at all times.
+	// MachineSets are exempt, as their tokens always make them differ from the live object.
 	if e.Namespace != cluster.MachineNamespace && e.File != nil && object.SameSettings(e.File, e.Base) &&
 		c.Before.WasRead(e.kind.Kind) && !isRendered(e.ID) {
 		how := "the cluster's differs"

@@ -55,7 +55,7 @@ func NewFleet(members []Member) Fleet {
 	return f
 }
 
-// worstFirst ranks disruptions, and words what each means for a cluster.
+// worstFirst ranks disruptions, each with its phrase in the fleet's verdict.
 var worstFirst = []struct {
 	Disruption
 	words string
@@ -89,7 +89,7 @@ func (m Member) severity() int {
 	return untouched
 }
 
-// outcomes words what a plan does, the worst first. A reboot stands for its drain.
+// outcomes describes what a plan does, the worst first. Drains are left out if nodes reboot.
 func (p Plan) outcomes() []string {
 	var words []string
 	kinds := p.Disruptions()
@@ -106,7 +106,7 @@ func (p Plan) outcomes() []string {
 
 const withoutDisruption = "nodes change without disruption"
 
-// pendingEffects returns the effects of the pending plan, if they are not the plan's own.
+// pendingEffects returns the effects of the pending plan, if they differ from the plan's own.
 func (p Plan) pendingEffects() []string {
 	if p.Pending == nil || slices.Equal(p.effects(), p.Pending.Plan.effects()) {
 		return nil

@@ -25,10 +25,10 @@ func InNodeNamespace(obj *unstructured.Unstructured) bool {
 }
 
 // Harmless reports whether an object can be created, changed or deleted without an effect on nodes. It needs no
-// cluster. Where contents decide, an object that has none is not harmless.
+// cluster. For kinds where that depends on the contents, an object without contents is not harmless.
 func Harmless(obj *unstructured.Unstructured) bool { return HarmlessWith(nil, obj) }
 
-// HarmlessWith is Harmless with the kinds that the user has declared. Those cannot be modelled ones.
+// HarmlessWith is Harmless with the kinds that the user has declared. Declaring a modelled kind has no effect.
 func HarmlessWith(declared []string, obj *unstructured.Unstructured) bool {
 	return declaredKinds(declared).harmless(obj)
 }
@@ -41,7 +41,7 @@ func HarmlessToApply(obj *unstructured.Unstructured) bool {
 // declaredKinds are the user's patterns: Kind, Kind.group or *.group.
 type declaredKinds []string
 
-func (d declaredKinds) name(obj *unstructured.Unstructured) bool {
+func (d declaredKinds) includes(obj *unstructured.Unstructured) bool {
 	gvk := obj.GroupVersionKind()
 	return slices.ContainsFunc(d, func(pattern string) bool {
 		kind, group, qualified := strings.Cut(pattern, ".")
@@ -50,11 +50,11 @@ func (d declaredKinds) name(obj *unstructured.Unstructured) bool {
 }
 
 func (d declaredKinds) harmless(obj *unstructured.Unstructured) bool {
-	return d.name(obj) || d.harmlessToApply(obj) && d.cascadingDeletes(obj) == ""
+	return d.includes(obj) || d.harmlessToApply(obj) && d.cascadingDeletes(obj) == ""
 }
 
 func (d declaredKinds) harmlessToApply(obj *unstructured.Unstructured) bool {
-	return d.name(obj) || listedHarmless(obj.GroupVersionKind().GroupKind()) && d.exception(obj) == ""
+	return d.includes(obj) || listedHarmless(obj.GroupVersionKind().GroupKind()) && d.exception(obj) == ""
 }
 
 // whyNotHarmless says why an object of a harmless kind is not harmless itself, or is "".
@@ -76,8 +76,8 @@ func (d declaredKinds) cascadingDeletes(obj *unstructured.Unstructured) string {
 	case "CustomResourceDefinition.apiextensions.k8s.io":
 		_, group, _ := strings.Cut(obj.GetName(), ".")
 		kind := object.StringAt(obj.Object, "spec", "names", "kind")
-		// Without the kind's name, only the user can vouch for all that the group holds.
-		if defined := outline(object.ID{Group: group, Kind: kind}); !d.name(defined) &&
+		// If the CRD does not name its kind, it is harmless only if the user has declared the whole group harmless.
+		if defined := stubOf(object.ID{Group: group, Kind: kind}); !d.includes(defined) &&
 			(kind == "" || !d.harmless(defined)) {
 			return "every object of its kind goes with it; if those leave nodes alone, declare their kind under " +
 				"harmless in .daytwo.yaml"

@@ -23,7 +23,7 @@ const (
 func (d declaredKinds) exception(obj *unstructured.Unstructured) string {
 	spec, _ := obj.Object["spec"].(map[string]any)
 	namespace, name := obj.GetNamespace(), obj.GetName()
-	// Only an outline has no spec at all.
+	// Only a stub from stubOf has no spec at all.
 	bare := spec == nil
 
 	switch kind := obj.GroupVersionKind().GroupKind().String(); kind {
@@ -33,9 +33,9 @@ func (d declaredKinds) exception(obj *unstructured.Unstructured) string {
 		return when(name == anyName || strings.HasSuffix(name, ".openshift.io"),
 			"it defines one of OpenShift's own kinds")
 	case "ConfigMap":
-		// Any one in openshift-config may be the bundle that the Proxy trusts, which the plan works out.
+		// Any ConfigMap in openshift-config may be the bundle that the Proxy trusts, which the plan works out.
 		dashboard := namespace == managedConfigNamespace && obj.GetLabels()["console.openshift.io/dashboard"] == "true"
-		// Whoever applies one that names no namespace chooses it.
+		// A ConfigMap without a namespace could be applied to any, so go by its name.
 		meant := namespace == "" && (name == "user-ca-bundle" || name == "cloud-provider-config")
 		return when(!dashboard && (namespace == anyName || InNodeNamespace(obj) || meant), readByNodeOperators)
 	case "Secret":
@@ -68,7 +68,7 @@ func (d declaredKinds) exception(obj *unstructured.Unstructured) string {
 		return when(bare || len(valuesOf(spec, "taints")) > 0, "it may taint nodes")
 
 	case "Template.template.openshift.io":
-		// It is there to be processed, and its objects applied.
+		// A Template exists to be processed, so its objects count as applied.
 		_, stated := obj.Object["objects"]
 		return when(!stated || slices.ContainsFunc(mapsAt(obj.Object, "objects"), func(fields map[string]any) bool {
 			return !d.harmlessToApply(&unstructured.Unstructured{Object: fields})
@@ -99,7 +99,8 @@ func (d declaredKinds) exception(obj *unstructured.Unstructured) string {
 	return ""
 }
 
-// secretReachesNodes spares the Secrets of openshift-config that hold OAuth settings or serving certificates.
+// secretReachesNodes reports whether a Secret may affect nodes. Those in openshift-config that hold OAuth settings or
+// serving certificates do not.
 func secretReachesNodes(namespace, name string) bool {
 	sensitive := name == anyName || name == "pull-secret" || strings.Contains(name, "ca-bundle") ||
 		strings.HasPrefix(name, "etcd-")
@@ -136,7 +137,8 @@ func (d declaredKinds) externalSecret(spec map[string]any, namespace, name strin
 	return writesSecret(namespace, name)
 }
 
-// harmlessTarget judges a reference with apiVersion, kind, namespace and name, by all that it can stand for.
+// harmlessTarget reports whether every object that a reference (apiVersion, kind, namespace, name) can match is
+// harmless.
 func (d declaredKinds) harmlessTarget(ref map[string]any) bool {
 	fixed := func(field string) string {
 		if text := object.StringAt(ref, field); text != "" && !strings.ContainsAny(text, "{*?") {
@@ -177,7 +179,7 @@ func when(applies bool, reason string) string {
 	return ""
 }
 
-// mapsAt returns the items of a list. One that is not a map is nil, and so of no harmless kind.
+// mapsAt returns the items of a list as maps. Any other item becomes nil, which is never harmless.
 func mapsAt(fields map[string]any, key string) []map[string]any {
 	items, _ := fields[key].([]any)
 	all := make([]map[string]any, len(items))
@@ -187,7 +189,7 @@ func mapsAt(fields map[string]any, key string) []map[string]any {
 	return all
 }
 
-// valuesOf finds a key at any depth.
+// valuesOf returns all values of a key, at any depth.
 func valuesOf(value any, key string) (found []any) {
 	switch value := value.(type) {
 	case map[string]any:

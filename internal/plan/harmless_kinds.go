@@ -41,8 +41,8 @@ var harmlessGroups = strings.Fields(`
 	source.toolkit.fluxcd.io notification.toolkit.fluxcd.io image.toolkit.fluxcd.io
 `)
 
-// harmlessKinds holds the harmless kinds of the groups that have others too. Kinds that deliver other objects, such as
-// an Application, are left out: whoever asks about one has not looked inside it.
+// harmlessKinds holds the harmless kinds of groups that also have other kinds. Carriers, such as an Application, are
+// left out: a carrier that gets this far has not been expanded, so what it delivers is not known.
 var harmlessKinds = map[string]string{
 	"": "ConfigMap Endpoints LimitRange Namespace PersistentVolume PersistentVolumeClaim Pod ReplicationController " +
 		"ResourceQuota Secret Service ServiceAccount",

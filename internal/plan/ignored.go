@@ -2,9 +2,9 @@ package plan
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// sendLiveValues gives the ignored fields of an object that exists the cluster's values, as Argo CD does before it
-// syncs.
-func (e *edit) sendLiveValues(ignored [][]string) {
+// keepIgnoredFields copies the live values of an existing object's ignored fields into File and Base, as Argo CD does
+// before it syncs.
+func (e *edit) keepIgnoredFields(ignored [][]string) {
 	if len(ignored) == 0 || e.Live == nil {
 		return
 	}

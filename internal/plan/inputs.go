@@ -11,7 +11,7 @@ import (
 )
 
 // FeedsOperator reports whether a harmless object, which may be nil, can reach nodes through another that names it.
-// Only a plan against the cluster tells whether it does.
+// Only a plan against the cluster can determine whether it does.
 func FeedsOperator(obj *unstructured.Unstructured) bool {
 	return hosted.IsNodeConfig(obj) || drivers.MayRead(obj) || kernelmodules.MayRead(obj) || olm.IsCatalog(obj) ||
 		nodes.IsFeatureRule(obj)

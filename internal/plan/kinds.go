@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// modelledKind is a kind, and the model that answers for it.
+// modelledKind is a kind, and the model that covers it.
 type modelledKind struct {
 	cluster.Kind
 	model model.Model
@@ -32,7 +32,7 @@ var modelledKinds = sync.OnceValue(func() map[schema.GroupKind]*modelledKind {
 	return all
 })
 
-// Kinds returns all that a plan reads of a cluster, each kind once.
+// Kinds returns the kinds that a plan reads from a cluster, each once.
 func Kinds() []cluster.Kind { return slices.Clone(readKinds()) }
 
 var readKinds = sync.OnceValue(func() []cluster.Kind {
@@ -49,7 +49,7 @@ var readKinds = sync.OnceValue(func() []cluster.Kind {
 	})
 })
 
-// kindOf returns the kind of an object that a model answers for, or nil.
+// kindOf returns the modelled kind of an object, or nil if no model covers it.
 func kindOf(id object.ID) *modelledKind {
 	if kind := modelledKinds()[schema.GroupKind{Group: id.Group, Kind: id.Kind}]; kind != nil && kind.Includes(id) {
 		return kind
@@ -57,7 +57,7 @@ func kindOf(id object.ID) *modelledKind {
 	return nil
 }
 
-// Modelled reports whether the plan can tell what an object does to nodes.
+// Modelled reports whether the plan can predict what an object does to nodes.
 func Modelled(obj *unstructured.Unstructured) bool {
 	kind := kindOf(object.IDOf(obj))
 	return kind != nil && !kind.MostlyHarmless
@@ -71,7 +71,7 @@ func ApplyOrderOf(obj *unstructured.Unstructured) cluster.ApplyOrder {
 	return cluster.Anytime
 }
 
-// identify returns what makes two documents the same object.
+// identify returns the ID by which two documents count as the same object.
 func identify(obj *unstructured.Unstructured) object.ID {
 	id := object.IDOf(obj)
 	if kind := kindOf(id); kind != nil {

@@ -12,7 +12,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// change is one run of Make.
+// change holds the state of one run of Make.
 type change struct {
 	in Input
 	model.Change
@@ -26,12 +26,12 @@ type change struct {
 func Make(in Input) Plan {
 	c := newChange(in)
 	fileReader{c}.readFiles()
-	c.unseenParts()
+	c.checkUnseenParts()
 	if len(c.faults) > 0 {
 		return c.finish(c.plan())
 	}
 	c.forecast()
-	c.unread()
+	c.checkUnreadKinds()
 	p := c.plan()
 	c.checkSnapshot(&p)
 	p.Timings = c.timings(p)
@@ -54,7 +54,7 @@ func newChange(in Input) *change {
 	return c
 }
 
-// forecast asks each model in turn.
+// forecast runs each model in turn, and passes what it writes on to the later ones.
 func (c *change) forecast() {
 	for i, m := range models {
 		c.Earlier = c.Result
@@ -71,7 +71,7 @@ func (c *change) fault(source, format string, args ...any) {
 	c.faults = append(c.faults, c.Unknown[len(c.Unknown)-1])
 }
 
-// plan returns what has been found.
+// plan builds a Plan from the results so far.
 func (c *change) plan() Plan {
 	p := Plan{
 		Cluster: Cluster{
@@ -88,7 +88,7 @@ func (c *change) plan() Plan {
 	return p
 }
 
-// finish puts a plan in order, masks it, and gives its verdict.
+// finish sorts a plan's lists, masks secrets, and sets the verdict.
 func (c *change) finish(p Plan) Plan {
 	for _, notes := range []*[]Note{&p.Refused, &p.Warnings, &p.Unknown, &p.Faults} {
 		*notes = c.tidy(*notes)

@@ -28,8 +28,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/workloads"
 )
 
-// models lists all that acts on nodes. Each sees what those before it write, so operators that work through the Machine
-// API or the Machine Config Operator stand above them, and those that select nodes below all that relabel them.
+// models lists every model, in the order in which they run. Each sees what earlier ones write. So operators that work
+// through the Machine API or the MCO come before those two, and models that select nodes come after all that relabel
+// nodes.
 var models = []model.Model{
 	nodes.Model{},
 	scheduler.Model{},

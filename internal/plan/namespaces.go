@@ -8,9 +8,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// place gives each object of another operator that names no namespace that of the cluster's only one of its name.
-// Whoever applies it chooses the namespace.
-func (c fileReader) place(files, base fileIndex) {
+// inferNamespaces handles other operators' objects that name no namespace, and so could be applied to any. Each gets
+// the namespace of the live object with the same kind and name, if there is exactly one.
+func (c fileReader) inferNamespaces(files, base fileIndex) {
 	namespaces := map[object.ID][]string{}
 	for i := range c.Before.Objects {
 		id := identify(&c.Before.Objects[i])
@@ -35,12 +35,12 @@ func (c fileReader) place(files, base fileIndex) {
 	}
 }
 
-// move files an object under another identity, unless that is taken.
+// move stores an object under another ID, unless that ID is in use.
 func (f fileIndex) move(from, to object.ID) {
 	if _, taken := f.objects[to]; taken {
 		return
 	}
-	f.objects[to], f.demands[to] = f.objects[from], f.demands[from]
+	f.objects[to], f.policyParts[to] = f.objects[from], f.policyParts[from]
 	delete(f.objects, from)
-	delete(f.demands, from)
+	delete(f.policyParts, from)
 }

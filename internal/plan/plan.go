@@ -14,7 +14,7 @@ import (
 
 // Input is a cluster and a change to it. Make modifies none of it.
 type Input struct {
-	// State is the cluster. If it is nil, the nodes are taken to run Base, in the stock pools.
+	// State is the cluster. If it is nil, the nodes are assumed to run Base, in the stock pools.
 	State *cluster.State
 	// TakenAt is set if State comes from a snapshot.
 	TakenAt time.Time
@@ -29,7 +29,7 @@ type Input struct {
 	Untouched bool
 	// BaseTime is when the base was committed, if that is known.
 	BaseTime time.Time
-	// HasBase tells an empty base from none.
+	// HasBase distinguishes an empty base from no base.
 	HasBase bool
 	// Complete says that Objects are whole, like the results of a dry run, and replace the live ones.
 	Complete bool
@@ -45,7 +45,7 @@ type Input struct {
 	Secrets *mask.Secrets
 	Now     time.Time
 
-	// whatIf is set for the further plans that one plan makes. They leave the check of the cluster's renders to it.
+	// whatIf is set for the extra plans that Make runs internally. They skip the check of the cluster's renders.
 	whatIf bool
 }
 
@@ -63,7 +63,7 @@ type Plan struct {
 	Timings []Timing `json:"timings,omitempty"`
 	// Upgrade is set if the cluster is asked to go to another release.
 	Upgrade *model.Upgrade `json:"upgrade,omitempty"`
-	// Evicted names the nodes that lose pods without an update, as to a NoExecute taint.
+	// Evicted names the nodes that lose pods without an update, such as through a NoExecute taint.
 	Evicted []string `json:"evicted"`
 	// DeletedNodes names the Node objects that the change itself deletes.
 	DeletedNodes []string `json:"deletedNodes"`
@@ -142,5 +142,5 @@ var AllDisruptions = []Disruption{Reboot, Drain, Degrade, Delete, Unknown}
 // Disruptions returns the kinds that apply, in the order of AllDisruptions.
 func (p Plan) Disruptions() []Disruption { return KindsOf(p.Effects()) }
 
-// Quiet reports whether the change does nothing to nodes and draws no remark.
+// Quiet reports whether the change does nothing to nodes, and has no warnings and no pending plan.
 func (p Plan) Quiet() bool { return len(p.effects()) == 0 && len(p.Warnings) == 0 && p.Pending == nil }

@@ -88,7 +88,7 @@ func maskedStatus(status machinev1.MachineStatus) machinev1.MachineStatus {
 	return status
 }
 
-// maskAnnotations returns shallow copies, with annotations of their own.
+// maskAnnotations returns shallow copies of the objects, with masked annotations.
 func maskAnnotations[T any, P interface {
 	*T
 	metav1.Object
@@ -100,7 +100,7 @@ func maskAnnotations[T any, P interface {
 	return objects
 }
 
-// restoreSecrets puts back each digest whose value is in the user's files, so that equal things compare equal.
+// restoreSecrets replaces each digest with its value if the user's files have it, so that equal values compare equal.
 func (c fileReader) restoreSecrets(files, base map[object.ID]object.Manifest) {
 	saved := redact.Set{Configs: c.Before.MachineConfigs, Generators: c.Before.Generators, Objects: c.Before.Objects}
 	if !saved.IsRedacted() {
@@ -123,7 +123,7 @@ func (c fileReader) restoreSecrets(files, base map[object.ID]object.Manifest) {
 	}
 }
 
-// restoreUpstream takes the update service, which no snapshot has, from the base.
+// restoreUpstream copies the ClusterVersion's spec.upstream from the base, as snapshots leave it out.
 func (c fileReader) restoreUpstream(base fileIndex) {
 	file := base.present(cluster.ClusterVersions.ID("", cluster.ClusterVersions.Name))
 	if file == nil || c.in.TakenAt.IsZero() || c.Before.ClusterVersion == nil {

@@ -16,14 +16,14 @@ import (
 // deliveryDelay is how long a commit is given to reach the cluster.
 const deliveryDelay = 15 * time.Minute
 
-// checkSnapshot is for a snapshot that has an object of the change otherwise than the base. Either
-// may be what the cluster has now, and from the wrong one a revert looks like no change. So the
-// change is also planned from the cluster as the base would have left it, and the worse outcome counts.
+// checkSnapshot handles a snapshot in which a changed object differs from the base. Either may be what the cluster has
+// now, and compared with the wrong one a revert looks like no change. So the change is also planned against the cluster
+// as the base would have left it, and the worse outcome counts.
 func (c *change) checkSnapshot(p *Plan) {
 	if c.Assumed || c.in.TakenAt.IsZero() || !c.objects.DeletionsChecked {
 		return
 	}
-	past := newChange(c.backToBase())
+	past := newChange(c.revertInput())
 	fileReader{past}.readFiles()
 	var strays []string
 	for _, e := range past.Edits {
@@ -42,21 +42,21 @@ func (c *change) checkSnapshot(p *Plan) {
 			"the snapshot differs from the base in "+objects+
 				", and what the base did is not known; take a new snapshot")
 	}
-	if p.takeWorse(Make(in)) {
+	if p.mergeWorse(Make(in)) {
 		p.AddWarning(Note{Code: "SnapshotMayBeStale", Message: "the snapshot differs from the base in " + objects +
 			". The base may have been applied since, so the worse outcome is shown; take a new snapshot, " +
 			"or plan against the cluster"})
 	}
 }
 
-// backToBase returns the change, taken back, as one to the snapshot.
-func (c *change) backToBase() Input {
-	// A snapshot that is well newer than the base has seen the base's removals. What it has
-	// besides was never in the files, and a change that adds it puts it under Git as it is.
+// revertInput returns the input that resets the changed objects in the snapshot to the base.
+func (c *change) revertInput() Input {
+	// A snapshot taken well after the base already reflects the base's deletions. Any extra object in it was never in
+	// the files, so a change that adds that object only brings it under Git.
 	mayLackRemovals := c.in.BaseTime.IsZero() || c.in.BaseTime.Add(deliveryDelay).After(c.in.TakenAt)
 	touched, removable := map[object.ID]bool{}, map[object.ID]bool{}
 	for _, e := range c.Edits {
-		// The base stands in for an object that is never read.
+		// For a kind that is never read, Live is the base itself, so there is nothing to reset.
 		if !object.SameSettings(e.File, e.Base) && e.By == "" && e.Live != e.Base && !isRendered(e.ID) &&
 			c.Before.WasRead(kindOf(e.ID).Kind) {
 			// One of the two may name no namespace.
@@ -81,7 +81,7 @@ func (c *change) backToBase() Input {
 func (c *change) finalState() *cluster.State {
 	c.forecast()
 	c.Earlier = c.Result
-	// Nodes take their config before any of them goes.
+	// Settle in reverse order, so that nodes get their new config before any of them is deleted.
 	for _, m := range slices.Backward(models) {
 		if settler, ok := m.(model.Settler); ok {
 			c.After = settler.Settle(c.Change)
@@ -90,14 +90,14 @@ func (c *change) finalState() *cluster.State {
 	return c.After
 }
 
-// takeWorse adds whatever in another plan of the same change is worse, and reports whether anything was.
-func (p *Plan) takeWorse(other Plan) (worse bool) {
+// mergeWorse merges in the worse outcomes from another plan of the same change, and reports whether there were any.
+func (p *Plan) mergeWorse(other Plan) (worse bool) {
 	for _, pool := range other.Pools {
 		i := slices.IndexFunc(p.Pools, func(own Pool) bool { return own.Name == pool.Name })
 		if i < 0 {
 			i, p.Pools = len(p.Pools), append(p.Pools, Pool{})
 		}
-		worse = takeWorsePool(&p.Pools[i], pool) || worse
+		worse = mergeWorsePool(&p.Pools[i], pool) || worse
 	}
 	slices.SortFunc(p.Pools, func(a, b Pool) int { return cmp.Compare(a.Name, b.Name) })
 	for _, set := range other.MachineSets {
@@ -133,8 +133,8 @@ func (p *Plan) takeWorse(other Plan) (worse bool) {
 	return worse
 }
 
-// takeWorsePool keeps the rollout that disrupts more, and the failures of both.
-func takeWorsePool(p *Pool, other Pool) bool {
+// mergeWorsePool keeps the rollout that disrupts more, and the failures of both.
+func mergeWorsePool(p *Pool, other Pool) bool {
 	own := *p
 	harsher := own.Name == "" || slices.Compare(poolHarm(other), poolHarm(own)) > 0
 	if harsher {
@@ -146,7 +146,7 @@ func takeWorsePool(p *Pool, other Pool) bool {
 		p.WillDegrade != own.WillDegrade
 }
 
-// poolHarm ranks rollouts, by its first element and then the next.
+// poolHarm returns a key for slices.Compare that ranks rollouts by how much they disrupt.
 func poolHarm(p Pool) []int {
 	nodesIf := func(applies bool) int {
 		if applies {

@@ -20,7 +20,7 @@ import (
 
 // store moves the objects of one kind between a State and their unstructured form.
 type store interface {
-	// empty returns a pointer to decode one into.
+	// empty returns a pointer to a new object of the kind, to decode into.
 	empty() any
 	// all returns the state's objects by name.
 	all(*cluster.State) map[string]any
@@ -28,7 +28,7 @@ type store interface {
 	put(state *cluster.State, objects map[string]any)
 }
 
-// stores has one for each modelled kind with a field in State.
+// stores has an entry for each modelled kind with a field in State.
 var stores = map[schema.GroupVersionKind]store{
 	cluster.MachineConfigs.GVK: many(func(s *cluster.State) *[]mcfgv1.MachineConfig { return &s.MachineConfigs }),
 	cluster.MachineConfigPools.GVK: many(func(s *cluster.State) *[]mcfgv1.MachineConfigPool {
@@ -56,7 +56,7 @@ var stores = map[schema.GroupVersionKind]store{
 	}),
 }
 
-// untyped converts an object of a kind. Nil stays nil.
+// untyped converts a typed object to its unstructured form. Nil stays nil.
 func untyped(gvk schema.GroupVersionKind, typed any) (*unstructured.Unstructured, error) {
 	if typed == nil {
 		return nil, nil

@@ -21,12 +21,12 @@ type Timing struct {
 	// Policy names the RolloutPolicy that will hold the change, and WaitsFor says until when.
 	Policy   string `json:"policy,omitempty"`
 	WaitsFor string `json:"waitsFor,omitempty"`
-	// Estimate is absent without a cluster. Measured is set if it rests on this cluster's own node times.
+	// Estimate is absent without a cluster. Measured is set if it is based on update times from this cluster.
 	Estimate string `json:"estimate,omitempty"`
 	Measured bool   `json:"measured"`
 }
 
-// timings covers the pools that a policy holds, and those whose nodes have been timed.
+// timings returns a Timing for each pool that a RolloutPolicy holds, or whose node updates have been measured.
 func (c *change) timings(p Plan) (timings []Timing) {
 	add := func(ref rollout.Ref, work rollout.Work, measured bool, beyond func(limit string) bool) {
 		t := Timing{Pool: string(ref), Measured: measured}
@@ -48,7 +48,7 @@ func (c *change) timings(p Plan) (timings []Timing) {
 			timings = append(timings, t)
 		}
 	}
-	// One that cannot be read costs only the measured times.
+	// If the record cannot be read, only the measured times are lost.
 	record, _ := rollout.Read(c.Before.RolloutRecord)
 	before, pools := object.ByName(c.Before.MachineConfigPools), object.ByName(c.After.MachineConfigPools)
 	for _, planned := range p.Pools {
@@ -57,8 +57,8 @@ func (c *change) timings(p Plan) (timings []Timing) {
 			continue
 		}
 		nodeTime, measured := record.NodeTime(planned.Name, rollout.ActionOf(planned.Reboot, planned.Drain))
-		// The guard sees no write for nodes that a label brings to the pool, and lets an upgrade through the control
-		// plane.
+		// The guard does not hold nodes that a label moves into the pool, as the pool itself is not written. Nor does
+		// it hold the control plane during an upgrade.
 		relabelled := onlyMoves(planned) && before[pool.Name] != nil &&
 			equality.Semantic.DeepEqual(before[pool.Name].Spec.NodeSelector, pool.Spec.NodeSelector)
 		passes := planned.OnlyNew || relabelled && !rollout.PausedByGuard(pool) ||
@@ -89,8 +89,8 @@ func onlyMoves(pool Pool) bool {
 	return moved > 0 && moved >= len(pool.Nodes)
 }
 
-// replaced counts the Machines that a WorkerPool's sets lose and make again, with those of its handover,
-// and apart from them those that it gives up for others.
+// replaced counts in n the Machines that a WorkerPool's sets delete and recreate, plus those that its handover retires.
+// exchanged counts the Machines that it deletes in favour of Machines in another set.
 func (c *change) replaced(p Plan, pool *v1alpha1.WorkerPool) (n, exchanged int) {
 	sets := object.ByName(c.Before.MachineSets)
 	for _, planned := range p.MachineSets {

@@ -11,14 +11,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// sameUnmodelled reports whether the change leaves alone an object of which only the base is known.
+// sameUnmodelled reports whether an unmodelled object is unchanged. It compares with the base, as no live one is read.
 func (c fileReader) sameUnmodelled(e edit) bool {
 	switch {
-	case e.demands == nil:
+	case e.policyParts == nil:
 		return object.SameSettings(e.File, e.Base)
-	case e.demands.equal(e.baseDemands):
+	case e.policyParts.equal(e.basePolicyParts):
 		return true
-	case e.File == nil || e.Base == nil || e.demands.have(object.MustOnlyHave):
+	case e.File == nil || e.Base == nil || e.policyParts.have(object.MustOnlyHave):
 		return false
 	}
 	e.Live = e.Base
@@ -32,7 +32,7 @@ var nodeGroups = []string{
 	"sriovnetwork.openshift.io", "nmstate.io",
 }
 
-// notModelled says how to settle a kind that daytwo does not know.
+// notModelled returns the message for a kind that daytwo does not model, with how to declare it harmless.
 func notModelled(kind schema.GroupKind) string {
 	const what = "its effect on nodes is not modelled"
 	switch {
@@ -62,7 +62,7 @@ func (c fileReader) unmodelled(obj object.Manifest, e edit) {
 		c.objects.Unchanged++
 		return
 	case e.File == nil && c.knowsContents(obj):
-		// The plan goes on to delete what it holds.
+		// cascade plans the deletion of its contents.
 		c.objects.Deleted++
 		return
 	case e.File == nil && kind.String() == "Patch.redhatcop.redhat.io":

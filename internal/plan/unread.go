@@ -9,17 +9,17 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// unread lists as unknown each refused read that bears on this change.
-func (c *change) unread() {
+// checkUnreadKinds marks as unknown each kind that could not be read and that this change depends on.
+func (c *change) checkUnreadKinds() {
 	for _, read := range c.Before.Unread {
-		if missing := c.needed(read.Kind); missing != "" {
+		if missing := c.unknownWithout(read.Kind); missing != "" {
 			c.MarkUnknown("", "%s: %s", missing, read.Why())
 		}
 	}
 }
 
-// needed says what cannot be known without the kind, or returns "" if this change does not need it.
-func (c *change) needed(kind string) string {
+// unknownWithout says what cannot be known without the kind, or returns "" if this change does not need it.
+func (c *change) unknownWithout(kind string) string {
 	edited := func(kinds ...string) bool {
 		return slices.ContainsFunc(c.Edits, func(e model.Edit) bool { return slices.Contains(kinds, e.Kind) })
 	}

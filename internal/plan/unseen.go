@@ -19,11 +19,11 @@ type Pending struct {
 	Plan      Plan   `json:"plan"`
 }
 
-// unseenParts lists what the change alters out of sight, unless all that it can hold is harmless.
-func (c *change) unseenParts() {
+// checkUnseenParts marks as unknown each changed part that cannot be read, unless it can only yield harmless objects.
+func (c *change) checkUnseenParts() {
 	for _, part := range c.in.Unseen {
 		if part.AffectedIDs == nil || slices.ContainsFunc(part.AffectedIDs, func(id object.ID) bool {
-			return !c.harmless(outline(widest(id)))
+			return !c.harmless(stubOf(withWildcards(id)))
 		}) {
 			c.MarkUnknown(part.Source, "%s: %s", part.Name, part.Reason)
 		}
@@ -33,16 +33,16 @@ func (c *change) unseenParts() {
 	}
 }
 
-// widest lets an identity whose name is not known stand for every object that it can be.
-func widest(id object.ID) object.ID {
+// withWildcards fills in wildcards for an ID whose name is not known, so that it covers every object that it could be.
+func withWildcards(id object.ID) object.ID {
 	if id.Name == "" {
 		id.Name, id.Namespace = anyName, cmp.Or(id.Namespace, anyName)
 	}
 	return id
 }
 
-// outline returns an object with nothing but its identity.
-func outline(id object.ID) *unstructured.Unstructured {
+// stubOf returns an object with nothing but its identity.
+func stubOf(id object.ID) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(schema.GroupVersionKind{Group: id.Group, Version: "v1", Kind: id.Kind})
 	obj.SetNamespace(id.Namespace)
@@ -50,7 +50,7 @@ func outline(id object.ID) *unstructured.Unstructured {
 	return obj
 }
 
-// WithPending adds the plan for a later state, if that does anything more. Gates do not count it.
+// WithPending adds the plan for a later state, if it has other effects or warnings. Gates do not count it.
 func (p Plan) WithPending(condition string, later Plan) Plan {
 	if slices.Equal(p.effects(), later.effects()) && slices.Equal(p.Warnings, later.Warnings) {
 		return p

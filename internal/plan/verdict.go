@@ -58,7 +58,7 @@ func (p Plan) effects() []string {
 	return effects
 }
 
-// operatorEffects words each kind of object that acts in one way, the worst first.
+// operatorEffects summarises other operators' effects, grouped by object kind and action, the worst first.
 func (p Plan) operatorEffects() []string {
 	type key struct {
 		kind   string
@@ -81,7 +81,7 @@ func (p Plan) operatorEffects() []string {
 	return words
 }
 
-// AddUnknown adds to a finished plan something that its maker cannot judge. The message must hold no secret.
+// AddUnknown adds an unknown to a finished plan, and updates the verdict. The message must contain no secret.
 func (p *Plan) AddUnknown(source, message string) {
 	p.Unknown = append(slices.Clip(p.Unknown), Note{Source: source, Message: message})
 	p.Verdict = p.verdict()
@@ -98,5 +98,5 @@ func (p Plan) AffectedPools() []Pool {
 	return pools
 }
 
-// reachesNodes is false for a pool that is known to have no node to update.
+// reachesNodes reports whether the pool may have nodes to update. Without a cluster it is assumed to.
 func (p Plan) reachesNodes(pool Pool) bool { return len(pool.Nodes) > 0 || p.Cluster.Assumed }

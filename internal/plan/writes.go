@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// write carries out what an operator writes, so that the later models see it as they see the files.
+// write applies an operator's writes as edits, so that the later models see them like changes in the files.
 func (c *change) write(writes []model.Write, later []model.Model) {
 	if len(writes) == 0 {
 		return
@@ -59,7 +59,7 @@ func (c *change) editSoFar(id object.ID, kind *modelledKind, live liveObjects) e
 	return e
 }
 
-// written returns the edit with a write on top. A patch keeps all else that the edit does.
+// written returns the edit with a write applied on top. A patch keeps the rest of the edit.
 func (c *change) written(e edit, w model.Write, by string) edit {
 	current := e.After
 	patches := w.Patch && !w.Delete && current != nil

@@ -39,9 +39,9 @@ type Case struct {
 	// Want is the verdict with the cluster and with its snapshot, and Bare the one from files alone. Either may be left
 	// out.
 	Want, Bare string
-	// Nodes, if set, lists all that operators reach on the cluster. Says is in one of the plans.
+	// Nodes, if set, lists all the nodes that operators affect. Says is a text that one of the plans must contain.
 	Nodes, Says string
-	// Secret is in the objects, and neither in the snapshot nor in a plan.
+	// Secret is a text in the objects that must appear in neither the snapshot nor a plan.
 	Secret string
 }
 

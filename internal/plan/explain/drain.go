@@ -26,7 +26,7 @@ import (
 var reportedPod = regexp.MustCompile(
 	`error when (?:evicting pods/|waiting for pod )"([^"]+)" (?:-n|in namespace) "([^"]+)"`)
 
-// drainCause says what keeps a drain from ending. Level is the least that it is.
+// drainCause explains why a drain has not finished. The result is at least as urgent as level.
 func (q *diagnoser) drainCause(node *corev1.Node, began time.Time, level Level) *Cause {
 	cause := newCause(level, "Draining", "node %s has been draining%s", node.Name, since(began))
 	blockers := q.budgetCauses(node, began)
@@ -36,7 +36,7 @@ func (q *diagnoser) drainCause(node *corev1.Node, began time.Time, level Level) 
 	if cause.because(blockers...); len(cause.Causes) > 0 {
 		return cause
 	}
-	overdue := level == Problem || q.after(began, stepTimeout, Working) == Problem
+	overdue := level == Problem || q.levelAfter(began, stepTimeout, Working) == Problem
 	report := q.nodeReport(node, evidence.Drained)
 	if reported := q.reportedPods(report, overdue); reported != nil {
 		return cause.because(reported)
@@ -58,7 +58,8 @@ func (q *diagnoser) drainCause(node *corev1.Node, began time.Time, level Level) 
 	return cause.because(unknown.remedy("Read the controller's log, which names the pods", controllerLog()))
 }
 
-// reportedPods takes the MCO's word for the pods that could not be read, as a must-gather has none of users'.
+// reportedPods names the pods from the MCO's drain error when pods could not be read, as in a must-gather, which has no
+// user pods.
 func (q *diagnoser) reportedPods(report string, overdue bool) *Cause {
 	matches := reportedPod.FindAllStringSubmatch(report, -1)
 	if len(matches) == 0 || q.wasRead("Pod", "PodDisruptionBudget") {
@@ -110,7 +111,7 @@ func (q *diagnoser) budgetCause(budget *policyv1.PodDisruptionBudget, pods []*co
 			all[0].Name, all[1].Name)
 		for _, one := range slices.Backward(all) {
 			if !isManaged(one) {
-				return cause.remedy("Narrow the selector of one of them"+q.inGit("PodDisruptionBudget", one),
+				return cause.remedy("Narrow the selector of one of them"+q.gitHint("PodDisruptionBudget", one),
 					command("oc edit poddisruptionbudget -n %s %s", pod.Namespace, one.Name))
 			}
 		}
@@ -125,7 +126,7 @@ func (q *diagnoser) budgetCause(budget *policyv1.PodDisruptionBudget, pods []*co
 		safetext.Count(int(status.ExpectedPods), "pod"), status.CurrentHealthy))
 	if c := syncFailure(budget); c != nil {
 		cause.Level, cause.Details = Problem, []string{"Kubernetes cannot count its pods."}
-		return q.relax(cause.quoting(c.Message), budget, pod)
+		return q.addBudgetRemedies(cause.quoting(c.Message), budget, pod)
 	}
 	var unready []*Cause
 	for _, other := range q.podsOf(budget) {
@@ -133,13 +134,13 @@ func (q *diagnoser) budgetCause(budget *policyv1.PodDisruptionBudget, pods []*co
 			unready = append(unready, q.unreadyPod(other))
 		}
 	}
-	// With a pod down, it is that pod that blocks, unless the budget would not let go even then.
+	// An unready pod is normally the cause, unless the budget allows no eviction even when all its pods are healthy.
 	if never := status.ExpectedPods > 0 && status.DesiredHealthy >= status.ExpectedPods; never &&
 		status.ObservedGeneration >= budget.Generation {
 		return cause.because(append([]*Cause{q.tightBudget(budget, pod, began)}, unready...)...)
 	}
 	if !isReady(pod) && !isManaged(budget) {
-		cause.remedy("Let pods that are not Ready be evicted"+q.inGit("PodDisruptionBudget", budget),
+		cause.remedy("Let pods that are not Ready be evicted"+q.gitHint("PodDisruptionBudget", budget),
 			command("oc patch poddisruptionbudget -n %s %s --type merge -p %s", budget.Namespace, budget.Name,
 				`{"spec":{"unhealthyPodEvictionPolicy":"AlwaysAllow"}}`))
 	}
@@ -150,7 +151,7 @@ func (q *diagnoser) budgetCause(budget *policyv1.PodDisruptionBudget, pods []*co
 	return cause.because(unready...)
 }
 
-// tightBudget is for one that leaves no room even when all its pods are healthy.
+// tightBudget explains a budget that allows no eviction even when all its pods are healthy.
 func (q *diagnoser) tightBudget(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod, began time.Time) *Cause {
 	setting := "maxUnavailable: " + cmp.Or(budget.Spec.MaxUnavailable, &intstr.IntOrString{}).String()
 	if budget.Spec.MinAvailable != nil {
@@ -164,7 +165,7 @@ func (q *diagnoser) tightBudget(budget *policyv1.PodDisruptionBudget, pod *corev
 		subject, setting, safetext.Count(int(budget.Status.ExpectedPods), "pod"))
 	// An operator may forbid evictions while it moves a virtual machine or a primary, and lifts that itself.
 	if isManaged(budget) {
-		cause.Level = q.after(began, bootTimeout, Waiting)
+		cause.Level = q.levelAfter(began, bootTimeout, Waiting)
 	} else if least := budget.Spec.MinAvailable; least != nil && least.Type == intstr.Int &&
 		(w.kind == "Deployment" || w.kind == "StatefulSet") {
 		// The budget may count other workloads' pods too.
@@ -176,16 +177,16 @@ func (q *diagnoser) tightBudget(budget *policyv1.PodDisruptionBudget, pod *corev
 		cause.remedy(text, command("oc scale -n %s %s --replicas %s", pod.Namespace, strings.ToLower(w.kind)+"/"+w.name,
 			strconv.Itoa(least.IntValue()+1-len(others))))
 	}
-	return q.relax(cause, budget, pod)
+	return q.addBudgetRemedies(cause, budget, pod)
 }
 
-// isManaged reports whether a budget is an operator's, which guards such things as a quorum.
+// isManaged reports whether a budget belongs to an operator, and so may protect something such as a quorum.
 func isManaged(budget *policyv1.PodDisruptionBudget) bool {
 	return len(budget.OwnerReferences) > 0 || strings.HasPrefix(budget.Namespace, "openshift-")
 }
 
-// relax adds the ways around a budget, unless it is an operator's.
-func (q *diagnoser) relax(cause *Cause, budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) *Cause {
+// addBudgetRemedies adds the ways to get past a budget. For an operator's budget it advises against them.
+func (q *diagnoser) addBudgetRemedies(cause *Cause, budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) *Cause {
 	if isManaged(budget) {
 		owner := "a part of OpenShift"
 		if owners := budget.OwnerReferences; len(owners) > 0 {
@@ -200,16 +201,16 @@ func (q *diagnoser) relax(cause *Cause, budget *policyv1.PodDisruptionBudget, po
 		loss = "that nothing brings it back"
 	}
 	return cause.
-		remedy("If it can do with one pod less, relax the budget"+q.inGit("PodDisruptionBudget", budget),
+		remedy("If it can do with one pod less, relax the budget"+q.gitHint("PodDisruptionBudget", budget),
 			command("oc patch poddisruptionbudget -n %s %s --type merge -p %s", budget.Namespace, budget.Name,
-				q.relaxed(budget))).
+				q.relaxPatch(budget))).
 		remedy("If its owners accept "+loss+", delete the pod, which no budget prevents",
 			command("oc delete pod -n %s %s", pod.Namespace, pod.Name))
 }
 
-// relaxed returns the patch that lets one pod go. Under maxUnavailable, Kubernetes asks each pod's controller for its
-// scale, and lets none go if it cannot.
-func (q *diagnoser) relaxed(budget *policyv1.PodDisruptionBudget) string {
+// relaxPatch returns the patch that allows one eviction. It uses maxUnavailable only if every pod's controller has a
+// scale subresource, as Kubernetes otherwise allows no eviction at all.
+func (q *diagnoser) relaxPatch(budget *policyv1.PodDisruptionBudget) string {
 	pods, scalable := q.podsOf(budget), []string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"}
 	if syncFailure(budget) != nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		return !slices.Contains(scalable, workloadOf(pod).kind)
@@ -247,7 +248,7 @@ func (q *diagnoser) podNote(pod *corev1.Pod) evidence.Pod {
 
 func (q *diagnoser) unreadyPod(pod *corev1.Pod) *Cause {
 	note, describe := q.podNote(pod), command("oc describe pod -n %s %s", pod.Namespace, pod.Name)
-	level := q.after(note.Since, stepTimeout, Waiting)
+	level := q.levelAfter(note.Since, stepTimeout, Waiting)
 	refused := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 	})
@@ -269,14 +270,14 @@ func (q *diagnoser) unreadyPod(pod *corev1.Pod) *Cause {
 	return cause.remedy("See why it does not start", describe)
 }
 
-// terminatingPod is for a pod that was evicted and is still there, or nil if that is as it should be.
+// terminatingPod explains why an evicted pod still exists, or returns nil if nothing is unusual.
 func (q *diagnoser) terminatingPod(pod *corev1.Pod, node *corev1.Node) *Cause {
 	if w := workloadOf(pod); pod.DeletionTimestamp == nil || w.kind == "DaemonSet" || w.kind == "Node" {
 		return nil
 	}
 	// The timestamp is when the grace period ends.
 	due, finalizers := pod.DeletionTimestamp.Time, q.podNote(pod).Finalizers
-	level := q.after(due, stepTimeout, Waiting)
+	level := q.levelAfter(due, stepTimeout, Waiting)
 	switch {
 	case !capacity.Ready(node):
 		return newCause(level, "PodNotEnding", "%s cannot end while its node is down", podName(pod)).
@@ -287,7 +288,7 @@ func (q *diagnoser) terminatingPod(pod *corev1.Pod, node *corev1.Node) *Cause {
 		remove := command("oc patch pod -n %s %s --type merge -p %s", pod.Namespace, pod.Name,
 			`{"metadata":{"finalizers":null}}`)
 		if len(finalizers) > 1 {
-			// The others may have controllers that live.
+			// Do not suggest removing them all, as some may have working controllers.
 			remove = command("oc edit pod -n %s %s", pod.Namespace, pod.Name)
 		}
 		return newCause(level, "Finalizer", "%s is kept by the %s %s", podName(pod),

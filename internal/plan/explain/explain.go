@@ -1,5 +1,5 @@
 // Package explain says why a pool, a node or a set of Machines is in the state that it is in, and retraces a pool's
-// rollouts. Its functions are pure. What it does not recognise it quotes, and where the evidence is gone it says so.
+// rollouts. Its functions are pure. It quotes errors that it does not recognise, and says so when evidence is missing.
 package explain
 
 import (
@@ -55,16 +55,16 @@ type Explanation struct {
 	Causes  []Cause `json:"causes"`
 	// TimeLeft is set for a pool that is updating, as in "about 20 min left".
 	TimeLeft string `json:"timeLeft,omitempty"`
-	// Rollouts holds the change that is under way or waits, and for a node the one behind its last reboot.
+	// Rollouts holds the running or pending rollout, and for a node the rollout that last rebooted it.
 	Rollouts []Rollout `json:"rollouts,omitempty"`
 	Notes    []string  `json:"notes,omitempty"`
 }
 
-// Cause is one link in a chain. The last link is something that a person can change.
+// Cause is one link in a chain of causes. The last link is something that a person can change.
 type Cause struct {
 	// Code names its kind, for scripts. docs/reference/explanations.md lists them.
 	Code string `json:"code"`
-	// Level is the most urgent of its own and its causes'.
+	// Level is the most urgent level of this cause and of all below it.
 	Level Level `json:"level"`
 	// Text can be read without the links before it.
 	Text    string   `json:"text"`
@@ -94,7 +94,7 @@ const (
 	KindWorkerPool = "workerpool"
 )
 
-// Ref names an object. The zero Ref stands for whatever is not well.
+// Ref names an object. The zero Ref selects every unhealthy object.
 type Ref struct{ Kind, Name string }
 
 // String returns such as pool/worker.
@@ -123,14 +123,14 @@ type explainer struct {
 	past     *historyBuilder
 }
 
-func newInquiry(in Input) *explainer {
+func newExplainer(in Input) *explainer {
 	x := newIndex(in)
 	return &explainer{index: x, diagnose: &diagnoser{index: x}, past: &historyBuilder{x}}
 }
 
-// Explain explains one object, or whatever is not well. Its error is for an object that is not there.
+// Explain explains one object, or every unhealthy one if ref is zero. It fails if the object is not found.
 func Explain(in Input, ref Ref) (Report, error) {
-	q := newInquiry(in)
+	q := newExplainer(in)
 	report := Report{Basis: q.basis()}
 	if ref != (Ref{}) {
 		one, err := q.explain(ref)
@@ -167,7 +167,7 @@ func explainNamed[T any](
 	return explain(obj), nil
 }
 
-// unhealthy explains each thing once: a pool covers its nodes, a WorkerPool its sets, and a set its Machines.
+// unhealthy explains each unhealthy object once: a pool covers its nodes, a WorkerPool its sets, a set its Machines.
 func (q *explainer) unhealthy() []Explanation {
 	found := []Explanation{}
 	add := func(e Explanation) {
@@ -176,7 +176,7 @@ func (q *explainer) unhealthy() []Explanation {
 		}
 	}
 	for _, pool := range inOrder(q.pools) {
-		add(q.poolWith(pool, nil))
+		add(q.explainPoolWith(pool, nil))
 	}
 	for _, node := range inOrder(q.nodes) {
 		if q.members.Pool[node.Name] == "" && q.diagnose.nodeCause(node) != nil {
@@ -241,7 +241,7 @@ func newCause(level Level, code, format string, args ...any) *Cause {
 	return &Cause{Code: code, Level: level, Text: fmt.Sprintf(format, args...)}
 }
 
-// because adds the next links. Nil ones are left out.
+// because sets the causes of c, skipping nil ones, and raises its level to the most urgent of them.
 func (c *Cause) because(causes ...*Cause) *Cause {
 	c.Causes = ranked(causes...)
 	c.Level = worst(c.Level, c.Causes)
@@ -263,10 +263,10 @@ func (c *Cause) remedy(text string, commands ...string) *Cause {
 	return c
 }
 
-// maxCauses bounds the links at one place in a chain.
+// maxCauses limits how many causes are listed at one level of a chain.
 const maxCauses = 10
 
-// ranked puts the most urgent causes first, and counts those past the limit.
+// ranked sorts causes, the most urgent first, and replaces those past the limit with a count.
 func ranked(causes ...*Cause) []Cause {
 	var all []Cause
 	for _, c := range causes {

@@ -11,13 +11,13 @@ import (
 
 const forceUpdate = "touch /run/machine-config-daemon-force"
 
-// What the MCO's daemon says in a node's reason.
+// These match the errors that the MCO's daemon writes to a node's reason annotation.
 var (
 	driftedFile   = regexp.MustCompile(`(content|mode|could not) (?:mismatch for|stat) file:? "([^"]+)"`)
 	missingConfig = regexp.MustCompile(`"(rendered-[^"]+)" not found|missing MachineConfig (rendered-[\w.-]+)`)
 )
 
-// faultCause is for a node whose daemon has reported an error.
+// faultCause explains the error that a node's daemon has reported.
 func (q *diagnoser) faultCause(node *corev1.Node, s mco.NodeState) *Cause {
 	cause := newCause(Problem, "Node"+s.State, "node %s is %s", node.Name, s.State).quoting(s.Reason)
 	fault := q.fault(node, s, cause.Quote)

@@ -30,14 +30,14 @@ type History struct {
 
 // The values of Rollout.State.
 const (
-	// Pending is the present target before any node has started.
+	// Pending means that it is the present target, and no node has started.
 	Pending    = "Pending"
 	Running    = "Running"
 	Finished   = "Finished"
 	Superseded = "Superseded"
-	// NeverStarted was rendered and replaced before any node took it.
+	// NeverStarted means that it was rendered and replaced before any node started.
 	NeverStarted = "NeverStarted"
-	// Unproven was rendered, and nothing is left to say whether nodes took it.
+	// Unproven means that it was rendered, and no evidence shows whether nodes updated to it.
 	Unproven = "Unproven"
 )
 
@@ -48,18 +48,19 @@ const (
 	FromConfigs = "configs"
 )
 
-// Rollout is a pool's way to one target. What is not known is zero.
+// Rollout is a pool's update to one target. Fields that are not known are zero.
 type Rollout struct {
-	// Title says what it is to an explanation.
+	// Title is the rollout's heading within an explanation.
 	Title string `json:"title,omitempty"`
 	// Summary says when it was, what the nodes did, how many, for how long, and who approved.
 	Summary string `json:"summary"`
 	State   string `json:"state"`
 	Basis   string `json:"basis"`
-	// From names the configs that nodes came from. Changes are those from the first.
+	// From names the configs that nodes ran before. Changes is the diff from the first of them.
 	From []string `json:"from"`
 	To   string   `json:"to"`
-	// Return is set if To had been the target before, as after a revert, and Joined if only nodes came into the pool.
+	// Return is set if To had been the target before, as after a revert. Joined is set if the target stayed the same,
+	// and nodes joined the pool.
 	Return bool `json:"return,omitempty"`
 	Joined bool `json:"joined,omitempty"`
 
@@ -67,7 +68,7 @@ type Rollout struct {
 	Started  time.Time `json:"started,omitzero"`
 	Ended    time.Time `json:"ended,omitzero"`
 
-	// Action is none, drain, reboot or unknown, and Actions the MCO's own.
+	// Action is none, drain, reboot or unknown. Actions lists the MCO's node disruption actions.
 	Action    rollout.Action           `json:"action"`
 	Actions   []string                 `json:"actions,omitempty"`
 	Nodes     int                      `json:"nodes,omitempty"`
@@ -79,17 +80,17 @@ type Rollout struct {
 	// Notes says how far the rest can be trusted.
 	Notes []string `json:"notes,omitempty"`
 
-	// seen is the first sign of it as the target, if there is one.
+	// seen is the earliest time at which To is known to have been the target, or zero.
 	seen     time.Time
 	recorded *rollout.Rollout
-	// fromInferred means that From was only rendered before it.
+	// fromInferred means that From is just the previous rendered config, and nodes may never have run it.
 	fromInferred             bool
 	sawReboot, eventsPartial bool
 }
 
 // Change is one difference between two configs.
 type Change struct {
-	// Its Kind is empty if the configs are gone, and only the operator's record tells of it.
+	// Its Kind is empty if the configs are gone, and the change is known only from the operator's record.
 	mco.Subject
 	Op mco.Op `json:"op"`
 	// Actions is what this difference alone asks for.
@@ -101,7 +102,7 @@ type Change struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// RolloutHistory lists the newest rollouts of a pool. Its error is for a pool that is not there.
+// RolloutHistory lists the newest rollouts of a pool. It fails if the pool is not found.
 func RolloutHistory(in Input, name string, limit int) (History, error) {
 	q := &historyBuilder{newIndex(in)}
 	pool, err := find(q.index, "MachineConfigPool", name, q.pools)
@@ -112,7 +113,7 @@ func RolloutHistory(in Input, name string, limit int) (History, error) {
 	for _, recorded := range q.record.Of(name) {
 		if recorded.Joined {
 			r := q.newRollout(recorded.Target, recorded.Started, nil)
-			r.takeRecord(&recorded)
+			r.applyRecord(&recorded)
 			at := slices.IndexFunc(all, func(other Rollout) bool {
 				return other.seen.After(r.seen) || other.seen.IsZero()
 			})
@@ -145,7 +146,7 @@ func (q *historyBuilder) detailed(pool *mcfgv1.MachineConfigPool, r Rollout, tit
 	if len(r.From) == 0 {
 		r.Notes = append(r.Notes, "No earlier config is left to compare it with.")
 	} else if outcome, known := q.outcome(r.From[0], r.To); known {
-		r.takeOutcome(outcome)
+		r.applyOutcome(outcome)
 		q.addChanges(pool, &r, outcome, recorded)
 	} else {
 		r.Notes = append(r.Notes, q.lostConfig(r))
@@ -172,7 +173,7 @@ func (q *historyBuilder) detailed(pool *mcfgv1.MachineConfigPool, r Rollout, tit
 	return r
 }
 
-func (r *Rollout) takeOutcome(outcome mco.Outcome) {
+func (r *Rollout) applyOutcome(outcome mco.Outcome) {
 	switch r.Actions = outcome.ActionNames(); {
 	case outcome.Refusal != nil:
 		r.Notes = append(r.Notes, "Running nodes refuse it: "+quote(outcome.Refusal.Reason)+".")
@@ -185,7 +186,8 @@ func (r *Rollout) takeOutcome(outcome mco.Outcome) {
 	}
 }
 
-// preferObserved lets what was seen at the time overrule the model, which knows only today's node disruption policy.
+// preferObserved replaces the modelled action with the recorded or observed one, as the model knows only today's node
+// disruption policy.
 func (r *Rollout) preferObserved() {
 	modelled, past := r.Action, r.State != Running && r.State != Pending
 	switch {

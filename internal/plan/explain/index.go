@@ -29,7 +29,7 @@ const (
 	stepTimeout = 10 * time.Minute
 	// bootTimeout is for a node to reboot or a Machine to join, on bare metal too.
 	bootTimeout = 30 * time.Minute
-	// updateTimeout is for an update with no sign of life.
+	// updateTimeout is for an update that shows no progress.
 	updateTimeout = time.Hour
 )
 
@@ -37,7 +37,7 @@ const (
 type index struct {
 	Input
 	hasEvidence bool
-	// unread holds the refused reads that bear on an explanation.
+	// unread holds the refused reads that can affect an explanation.
 	unread []cluster.Unread
 
 	pools    map[string]*mcfgv1.MachineConfigPool
@@ -60,7 +60,7 @@ type index struct {
 	outcomes  map[[2]string]mco.Outcome
 }
 
-// render is what a pool's configs give now.
+// render is the result of rendering a pool's present configs.
 type render struct {
 	config *mco.Config
 	err    error
@@ -80,7 +80,7 @@ func newIndex(in Input) *index {
 	q.Evidence, q.renderer = cmp.Or(in.Evidence, evidence.New()), mco.NewRenderer(q.rules.Version)
 	q.configs = object.ByName(q.Evidence.Rendered)
 	maps.Copy(q.configs, object.ByName(s.MachineConfigs))
-	// The cluster's settings have a kind Node too.
+	// Ignore nodes.config.openshift.io, whose kind is also Node.
 	q.unread = slices.DeleteFunc(slices.Clone(s.Unread), func(u cluster.Unread) bool {
 		return !slices.Contains(consulted, u.Kind) || strings.HasSuffix(u.Permission, " nodes.config.openshift.io")
 	})
@@ -98,7 +98,7 @@ func newIndex(in Input) *index {
 	return q
 }
 
-// consulted lists the kinds without which an explanation can lack something.
+// consulted lists the kinds that an explanation needs in order to be complete.
 var consulted = []string{
 	"MachineConfigPool", "MachineConfig", "MachineConfiguration", "ClusterVersion", "Node", "Pod",
 	"PodDisruptionBudget",
@@ -133,15 +133,15 @@ func (q *index) wasRead(kinds ...string) bool {
 	return !slices.ContainsFunc(q.unread, func(u cluster.Unread) bool { return slices.Contains(kinds, u.Kind) })
 }
 
-// hasAllEvents reports whether the lack of an event can mean anything.
+// hasAllEvents reports whether all events could be read, so that a missing event is evidence too.
 func (q *index) hasAllEvents() bool {
 	return !slices.ContainsFunc(slices.Concat(q.Evidence.Unread, q.Evidence.Failed), func(read string) bool {
 		return strings.HasPrefix(read, "list events")
 	})
 }
 
-// after returns the level of a wait that began then: a Problem past the limit. A zero time is not known to be old.
-func (q *index) after(began time.Time, limit time.Duration, before Level) Level {
+// levelAfter returns Problem if more than limit has passed since began, and otherwise before, as for a zero time.
+func (q *index) levelAfter(began time.Time, limit time.Duration, before Level) Level {
 	if !began.IsZero() && q.Now.Sub(began) > limit {
 		return Problem
 	}
@@ -183,7 +183,7 @@ func (q *index) lastEvent(name, reason string) evidence.Event {
 	return evidence.Event{}
 }
 
-// lastWrite returns the newest write of a field's owners, or a zero one.
+// lastWrite returns the newest write by any field manager that owns the field, or a zero Write.
 func (q *index) lastWrite(kind string, obj metav1.Object, field evidence.Field) evidence.Write {
 	writes := q.Evidence.Owners(object.Key(kind, obj.GetNamespace(), obj.GetName()), field)
 	if len(writes) == 0 {

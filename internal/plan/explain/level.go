@@ -14,9 +14,9 @@ type Level string
 
 // The levels, from most to least urgent.
 const (
-	// Problem does not pass unless somebody acts.
+	// Problem does not resolve unless somebody acts.
 	Problem Level = "Problem"
-	// Waiting is held up by something that may pass, or that somebody intends.
+	// Waiting means blocked by something that may resolve by itself, or that is intended.
 	Waiting Level = "Waiting"
 	Working Level = "Working"
 	OK      Level = "OK"

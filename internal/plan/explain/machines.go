@@ -44,10 +44,11 @@ func (q *explainer) explainSet(set *machinev1.MachineSet) Explanation {
 		ready = int(set.Status.ReadyReplicas)
 	}
 	level := worst(OK, causes)
-	return newExplanation(Ref{KindMachineSet, set.Name}, level, sized(level, ready, capacity.Replicas(set)), causes)
+	return newExplanation(Ref{KindMachineSet, set.Name}, level,
+		replicaSummary(level, ready, capacity.Replicas(set)), causes)
 }
 
-func sized(level Level, ready, wanted int) string {
+func replicaSummary(level Level, ready, wanted int) string {
 	verb := map[Level]string{
 		Problem: "is stuck with", Waiting: "waits with", Working: "is changing, and has", OK: "has",
 	}[level]
@@ -100,7 +101,7 @@ func (q *explainer) setCauses(set *machinev1.MachineSet) []*Cause {
 			ptr.Deref(machine.DeletionTimestamp, metav1.Time{}).Time)
 	}
 	cause := newCause(Working, "Scaling", "MachineSet %s has %d of %s", set.Name, have, safetext.Count(want, "Machine"))
-	if q.after(changed, stepTimeout, Working) == Problem {
+	if q.levelAfter(changed, stepTimeout, Working) == Problem {
 		cause.Level = Waiting
 		cause.remedy("If this lasts, see what refuses its Machines", inMachineAPI("describe", "machinesets", set.Name),
 			machineAPILog("machineset-controller"))
@@ -108,7 +109,7 @@ func (q *explainer) setCauses(set *machinev1.MachineSet) []*Cause {
 	return append(causes, cause)
 }
 
-// machineCause returns what is the matter with a Machine, or what it is doing, or nil if it runs a healthy node.
+// machineCause returns what is wrong with a Machine, or what it is doing, or nil if it runs a healthy node.
 func (q *diagnoser) machineCause(machine *machinev1.Machine) *Cause {
 	node := q.capacity.Node(machine)
 	switch {
@@ -119,7 +120,7 @@ func (q *diagnoser) machineCause(machine *machinev1.Machine) *Cause {
 	case machine.Status.NodeRef == nil:
 		return q.joinCause(machine)
 	case node == nil && q.wasRead("Node"):
-		return q.replace(
+		return q.addReplaceRemedy(
 			newCause(Problem, "NodeGone", "node %s of Machine %s is gone", machine.Status.NodeRef.Name, machine.Name).
 				remedy("Restart the instance, and its kubelet registers again"), machine,
 			"Replace it. What its local disks hold is lost")
@@ -129,8 +130,8 @@ func (q *diagnoser) machineCause(machine *machinev1.Machine) *Cause {
 	return q.nodeCause(node)
 }
 
-// replace adds the deletion of a Machine as a remedy, if a set makes it again.
-func (q *diagnoser) replace(cause *Cause, machine *machinev1.Machine, text string) *Cause {
+// addReplaceRemedy adds how to replace a Machine. It suggests deleting it only if a MachineSet recreates it.
+func (q *diagnoser) addReplaceRemedy(cause *Cause, machine *machinev1.Machine, text string) *Cause {
 	switch {
 	case q.capacity.ControlPlane(machine):
 		return cause.remedy(
@@ -151,34 +152,35 @@ func (q *diagnoser) failedMachine(machine *machinev1.Machine) *Cause {
 				inMachineAPI("describe", "machines", machine.Name))
 	}
 	if machine.Status.NodeRef != nil || machine.Spec.ProviderID != nil {
-		return q.replace(cause, machine, "The Machine API replaces no Failed Machine. If its instance is gone or can "+
-			"go, with its local disks, delete it")
+		return q.addReplaceRemedy(cause, machine,
+			"The Machine API replaces no Failed Machine. If its instance is gone or can "+
+				"go, with its local disks, delete it")
 	}
 	i := slices.IndexFunc(q.State.MachineSets, func(set machinev1.MachineSet) bool {
 		return set.Name == setOf(machine)
 	})
 	if i < 0 {
-		return q.replace(cause, machine, "Delete it")
+		return q.addReplaceRemedy(cause, machine, "Delete it")
 	}
 	set := &q.State.MachineSets[i]
 	const text = "Correct what the cloud refuses, then delete the Machine: the Machine API replaces none that is Failed"
 	if pool := object.ByName(q.State.WorkerPools)[workerPoolOf(set)]; pool != nil {
-		return cause.remedy(text+q.inGit("WorkerPool", pool), editWorkerPool(pool),
+		return cause.remedy(text+q.gitHint("WorkerPool", pool), editWorkerPool(pool),
 			inMachineAPI("delete", "machines", machine.Name))
 	}
-	return cause.remedy(text+q.inGit("MachineSet", set), inMachineAPI("edit", "machinesets", set.Name),
+	return cause.remedy(text+q.gitHint("MachineSet", set), inMachineAPI("edit", "machinesets", set.Name),
 		inMachineAPI("delete", "machines", machine.Name))
 }
 
 func (q *diagnoser) joinCause(machine *machinev1.Machine) *Cause {
 	created := machine.CreationTimestamp.Time
-	level := q.after(created, bootTimeout, Working)
+	level := q.levelAfter(created, bootTimeout, Working)
 	for _, request := range q.Evidence.Requests {
 		isIts := func(a corev1.NodeAddress) bool {
 			return a.Address == request.Node || strings.HasPrefix(a.Address, request.Node+".")
 		}
 		if request.Node == machine.Name || slices.ContainsFunc(machine.Status.Addresses, isIts) {
-			return newCause(q.after(created, bootTimeout, Waiting), "CertificatePending",
+			return newCause(q.levelAfter(created, bootTimeout, Waiting), "CertificatePending",
 				"the kubelet of Machine %s waits for its certificate request %s to be approved", machine.Name,
 				request.Name).
 				remedy("See why the approver leaves it", "oc logs -n openshift-cluster-machine-approver "+
@@ -190,7 +192,7 @@ func (q *diagnoser) joinCause(machine *machinev1.Machine) *Cause {
 	hasInstance := machine.Spec.ProviderID != nil
 	switch fault := providerFault(machine); {
 	case !hasInstance && fault != "":
-		return newCause(q.after(created, stepTimeout, Waiting), "NoInstance",
+		return newCause(q.levelAfter(created, stepTimeout, Waiting), "NoInstance",
 			"the cloud has not yet made an instance for Machine %s: %s", machine.Name, quote(fault)).
 			remedy("Fix that in the cloud account, as with a quota. The Machine API keeps trying",
 				machineAPILog("machine-controller"))
@@ -201,7 +203,7 @@ func (q *diagnoser) joinCause(machine *machinev1.Machine) *Cause {
 			machine.Name, since(created)).
 			remedy("Read the controller's log", machineAPILog("machine-controller"))
 	}
-	return q.replace(
+	return q.addReplaceRemedy(
 		newCause(level, "NeverJoined", "Machine %s has had an instance and no node%s", machine.Name, since(created)).
 			detail(
 				"Its console says how far it got. It needs port 22623 of the internal API, a boot image that is not "+
@@ -241,7 +243,7 @@ func (q *diagnoser) deletionCause(machine *machinev1.Machine) *Cause {
 	}
 	switch {
 	case len(hooks) > 0:
-		return cause.because(newCause(q.after(began, updateTimeout, Waiting), "LifecycleHook",
+		return cause.because(newCause(q.levelAfter(began, updateTimeout, Waiting), "LifecycleHook",
 			"Machine %s waits for %s to remove the hook %s", machine.Name, hooks[0].Owner, hooks[0].Name).
 			remedy(
 				"See what that controller waits for. A hook guards such things as etcd's quorum, so do not remove it",
@@ -257,7 +259,7 @@ func (q *diagnoser) deletionCause(machine *machinev1.Machine) *Cause {
 			}
 		}
 		return cause.because(drain)
-	case q.after(began, updateTimeout, Working) == Problem:
+	case q.levelAfter(began, updateTimeout, Working) == Problem:
 		return cause.because(
 			newCause(Problem, Unrecognised, "the instance of Machine %s does not go, and daytwo does not recognise why",
 				machine.Name).

@@ -17,7 +17,7 @@ import (
 // diagnoser finds what is wrong with one node or Machine.
 type diagnoser struct {
 	*index
-	// machinesOnly leaves a Machine's node to the pool whose explanation covers it.
+	// machinesOnly skips the problems of a Machine's node, as the explanation of the node's pool covers them.
 	machinesOnly bool
 }
 
@@ -88,12 +88,12 @@ func isDraining(node *corev1.Node) bool {
 	return strings.HasPrefix(request, "drain-") && request != node.Annotations[mco.LastAppliedDrainAnnotation]
 }
 
-// nodeCause returns what is the matter with a node, or what it is doing, or nil if it is well and at rest.
+// nodeCause returns what is wrong with a node, or what it is doing, or nil if it is healthy and idle.
 func (q *diagnoser) nodeCause(node *corev1.Node) *Cause {
 	s, machine := mco.StateOf(node), q.machines[node.Name]
 	switch rivals := q.members.Ambiguous[node.Name]; {
 	case rivals != nil:
-		return q.contested(node, rivals)
+		return q.severalPoolsCause(node, rivals)
 	case machine != nil && machine.DeletionTimestamp != nil:
 		return q.deletionCause(machine)
 	case s.Degraded():
@@ -109,14 +109,14 @@ func (q *diagnoser) nodeCause(node *corev1.Node) *Cause {
 		return cause
 	}
 	if s.Current == "" && q.members.Pool[node.Name] != "" {
-		return newCause(q.after(node.CreationTimestamp.Time, stepTimeout, Working), "DaemonSilent",
+		return newCause(q.levelAfter(node.CreationTimestamp.Time, stepTimeout, Working), "DaemonSilent",
 			"the daemon of node %s has not yet said which config it runs", node.Name).
 			remedy("If this lasts, read the daemon's log", daemonLog(node.Name))
 	}
 	return q.cordonCause(node)
 }
 
-func (q *diagnoser) contested(node *corev1.Node, rivals []string) *Cause {
+func (q *diagnoser) severalPoolsCause(node *corev1.Node, rivals []string) *Cause {
 	cause := newCause(Problem, "SeveralPools", "node %s gets no update, as the pools %s all select it", node.Name,
 		safetext.List(rivals, listed))
 	for _, name := range rivals {
@@ -128,13 +128,13 @@ func (q *diagnoser) contested(node *corev1.Node, rivals []string) *Cause {
 		for _, e := range selector.MatchExpressions {
 			keys = append(keys, e.Key)
 		}
-		// A role is the label to take off. Any other may mean more than this pool.
+		// Suggest removing only a role label. Any other label may have uses besides this pool.
 		if i := slices.Index(keys, "node-role.kubernetes.io/"+name); i >= 0 {
 			cause.remedy("Take it out of pool "+name+
 				". It then updates to the config of the pool that is left, and may reboot",
 				command("oc label node %s %s", node.Name, keys[i]+"-"))
 		} else {
-			cause.remedy("Narrow the nodeSelector of pool "+name+q.inGit("MachineConfigPool", q.pools[name]),
+			cause.remedy("Narrow the nodeSelector of pool "+name+q.gitHint("MachineConfigPool", q.pools[name]),
 				command("oc edit machineconfigpool %s", name))
 		}
 	}
@@ -148,7 +148,7 @@ func (q *diagnoser) updateCause(node *corev1.Node, s mco.NodeState) *Cause {
 		return q.drainCause(node, q.drainBegan(node), Working)
 	case !capacity.Ready(node) && s.State == mco.StateDone:
 		return newCause(Problem, "NotBegun", "node %s cannot begin its update", node.Name).because(q.healthCause(node))
-	case !capacity.Ready(node) && q.after(ready.LastTransitionTime.Time, bootTimeout, Working) == Working:
+	case !capacity.Ready(node) && q.levelAfter(ready.LastTransitionTime.Time, bootTimeout, Working) == Working:
 		return newCause(Working, "Rebooting", "node %s has been down for its update%s", node.Name,
 			since(ready.LastTransitionTime.Time))
 	case !capacity.Ready(node):
@@ -166,7 +166,7 @@ func (q *diagnoser) updateCause(node *corev1.Node, s mco.NodeState) *Cause {
 	if s.State == mco.StateDone {
 		limit = stepTimeout
 	}
-	if q.after(active, limit, Working) == Working {
+	if q.levelAfter(active, limit, Working) == Working {
 		return newCause(Working, "Updating", "node %s is %s", node.Name, Step(node))
 	}
 	cause := newCause(Problem, Unrecognised,
@@ -185,7 +185,7 @@ func (q *diagnoser) drainBegan(node *corev1.Node) time.Time {
 		q.lastWrite("Node", node, evidence.Unschedulable).Time)
 }
 
-// healthCause is for the conditions under which the MCO takes a node for unavailable.
+// healthCause explains the node conditions for which the MCO counts a node as unavailable, or returns nil.
 func (q *diagnoser) healthCause(node *corev1.Node) *Cause {
 	if !capacity.Ready(node) {
 		ready := nodeCondition(node, corev1.NodeReady)
@@ -217,7 +217,7 @@ func (q *diagnoser) healthCause(node *corev1.Node) *Cause {
 	return nil
 }
 
-// addRecovery adds the remedies for a node that is down. Only a Machine that a set makes again may be deleted.
+// addRecovery adds the remedies for a node that is down. Only a Machine that a set recreates may be deleted.
 func (q *diagnoser) addRecovery(node *corev1.Node, cause *Cause) *Cause {
 	cause.remedy("See what its kubelet last said, and look at the machine's console",
 		command("oc describe node %s", node.Name))
@@ -235,8 +235,8 @@ func (q *diagnoser) cordonCause(node *corev1.Node) *Cause {
 	case !node.Spec.Unschedulable:
 		return nil
 	case request != node.Annotations[mco.LastAppliedDrainAnnotation]:
-		return newCause(q.after(q.lastWrite("Node", node, evidence.Update).Time, stepTimeout, Working), "Uncordoning",
-			"node %s is done, and waits for the Machine Config Operator to uncordon it", node.Name).
+		return newCause(q.levelAfter(q.lastWrite("Node", node, evidence.Update).Time, stepTimeout, Working),
+			"Uncordoning", "node %s is done, and waits for the Machine Config Operator to uncordon it", node.Name).
 			remedy("If this lasts, read the controller's log", controllerLog())
 	case write.Manager == "":
 		return newCause(Waiting, "Cordoned", "node %s is cordoned", node.Name).

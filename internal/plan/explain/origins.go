@@ -20,7 +20,8 @@ import (
 
 // Origin is where a difference came from. What is not known is left out, and Text says why.
 type Origin struct {
-	// Text says all of it, as in "from MachineConfig 99-chrony, applied by oc apply at 2026-03-01 11:02 UTC".
+	// Text is the whole origin in words, as in "from MachineConfig 99-chrony, applied by oc apply at 2026-03-01 11:02
+	// UTC".
 	Text string `json:"text"`
 	// Object is such as "KubeletConfig max-pods", and Via the MachineConfig that OpenShift wrote for it.
 	Object string `json:"object,omitempty"`
@@ -41,14 +42,14 @@ const (
 	clockSlack = 2 * time.Second
 )
 
-// tracer finds the origins of one rollout's differences. A rendered config lists no sources, so it goes by the objects
-// as they are now: they tell of a subject only if they still give it the same value.
+// tracer finds the origins of one rollout's differences. A rendered config lists no sources, so it uses the objects as
+// they are now. They are evidence for a subject only if they still give it the same value.
 type tracer struct {
 	*index
 	pool       *mcfgv1.MachineConfigPool
 	prev, next *mcfgv1.MachineConfig
 	present    *mco.Config
-	// changedSince holds the subjects that the pool now renders otherwise.
+	// changedSince holds the subjects that have changed again since the rollout.
 	changedSince map[mco.Subject]bool
 	// from and to bound the time in which the cause was written.
 	from, to time.Time
@@ -73,7 +74,7 @@ func (q *index) newTracer(pool *mcfgv1.MachineConfigPool, r Rollout) *tracer {
 	return t
 }
 
-// trace returns the origins of a difference. Recorded names the objects that the operator saw behind it at the time.
+// trace returns the origins of a difference. recorded names the objects that the operator recorded as its cause.
 func (t *tracer) trace(subject mco.Subject, recorded []string) []Origin {
 	lost := func(why string) []Origin {
 		if len(recorded) == 0 {
@@ -97,7 +98,7 @@ func (t *tracer) trace(subject mco.Subject, recorded []string) []Origin {
 		return lost("it has changed again since, so nothing shows which object brought it")
 	}
 	names := t.present.Origins(subject)
-	// Of a file, the last config's contents count. All else is merged from every one.
+	// For a file, the last config's contents win. All other subjects are merged from every config.
 	if subject.Kind == mco.KindFile {
 		names = names[max(len(names)-1, 0):]
 	}
@@ -116,7 +117,7 @@ func (t *tracer) trace(subject mco.Subject, recorded []string) []Origin {
 	}
 	var origins []Origin
 	for _, name := range written {
-		origins = append(origins, t.behind(t.configs[name], subject)...)
+		origins = append(origins, t.sourcesOf(t.configs[name], subject)...)
 	}
 	return origins
 }
@@ -127,7 +128,7 @@ func (t *tracer) writtenSince(kind string, obj metav1.Object) bool {
 	return write.Manager == "" || !write.Time.Before(t.from)
 }
 
-// deletion words a difference that no present config explains.
+// deletion describes a difference that no present config explains, and that probably comes from a deletion.
 func (t *tracer) deletion(setBy []string) string {
 	text := "no MachineConfig sets it now"
 	if len(setBy) > 0 {
@@ -165,8 +166,8 @@ func sourceKinds(subject mco.Subject) []string {
 	return nil
 }
 
-// behind follows a MachineConfig that OpenShift writes to the objects that it is written from.
-func (t *tracer) behind(config *mcfgv1.MachineConfig, subject mco.Subject) []Origin {
+// sourcesOf returns the origin of a MachineConfig: itself, or the objects from which OpenShift generates it.
+func (t *tracer) sourcesOf(config *mcfgv1.MachineConfig, subject mco.Subject) []Origin {
 	owner := t.generatorOf(config)
 	if owner == nil && !mco.IsGenerated(config) {
 		return []Origin{t.origin("MachineConfig", config, "", t.to)}
@@ -200,8 +201,8 @@ func (t *tracer) behind(config *mcfgv1.MachineConfig, subject mco.Subject) []Ori
 	return append(origins, own)
 }
 
-// generatorOf returns the KubeletConfig or the like that a MachineConfig is written for, or nil. The Image owns the
-// config of all registries, whichever object they come from.
+// generatorOf returns the object, such as a KubeletConfig, that a MachineConfig is generated for, or nil. It ignores
+// the Image, which owns the registries config even when other objects are its source.
 func (q *index) generatorOf(config *mcfgv1.MachineConfig) *unstructured.Unstructured {
 	for _, owner := range config.OwnerReferences {
 		for i := range q.State.Generators {
@@ -214,7 +215,7 @@ func (q *index) generatorOf(config *mcfgv1.MachineConfig) *unstructured.Unstruct
 	return nil
 }
 
-// origin says who had applied an object by some time.
+// origin describes who applied an object, as of the time by.
 func (q *index) origin(kind string, obj metav1.Object, via string, by time.Time) Origin {
 	o := Origin{Object: object.ID{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()}.String(), Via: via}
 	if o.Text = "from " + o.Object; via != "" {
@@ -256,7 +257,8 @@ func (q *index) applied(kind string, obj metav1.Object, o *Origin, by time.Time)
 	return text
 }
 
-// findCommit takes the sync that was running at the write. If several commits were, it names none.
+// findCommit finds the sync that was running at AppliedAt, sets Commit and User from it, and returns that in words. If
+// syncs of several commits were running, it sets neither.
 func (o *Origin) findCommit(syncs []evidence.Sync) string {
 	for _, slack := range []time.Duration{0, clockSlack} {
 		running := slices.DeleteFunc(slices.Clone(syncs), func(s evidence.Sync) bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
-// pauseCause says whose pause it is. One that holds nothing back is worth a word, and no more.
+// pauseCause says who paused the pool, or returns nil. A pause that delays no update has the level OK.
 func (q *explainer) pauseCause(pool *mcfgv1.MachineConfigPool, behind bool) *Cause {
 	if !pool.Spec.Paused {
 		return nil
@@ -41,7 +41,7 @@ func (q *explainer) pauseOwner(pool *mcfgv1.MachineConfigPool) *Cause {
 			pool.Name).
 			remedy(resume, resumeCommand)
 	case rollout.PausedByGuard(pool):
-		began, _ := time.Parse(time.RFC3339, pool.Annotations[rollout.PausedAnnotation]) // Then the time is left out.
+		began, _ := time.Parse(time.RFC3339, pool.Annotations[rollout.PausedAnnotation]) // A bad time is left out.
 		cause := newCause(Waiting, "Guarded", "daytwo's rollout guard has held pool %s%s", pool.Name, since(began))
 		if held := q.guardCause(rollout.PoolRef(pool.Name)); held != nil {
 			return cause.because(held)
@@ -78,7 +78,7 @@ func (q *explainer) guard(ref rollout.Ref) (*v1alpha1.RolloutPolicy, *v1alpha1.G
 	return nil, nil
 }
 
-// guardCause passes on what the rollout guard waits for, or returns nil if it holds nothing.
+// guardCause reports what the rollout guard waits for, or returns nil if it holds nothing.
 func (q *explainer) guardCause(ref rollout.Ref) *Cause {
 	policy, status := q.guard(ref)
 	if status == nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// explainPool also speaks of the nodes that the pool selects and does not get.
+// explainPool explains a pool, including the nodes that it selects but that another custom pool selects too.
 func (q *explainer) explainPool(pool *mcfgv1.MachineConfigPool) Explanation {
 	var contested []*Cause
 	for _, node := range inOrder(q.nodes) {
@@ -24,10 +24,10 @@ func (q *explainer) explainPool(pool *mcfgv1.MachineConfigPool) Explanation {
 			contested = append(contested, q.diagnose.nodeCause(node))
 		}
 	}
-	return q.poolWith(pool, contested)
+	return q.explainPoolWith(pool, contested)
 }
 
-func (q *explainer) poolWith(pool *mcfgv1.MachineConfigPool, more []*Cause) Explanation {
+func (q *explainer) explainPoolWith(pool *mcfgv1.MachineConfigPool, more []*Cause) Explanation {
 	ref, target, nodes := Ref{KindPool, pool.Name}, pool.Spec.Configuration.Name, q.members.Nodes[pool.Name]
 	counts := mco.Count(nodes, target)
 	behind := slices.ContainsFunc(nodes, func(node corev1.Node) bool {
@@ -75,7 +75,7 @@ func (q *explainer) poolCauses(pool *mcfgv1.MachineConfigPool, behind bool) []*C
 		return []*Cause{
 			newCause(Problem, "EmptySelector", "pool %s has an empty selector, so the Machine Config Operator skips it",
 				pool.Name).
-				remedy("Give it a nodeSelector and a machineConfigSelector"+q.inGit("MachineConfigPool", pool),
+				remedy("Give it a nodeSelector and a machineConfigSelector"+q.gitHint("MachineConfigPool", pool),
 					command("oc edit machineconfigpool %s", pool.Name)),
 		}
 	}
@@ -99,7 +99,7 @@ func (q *explainer) poolCauses(pool *mcfgv1.MachineConfigPool, behind bool) []*C
 	return slices.Concat(causes, atWork, blockers)
 }
 
-// stallCause is for nodes that are down for reasons of their own.
+// stallCause explains a rollout that is stalled by unavailable nodes.
 func (q *explainer) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Rollout, down int) *Cause {
 	target := pool.Spec.Configuration.Name
 	othersWait := slices.ContainsFunc(q.members.Nodes[pool.Name], func(node corev1.Node) bool {
@@ -113,21 +113,21 @@ func (q *explainer) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Roll
 	cause := newCause(Problem, "MaxUnavailable",
 		"no node can start: maxUnavailable is %d, and %s %s unavailable already",
 		schedule.Limit, safetext.Count(down, "node"), safetext.Pick(down, "is", "are"))
-	// On the control plane, one more node down loses etcd's quorum. After a failure, the next node may fail alike.
-	// For a canary, the guard has lowered it on purpose.
+	// Do not suggest raising maxUnavailable on the control plane, where one more node down loses etcd's quorum; after a
+	// failure, as the next node may fail too; or during a canary, for which the guard has lowered it.
 	_, canary := pool.Annotations[rollout.SavedAnnotation]
 	if !canary && (mco.IsCustom(pool.Name) || pool.Name == mco.Worker) &&
 		mco.Count(q.members.Nodes[pool.Name], target).Degraded == 0 {
 		cause.remedy(
 			"If the workloads can spare one more node, let the others go on meanwhile, "+
-				"and lower it again afterwards"+q.inGit("MachineConfigPool", pool),
+				"and lower it again afterwards"+q.gitHint("MachineConfigPool", pool),
 			command("oc patch machineconfigpool %s --type merge -p %s", pool.Name,
 				`{"spec":{"maxUnavailable":`+strconv.Itoa(schedule.Limit-schedule.Capacity+1)+`}}`))
 	}
 	return cause
 }
 
-// advances reports whether some node of the pool gets on, or is about to start.
+// advances reports whether some node of the pool is making progress in its update.
 func (q *explainer) advances(pool *mcfgv1.MachineConfigPool) bool {
 	schedule := mco.Schedule(pool, q.members.Nodes[pool.Name], pool.Spec.Configuration.Name, "")
 	return slices.ContainsFunc(schedule.InProgress, func(name string) bool {
@@ -135,7 +135,7 @@ func (q *explainer) advances(pool *mcfgv1.MachineConfigPool) bool {
 	})
 }
 
-// notStarted is for a node that could start and has not. For some seconds that is as it should be.
+// notStarted explains why a node that could start has not. A short delay is normal, and gives nil.
 func (q *explainer) notStarted(pool *mcfgv1.MachineConfigPool, node string) *Cause {
 	cause := newCause(Waiting, "NotStarted", "node %s could start, and the Machine Config Operator has not started it",
 		node)
@@ -200,7 +200,7 @@ func (q *explainer) timeLeft(pool *mcfgv1.MachineConfigPool, left int) string {
 	return text
 }
 
-// actionOf returns the worst that the pool's present rollout does to a node.
+// actionOf returns the most disruptive action that the pool's present rollout takes on a node.
 func (q *explainer) actionOf(pool *mcfgv1.MachineConfigPool) rollout.Action {
 	if recorded := q.record.Of(pool.Name); len(recorded) > 0 &&
 		recorded[len(recorded)-1].Target == pool.Spec.Configuration.Name {

@@ -12,14 +12,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
-// lastReboot adds why a node last rebooted: by the operator's record or the MCO's events, and failing both, the last
-// change that reboots among those rendered in the node's life.
+// lastReboot adds why a node last rebooted, from the operator's record or the MCO's events. If neither shows it, it
+// adds the last rebooting change that was rendered since the node was created.
 func (q *historyBuilder) lastReboot(
 	e *Explanation, node *corev1.Node, pool *mcfgv1.MachineConfigPool, timeline []Rollout,
 ) {
 	at, behind := q.provenReboot(node, pool, timeline)
 	booted, done := q.lastEvent(node.Name, evidence.EventBooted).Time, q.lastEvent(node.Name, evidence.EventDone).Time
-	// A node that goes down quickly can lose its event, and one that has just joined reboots into its first config.
+	// Do not report a boot close to an update or to the node's creation: a node that shuts down quickly can lose its
+	// reboot event, and a new node reboots into its first config.
 	near := func(t time.Time) bool { return booted.Sub(t).Abs() < bootTimeout }
 	if q.hasAllEvents() && booted.After(at) && !near(at) && !near(done) && !near(node.CreationTimestamp.Time) {
 		e.Notes = append(e.Notes,
@@ -71,7 +72,7 @@ func (q *historyBuilder) provenReboot(
 			continue
 		}
 		at, behind = recorded.Nodes[i].End, q.newRollout(recorded.Target, recorded.Started, nil)
-		behind.takeRecord(&recorded)
+		behind.applyRecord(&recorded)
 		for _, r := range timeline {
 			if r.recorded != nil && r.Started.Equal(recorded.Started) && r.To == recorded.Target {
 				behind.Return = r.Return
@@ -88,7 +89,7 @@ func (q *historyBuilder) provenReboot(
 			behind = r
 		}
 	}
-	// The node's own events say where it came from, which for one that changed pools is not where the others did.
+	// Prefer the node's own events for its previous config, which differs from the others' if it changed pools.
 	for _, earlier := range q.Evidence.Events {
 		if earlier.Name == node.Name && earlier.Reason == evidence.EventDone && earlier.Config != event.Config &&
 			earlier.Config != "" && !earlier.Time.After(event.Time) {

@@ -24,7 +24,7 @@ func (q *explainer) renderCause(pool *mcfgv1.MachineConfigPool) *Cause {
 		if pool.Spec.Configuration.Name != "" {
 			return nil
 		}
-		return newCause(q.after(pool.CreationTimestamp.Time, stepTimeout, Working), "NotRendered",
+		return newCause(q.levelAfter(pool.CreationTimestamp.Time, stepTimeout, Working), "NotRendered",
 			"pool %s has no rendered config yet", pool.Name).
 			remedy("If this lasts, read the controller's log", controllerLog())
 	}
@@ -35,7 +35,7 @@ func (q *explainer) renderCause(pool *mcfgv1.MachineConfigPool) *Cause {
 		quoting(report).because(q.renderFault(pool, report))
 }
 
-// renderFault asks daytwo's own model too, as the MCO seldom names the config at fault.
+// renderFault finds why a render fails. It uses daytwo's model too, as the MCO seldom names the config at fault.
 func (q *explainer) renderFault(pool *mcfgv1.MachineConfigPool, report string) *Cause {
 	if m := refusingWebhook.FindStringSubmatch(report); m != nil {
 		cause := newCause(Problem, "AdmissionRefused",
@@ -77,7 +77,7 @@ func (q *explainer) renderFault(pool *mcfgv1.MachineConfigPool, report string) *
 		remedy("Read the controller's log", controllerLog())
 }
 
-// blame names the MachineConfig that last wrote a subject at which a change fails.
+// blame returns a cause that names the most recently written MachineConfig that sets the failing subject.
 func (q *diagnoser) blame(pool *mcfgv1.MachineConfigPool, code string, subject mco.Subject, reason string) *Cause {
 	if pool == nil || q.render(pool).config == nil {
 		return newCause(Problem, code, "%s, and daytwo cannot tell from which MachineConfig", quote(reason)).
@@ -105,8 +105,8 @@ func poolRef(pool *mcfgv1.MachineConfigPool) string {
 	return Ref{KindPool, pool.Name}.String()
 }
 
-// fixConfig says who applied a MachineConfig, and how to correct it. Deleting it could roll out the loss of all else
-// in it.
+// fixConfig says who applied a MachineConfig, and how to correct it. It does not suggest deleting it, which would
+// remove everything else in it from the nodes.
 func (q *diagnoser) fixConfig(cause *Cause, name string) *Cause {
 	config := q.configs[name]
 	if config == nil {
@@ -114,12 +114,12 @@ func (q *diagnoser) fixConfig(cause *Cause, name string) *Cause {
 	}
 	if owner := q.generatorOf(config); owner != nil {
 		return cause.detail("It is "+q.origin(owner.GetKind(), owner, name, q.Now).Text+".").
-			remedy("Correct the "+owner.GetKind()+", or revert its last change"+q.inGit(owner.GetKind(), owner),
+			remedy("Correct the "+owner.GetKind()+", or revert its last change"+q.gitHint(owner.GetKind(), owner),
 				command("oc edit %s %s", strings.ToLower(owner.GetKind()), owner.GetName()))
 	}
 	if applied := q.applied("MachineConfig", config, &Origin{}, q.Now); applied != "" {
 		cause.detail("It was " + applied + ".")
 	}
-	return cause.remedy("Correct it, or revert its last change"+q.inGit("MachineConfig", config),
+	return cause.remedy("Correct it, or revert its last change"+q.gitHint("MachineConfig", config),
 		command("oc edit machineconfig %s", name))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
 )
 
-// historyBuilder tells a pool's past rollouts from the evidence that is left.
+// historyBuilder reconstructs a pool's past rollouts from the evidence that is left.
 type historyBuilder struct{ *index }
 
 // eventLife is how long OpenShift keeps an event.
@@ -23,7 +23,7 @@ const eventLife = 3 * time.Hour
 type sighting struct {
 	at     time.Time
 	config string
-	// age is the config's place among the pool's, and orders sightings within one second.
+	// age is the config's position in creation order. It orders sightings within the same second.
 	age      int
 	rendered bool
 	recorded *rollout.Rollout
@@ -34,7 +34,7 @@ func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 	var all []Rollout
 	for _, s := range q.sightings(pool) {
 		n := len(all)
-		// A node can be picked for the old target in the moment in which the new one is stored.
+		// The MCO can pick a node for the old target just as it stores the new one. That is not a revert.
 		if n > 1 && !s.rendered && s.recorded == nil && s.config == all[n-2].To &&
 			s.at.Sub(all[n-1].seen) <= time.Second {
 			continue
@@ -43,7 +43,7 @@ func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 			all = append(all, q.newRollout(s.config, s.at, all))
 		}
 		if s.recorded != nil {
-			all[len(all)-1].takeRecord(s.recorded)
+			all[len(all)-1].applyRecord(s.recorded)
 		}
 	}
 	if target := pool.Spec.Configuration.Name; len(all) == 0 || all[len(all)-1].To != target {
@@ -56,8 +56,8 @@ func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 			until = all[i+1].seen
 		}
 		if r.recorded == nil {
-			q.takeEvents(pool, r, until)
-			// It began no earlier than its render, or for a return than the target before it.
+			q.applyEvents(pool, r, until)
+			// The rollout began after its config was rendered, and after the previous target was first seen.
 			earliest := latest(r.Rendered, from.seen)
 			r.eventsPartial = r.Basis == FromEvents && (q.Now.Sub(earliest) > eventLife || r.Started.IsZero())
 			if from.To != "" && from.To != r.To && !from.seen.Before(q.Evidence.Older[pool.Name]) {
@@ -65,7 +65,7 @@ func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 			}
 		}
 		if i+1 == len(all) {
-			q.takePresent(pool, r)
+			q.applyNodeStates(pool, r)
 		} else if r.State == Running {
 			r.State = Superseded
 		}
@@ -89,7 +89,7 @@ func (q *historyBuilder) newRollout(config string, seen time.Time, earlier []Rol
 func (q *historyBuilder) sightings(pool *mcfgv1.MachineConfigPool) []sighting {
 	var configs []*mcfgv1.MachineConfig
 	for _, config := range q.configs {
-		// Behind the configs that were not read, one that is still in use would seem to come right before the rest.
+		// Skip a config older than those that were not read, or it would seem to come directly before the newer ones.
 		if name, _ := evidence.PoolOf(config); name == pool.Name &&
 			!config.CreationTimestamp.Time.Before(q.Evidence.Older[pool.Name]) {
 			configs = append(configs, config)
@@ -118,7 +118,7 @@ func (q *historyBuilder) sightings(pool *mcfgv1.MachineConfigPool) []sighting {
 	return all
 }
 
-func (r *Rollout) takeRecord(recorded *rollout.Rollout) {
+func (r *Rollout) applyRecord(recorded *rollout.Rollout) {
 	r.recorded, r.Basis, r.From, r.Joined = recorded, FromRecord, append([]string{}, recorded.From...), recorded.Joined
 	r.Started, r.Ended, r.Approval = recorded.Started, recorded.Ended, recorded.Approval
 	r.Nodes, r.NodeTimes = recorded.Total, recorded.Nodes
@@ -132,14 +132,15 @@ func (r *Rollout) takeRecord(recorded *rollout.Rollout) {
 	}
 }
 
-// takeEvents reads what the MCO's events say of a target, from when it was first seen until the next one was.
-func (q *historyBuilder) takeEvents(pool *mcfgv1.MachineConfigPool, r *Rollout, until time.Time) {
+// applyEvents fills in r from the MCO's events, from when its target was first seen until the next target was.
+func (q *historyBuilder) applyEvents(pool *mcfgv1.MachineConfigPool, r *Rollout, until time.Time) {
 	nodes := map[string]bool{}
 	for _, event := range q.Evidence.Events {
 		if event.Config != r.To || r.seen.IsZero() || event.Time.Before(r.seen) {
 			continue
 		}
-		// Nodes that were under way finish after the next target has come. If one starts then, the pool has come back.
+		// Nodes that were updating finish after the next target arrives. If a node starts then, it belongs to a later
+		// rollout back to this config.
 		if event.Reason == evidence.EventTargeted && !until.IsZero() && event.Time.After(until) {
 			break
 		}
@@ -175,8 +176,8 @@ func (q *historyBuilder) inUse(pool *mcfgv1.MachineConfigPool, config string) bo
 	return pool.Status.Configuration.Name == config || slices.Contains(q.startingConfigs(pool), config)
 }
 
-// takePresent reads from the nodes themselves how the present target stands.
-func (q *historyBuilder) takePresent(pool *mcfgv1.MachineConfigPool, r *Rollout) {
+// applyNodeStates sets the state of the rollout to the present target from the nodes' annotations.
+func (q *historyBuilder) applyNodeStates(pool *mcfgv1.MachineConfigPool, r *Rollout) {
 	nodes, from := q.members.Nodes[pool.Name], q.startingConfigs(pool)
 	started := 0
 	for i := range nodes {

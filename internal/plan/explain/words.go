@@ -19,17 +19,17 @@ import (
 
 const (
 	listed = model.Listed
-	// maxQuote is what the MCO keeps of a node's error.
+	// maxQuote is the length to which the MCO truncates a node's error.
 	maxQuote = 2000
 )
 
-// quote makes another program's message fit to be shown.
+// quote masks and truncates another program's message for display.
 func quote(message string) string { return safetext.Truncate(mask.Report(message), maxQuote) }
 
 // When returns a time as explanations give it.
 func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-// since completes a sentence, unless the time is not known.
+// since returns " since TIME", or "" for a zero time.
 func since(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -43,7 +43,7 @@ var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 func command(format string, args ...string) string {
 	words := make([]any, len(args))
 	for i, arg := range args {
-		// No real name starts so, and one in a file from elsewhere must not become a flag, such as --server.
+		// No real name starts with a dash, and a name from an untrusted file must not become a flag, such as --server.
 		if strings.HasPrefix(arg, "-") {
 			arg = " " + arg
 		}
@@ -70,7 +70,7 @@ func onNode(node, words string) string {
 	return command("oc debug -q %s -- chroot /host ", "node/"+node) + words
 }
 
-// programs says who uses the field managers that people use.
+// programs maps well-known field managers to the command or tool that uses them.
 var programs = map[string]string{
 	"kubectl": "oc apply --server-side", "kubectl-client-side-apply": "oc apply", "kubectl-create": "oc create",
 	"kubectl-edit":  "oc edit",
@@ -80,12 +80,12 @@ var programs = map[string]string{
 	"cluster-bootstrap": "the installer",
 }
 
-// writer names what stands behind a field manager of an object.
+// writer names the tool or carrier that a field manager of an object belongs to.
 func writer(obj metav1.Object, manager string) string {
 	if d, ok := evidence.DelivererOf(obj, manager); ok {
 		return d.String()
 	}
-	// A cordon and a drain name no manager, and get the program's own name.
+	// kubectl cordon and drain set no field manager, so on a Node "kubectl" does not mean server-side apply.
 	if _, isNode := obj.(*corev1.Node); isNode && manager == "kubectl" {
 		return manager
 	}
@@ -106,8 +106,8 @@ func setBy(obj metav1.Object, write evidence.Write) string {
 	return " by " + writer(obj, write.Manager) + ", at " + When(write.Time) + " or before"
 }
 
-// inGit completes a remedy that edits an object which a tool would put back.
-func (q *index) inGit(kind string, obj metav1.Object) string {
+// gitHint returns advice to make an edit in Git if a GitOps tool would revert it on the cluster, or else "".
+func (q *index) gitHint(kind string, obj metav1.Object) string {
 	managers := []string{""}
 	for _, write := range q.Evidence.Owners(object.Key(kind, obj.GetNamespace(), obj.GetName()), evidence.Content) {
 		managers = append(managers, write.Manager)
@@ -120,7 +120,7 @@ func (q *index) inGit(kind string, obj metav1.Object) string {
 	return ""
 }
 
-// workload is what runs a pod, as its user knows it.
+// workload is the controller that a user would name for a pod, such as a Deployment in place of its ReplicaSet.
 type workload struct{ kind, name string }
 
 func workloadOf(pod *corev1.Pod) workload {

@@ -40,7 +40,7 @@ func (q *explainer) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
 		ofSets...)...)
 	level := worst(OK, causes)
 	e := newExplanation(Ref{KindWorkerPool, pool.Name}, level,
-		sized(level, int(pool.Status.ReadyReplicas), int(pool.Status.DesiredReplicas)), causes)
+		replicaSummary(level, int(pool.Status.ReadyReplicas), int(pool.Status.DesiredReplicas)), causes)
 	if c := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.PoolUpToDate); c != nil &&
 		c.Status == metav1.ConditionFalse {
 		e.Notes = append(e.Notes, quote(c.Message))
@@ -51,12 +51,13 @@ func (q *explainer) explainWorkerPool(pool *v1alpha1.WorkerPool) Explanation {
 	return e
 }
 
-// workerPoolCause passes on what the operator says, unless the pool's Machines, which are at that level, say it better.
+// workerPoolCause returns a cause from the WorkerPool's conditions, unless its Machines already explain the problem.
+// below is the most urgent level of those Machines.
 func (q *explainer) workerPoolCause(pool *v1alpha1.WorkerPool, machines []*machinev1.Machine, below Level) *Cause {
 	ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.PoolReady)
 	if ready == nil || pool.Status.ObservedGeneration != pool.Generation {
 		written := q.lastWrite("WorkerPool", pool, evidence.Content).Time
-		return newCause(q.after(written, stepTimeout, Waiting), "NotSeen",
+		return newCause(q.levelAfter(written, stepTimeout, Waiting), "NotSeen",
 			"daytwo's operator has not seen the present spec of WorkerPool %s", pool.Name).
 			remedy("See whether it runs, with the feature workerpools", "daytwo status")
 	}
@@ -67,12 +68,12 @@ func (q *explainer) workerPoolCause(pool *v1alpha1.WorkerPool, machines []*machi
 		return nil
 	case meta.IsStatusConditionTrue(pool.Status.Conditions, v1alpha1.PoolStalled):
 		cause.Level = Problem
-		return cause.remedy("Correct or revert the pool. Its nodes stay as they are meanwhile"+q.inGit("WorkerPool",
+		return cause.remedy("Correct or revert the pool. Its nodes stay as they are meanwhile"+q.gitHint("WorkerPool",
 			pool), editWorkerPool(pool))
 	case workerpool.UnderWay(ready.Reason):
 		cause.Level = Working
 	case ready.Reason == workerpool.ReasonPaused:
-		cause.remedy("Resume it"+q.inGit("WorkerPool", pool), workerpool.ResumeCommand(pool.Name))
+		cause.remedy("Resume it"+q.gitHint("WorkerPool", pool), workerpool.ResumeCommand(pool.Name))
 	case ready.Reason == capacity.ReasonPoolUpdating:
 		cause.remedy("See how that pool stands", "daytwo explain")
 	case ready.Reason == capacity.ReasonDisruptionBudget:

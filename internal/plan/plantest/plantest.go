@@ -204,7 +204,7 @@ func PoolWith(name, spec string) string {
 	return Document("machineconfiguration.openshift.io/v1", "MachineConfigPool", name, spec)
 }
 
-// CustomPool returns the document of a pool that takes the configs of the roles, and the nodes of its own role.
+// CustomPool returns the document of a pool that selects the configs of the roles, and the nodes of its own role.
 func CustomPool(name string, roles ...string) string {
 	return PoolWith(name,
 		fmt.Sprintf(`machineConfigSelector: {matchExpressions: [{key: %s, operator: In, values: [%s]}]}, `+

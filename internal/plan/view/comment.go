@@ -14,7 +14,7 @@ import (
 // comment, with room for what a CI job adds.
 const MaxCommentBytes = 60_000
 
-// details are tried in turn until the Markdown fits. The last has the table alone.
+// details are levels of detail, tried in turn until the Markdown fits. The last has only the table.
 var details = []detail{
 	{rows: 30, pools: all, causes: 100, diffLines: 100, waves: 100, notes: 100},
 	{rows: 30, pools: 30, causes: 30, diffLines: 30, waves: 30, notes: 30},
@@ -24,8 +24,8 @@ var details = []detail{
 	{rows: 30},
 }
 
-// ownRows is how many clusters get a row each. Past that, those with the same answer share one.
-const ownRows = 10
+// maxUngroupedRows is how many clusters get a row each. Past that, those with the same verdict and reason share one.
+const maxUngroupedRows = 10
 
 // Markdown writes the plan as a pull request comment: the verdict, its reason, and the rest folded. It never shows
 // contents that came from the cluster.
@@ -64,7 +64,7 @@ func FailureMarkdown(w io.Writer, failed plan.Member) error {
 func FleetMarkdown(w io.Writer, f plan.Fleet) error {
 	var told []plan.Member
 	for _, group := range f.Groups {
-		told = append(told, remarkable(group.Members)...)
+		told = append(told, withoutQuiet(group.Members)...)
 	}
 	return fitComment(w, func(out *markdownPage, d detail) {
 		var about string
@@ -78,7 +78,7 @@ func FleetMarkdown(w io.Writer, f plan.Fleet) error {
 		out.title(f.Verdict)
 		table(out, told, d)
 		for _, group := range limited(f.Groups, d.rows) {
-			if members := remarkable(group.Members); len(members) > 0 && d.notes > 0 {
+			if members := withoutQuiet(group.Members); len(members) > 0 && d.notes > 0 {
 				out.fold(nameOf(members), func() { layOutGroup(members, out, d) })
 			}
 		}
@@ -105,7 +105,7 @@ func table(out *markdownPage, members []plan.Member, d detail) {
 		if m.Plan != nil {
 			a.verdict = m.Plan.Verdict
 		}
-		if _, known := shared[a]; !known || len(members) <= ownRows {
+		if _, known := shared[a]; !known || len(members) <= maxUngroupedRows {
 			shared[a], rows = len(rows), append(rows, row{answer: a})
 		}
 		rows[shared[a]].names = append(rows[shared[a]].names, m.Name)
@@ -152,7 +152,7 @@ func reason(m plan.Member) string {
 	return strings.TrimPrefix(strings.Join(parts, "; "), "; ")
 }
 
-// firstReason goes by the order of the verdict.
+// firstReason returns the reason for the plan's first effect, looking at pools first, as the verdict does.
 func firstReason(p plan.Plan) string {
 	for _, pool := range p.AffectedPools() {
 		switch {

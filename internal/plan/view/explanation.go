@@ -20,10 +20,10 @@ import (
 // maxChanges is how many of a rollout's differences are shown. An upgrade has hundreds, and JSON has them all.
 const maxChanges = 20
 
-// outline is a page that can also nest.
+// outline is a page that also supports nested lists.
 type outline interface {
 	page
-	// link is one of a chain, at a depth from 0, with the lines that belong to it.
+	// link writes one cause of a chain at a depth, counted from 0, followed by its detail lines.
 	link(depth int, text string, more ...string)
 	commands(lines []string)
 }
@@ -73,7 +73,7 @@ func ExplanationText(w io.Writer, r explain.Report, options TextOptions) error {
 	return asText(w, r.Verdict, options, func(out outline) { layOutReport(r, out) })
 }
 
-// ExplanationMarkdown writes them for a ticket or a chat. Like a plan's, it has no contents that came from the cluster.
+// ExplanationMarkdown writes explanations for a ticket or a chat. Like Markdown, it shows no contents from the cluster.
 func ExplanationMarkdown(w io.Writer, r explain.Report) error {
 	return asMarkdown(w, r.Verdict, func(out outline) { layOutReport(r, out) })
 }
@@ -157,10 +157,10 @@ func layOutChain(causes []explain.Cause, depth int, out outline) {
 	}
 }
 
-// remediable returns the causes that have remedies, the deepest first, and each set of remedies once.
-func remediable(causes, found []explain.Cause) []explain.Cause {
+// withRemedies returns the causes that have remedies, the deepest first, and each set of remedies once.
+func withRemedies(causes, found []explain.Cause) []explain.Cause {
 	for _, cause := range causes {
-		found = remediable(cause.Causes, found)
+		found = withRemedies(cause.Causes, found)
 		same := func(other explain.Cause) bool {
 			return slices.EqualFunc(cause.Remedies, other.Remedies, func(a, b explain.Remedy) bool {
 				return a.Text == b.Text && slices.Equal(a.Commands, b.Commands)
@@ -174,7 +174,7 @@ func remediable(causes, found []explain.Cause) []explain.Cause {
 }
 
 func layOutRemedies(causes []explain.Cause, out outline) {
-	causes = remediable(causes, nil)
+	causes = withRemedies(causes, nil)
 	for _, cause := range causes {
 		if len(causes) == 1 {
 			out.heading("What to do")

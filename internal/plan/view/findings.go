@@ -21,14 +21,14 @@ const MaxFindings = 5000
 // Level is how much a finding matters.
 type Level int
 
-// The levels. Only what fails the check is an error, as forges may fail a check of their own on one.
+// The levels. Only a finding that fails the check is an error, as a forge may fail a check of its own on any error.
 const (
 	LevelNote Level = iota
 	LevelWarning
 	LevelError
 )
 
-// Finding is one thing to say on a line of the repository.
+// Finding is one annotation on a line of a file in the repository.
 type Finding struct {
 	// Rule is one of rules, or "warning/" and a warning's code.
 	Rule  string
@@ -37,7 +37,7 @@ type Finding struct {
 	Path    string
 	Line    int
 	Message string
-	// Fingerprint stays the same while lines move, counts change, and clusters come and go.
+	// Fingerprint stays the same when lines move, counts change, or clusters are added or removed.
 	Fingerprint string
 }
 
@@ -69,8 +69,8 @@ func (f Finding) title() string {
 
 // FindingOptions tells Findings about the repository and its check.
 type FindingOptions struct {
-	// Locate returns the path from the repository's root to annotate for a file as plans name it, or for "". exact is
-	// false if that is another file or another version of it, whose lines differ.
+	// Locate maps a file name from a plan, which may be "", to the path to annotate, relative to the repository's root.
+	// exact is false if that is another file or another version of it, so that line numbers do not apply.
 	Locate func(file string) (path string, exact bool)
 	FailOn []plan.Disruption
 }
@@ -78,7 +78,7 @@ type FindingOptions struct {
 // remark is a finding of one cluster, before it is located.
 type remark struct {
 	rule, source, text string
-	// subject is what makes it the same finding in a later run, and pool where it happens, if in one.
+	// subject identifies the finding across runs. pool names the pool that it concerns, if any.
 	subject, pool string
 	effects       []plan.Disruption
 	mild          bool
@@ -164,7 +164,7 @@ var (
 	lineSuffix = regexp.MustCompile(`^(.+):(\d{1,9})$`)
 	// faultAt splits an error into its file and line, and its cause.
 	faultAt = regexp.MustCompile(`^(?:the base: )?(\S[^:]*(?::[^\s:][^:]*)*?:\d+|[^\s:]+\.(?:ya?ml|json)): (.+)$`)
-	// volatile matches what changes while a finding stays: counts and line numbers.
+	// volatile matches the parts of a message that can change for the same finding: counts and line numbers.
 	volatile = regexp.MustCompile(`(^|[ :])\d+\b`)
 )
 
@@ -194,7 +194,7 @@ func remarksOfMember(m plan.Member) []remark {
 	found := remarksOfPlan(*m.Plan)
 	if m.Plan.Pending != nil {
 		for _, r := range remarksOfPlan(onlyPending(*m.Plan)) {
-			// No gate counts what waits.
+			// Gates ignore the pending plan, so its findings have no effects.
 			r.text, r.subject, r.effects = capitalized(m.Plan.Pending.Condition)+": "+r.text, "pending "+r.subject, nil
 			found = append(found, r)
 		}

@@ -15,7 +15,7 @@ import (
 func FleetText(w io.Writer, f plan.Fleet, options TextOptions) error {
 	out, d := &textPage{color: options.Color}, options.detail()
 	out.line(bold, "", f.Verdict)
-	// The first lines tell which clusters reboot, however many groups there are.
+	// Name the clusters that reboot near the top, even if their groups come further down.
 	const groupsInSight = 4
 	if slices.ContainsFunc(f.Groups[min(len(f.Groups), groupsInSight):], func(g plan.Group) bool {
 		return reboots(g.Members[0])
@@ -26,7 +26,7 @@ func FleetText(w io.Writer, f plan.Fleet, options TextOptions) error {
 		out.item(safetext.List(group.Clusters, max(d.notes, 2*model.Listed)) + ": " + group.Verdict)
 	}
 	for _, group := range f.Groups {
-		if told := remarkable(group.Members); len(told) > 0 {
+		if told := withoutQuiet(group.Members); len(told) > 0 {
 			out.title(nameOf(told) + ": " + group.Verdict)
 			layOutGroup(told, out, d)
 		}
@@ -53,8 +53,8 @@ func names(members []plan.Member, wanted func(plan.Member) bool) []string {
 	return names
 }
 
-// remarkable returns the members of which there is something to tell.
-func remarkable(members []plan.Member) []plan.Member {
+// withoutQuiet returns the members whose plan failed or is not quiet.
+func withoutQuiet(members []plan.Member) []plan.Member {
 	return slices.DeleteFunc(slices.Clone(members), func(m plan.Member) bool { return m.Plan != nil && m.Plan.Quiet() })
 }
 
@@ -65,8 +65,8 @@ func nameOf(members []plan.Member) string {
 	return members[0].Name
 }
 
-// layOutGroup shows one plan in full. Equal verdicts can hide different causes and warnings, so those of the others
-// follow.
+// layOutGroup shows the first member's plan in full. Equal verdicts can hide different causes and warnings, so it then
+// lists those that only the other members have.
 func layOutGroup(members []plan.Member, out page, d detail) {
 	if members[0].Plan != nil {
 		layOutPlan(*members[0].Plan, out, d)

@@ -17,7 +17,7 @@ import (
 
 // page is where a plan is written. It escapes whatever it is given.
 type page interface {
-	// title stands above headings.
+	// title writes a heading one level above those of heading.
 	title(text string)
 	heading(text string)
 	paragraph(text string)
@@ -26,7 +26,7 @@ type page interface {
 	code(language, text string)
 	// diff shows a cause's diff below its item.
 	diff(cause plan.Cause, lines int)
-	// drainReason picks the wording that the page may show.
+	// drainReason returns the full or the masked reason, depending on whether the page may show cluster contents.
 	drainReason(update plan.Update) string
 	waves(waves [][]string, limit int)
 }
@@ -47,7 +47,7 @@ func layOutPlan(p plan.Plan, out page, d detail) {
 	}
 }
 
-// onlyPending returns the pending plan without what the plan itself says.
+// onlyPending returns the pending plan without the entries that the main plan already has.
 func onlyPending(now plan.Plan) plan.Plan {
 	later := now.Pending.Plan
 	later.Pools = slices.DeleteFunc(slices.Clone(later.Pools), func(pool plan.Pool) bool {
@@ -169,7 +169,7 @@ func section(out page, title string, items []string, limit int) {
 
 func limited[T any](list []T, limit int) []T { return list[:min(len(list), limit)] }
 
-// basis says what the plan rests on.
+// basis describes what the plan was made from: the cluster or snapshot, and the counts of objects.
 func basis(p plan.Plan) string {
 	c := p.Cluster
 	where := strings.TrimSpace("Cluster "+c.Name) + ", OpenShift " + c.Version

@@ -25,7 +25,7 @@ func (m *markdownPage) block(text string) {
 	m.inList = false
 }
 
-// full lets a version that cannot fit end quickly.
+// full reports whether the page is already too long for a comment, so that further writing can be skipped.
 func (m *markdownPage) full() bool { return !m.unbounded && m.Len() > MaxCommentBytes }
 
 func (m *markdownPage) line(marker, text string) {
@@ -38,7 +38,7 @@ func (m *markdownPage) title(text string)     { m.line("### ", text) }
 func (m *markdownPage) heading(text string)   { m.line("#### ", text) }
 func (m *markdownPage) paragraph(text string) { m.line("", text) }
 
-// fold writes something that the reader has to open. A summary is HTML, in which forges act on nothing that is code.
+// fold writes a collapsed <details> section. The name goes in <code>, where forges create no links or mentions.
 func (m *markdownPage) fold(name string, write func()) {
 	if m.full() {
 		return
@@ -111,7 +111,7 @@ func (m *markdownPage) waves(waves [][]string, limit int) {
 	m.block("</details>")
 }
 
-// notInName matches what no node's name holds, and Mermaid might read as syntax.
+// notInName matches characters that no node name contains, and that Mermaid might read as syntax.
 var notInName = regexp.MustCompile(`[^A-Za-z0-9.-]`)
 
 // chart draws as many waves as stay legible across a comment.
@@ -144,20 +144,20 @@ func chart(waves [][]string) string {
 }
 
 var (
-	// active matches a word that Markdown, or a forge's links, mentions, emoji
-	// and quick actions, could act on. Paths are in it for looks too.
-	active = regexp.MustCompile("[\\\\`*_\\[\\]{}<>&|~$@#!%^/]|:.*:|(?i)^www\\.|^[-+=]")
+	// markupWord matches a word that Markdown, or a forge's links, mentions, emoji and quick actions, could act on. It
+	// also matches paths, which look better as code.
+	markupWord = regexp.MustCompile("[\\\\`*_\\[\\]{}<>&|~$@#!%^/]|:.*:|(?i)^www\\.|^[-+=]")
 	// punctuated splits a word from the sentence's punctuation around it.
 	punctuated = regexp.MustCompile(`^(\(?)(.*?)([).,;:]*)$`)
 	backticks  = regexp.MustCompile("`+")
 )
 
-// inline makes text inert by setting each active word as code.
+// inline escapes text for Markdown by formatting each markupWord as code.
 func inline(text string) string {
 	const longest = 2000
 	words := strings.Fields(safetext.Line(safetext.Truncate(text, longest)))
 	for i, word := range words {
-		if !active.MatchString(word) {
+		if !markupWord.MatchString(word) {
 			continue
 		}
 		parts := punctuated.FindStringSubmatch(word)
