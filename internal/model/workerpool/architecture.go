@@ -5,8 +5,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// fitArchitecture gives the declared spec the release's boot image if the inherited one would not boot on its
-// instance type, or says why no Machine could become a node. The stamp stays, so a later release outdates nothing.
+// fitArchitecture gives the declared spec the release's boot image if the inherited one would not boot on its instance
+// type, or returns why no Machine could become a node. The stamp is not updated, so a later release's image outdates no
+// Machine.
 func (z *zone) fitArchitecture(state *cluster.State, inherited machineapi.ProviderSpec) Note {
 	if z.spec.SameArchitecture(inherited) {
 		return Note{}

@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// otherScalerOf says who else decides the count of a zone's set, or returns "".
+// otherScalerOf describes another controller of the replicas of a zone's set, or returns "".
 func (p *pool) otherScalerOf(z *zone) string {
 	if z.set == nil {
 		return ""
@@ -23,7 +23,7 @@ func (p *pool) otherScalerOf(z *zone) string {
 				"; delete it to hand the count over"
 		}
 	}
-	// The annotations of the pool's own autoscaler linger for a moment after it has gone.
+	// The annotations of the pool's own autoscaler remain for a moment after it is deleted.
 	if name := p.capacity.Autoscaler(z.set); name == z.setName || name == Namespace+"/"+z.setName {
 		return ""
 	}
@@ -33,8 +33,8 @@ func (p *pool) otherScalerOf(z *zone) string {
 	return ""
 }
 
-// shapeAutoscalers keeps one MachineAutoscaler, named as its set, for each zone that may grow.
-func (s shaper) shapeAutoscalers() {
+// updateAutoscalers keeps one MachineAutoscaler, named as its set, for each zone that may grow.
+func (s updater) updateAutoscalers() {
 	wanted, untouched := map[string]*zone{}, map[string]bool{}
 	for _, z := range s.zones {
 		untouched[z.setName] = z.faulty
@@ -85,7 +85,7 @@ func autoscalerSpec(z *zone) cluster.MachineAutoscalerSpec {
 	}
 }
 
-// noAutoscaler speaks up for an autoscaled pool whose MachineAutoscalers nothing acts on.
+// noAutoscaler returns a Note if the pool is autoscaled but no ClusterAutoscaler acts on its MachineAutoscalers.
 func noAutoscaler(state *cluster.State, workerPool *v1alpha1.WorkerPool) Note {
 	const name = "default" // OpenShift runs no other.
 	kind := cluster.ClusterAutoscalers

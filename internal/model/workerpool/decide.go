@@ -1,10 +1,9 @@
-// Package workerpool decides what a WorkerPool means for a cluster's
-// MachineSets, Machines and Nodes. The reconciler carries the decisions out and
-// plan plays them through, so the two cannot disagree. It has no client and no
-// clock, and never modifies its input.
+// Package workerpool decides what a WorkerPool means for a cluster's MachineSets, Machines and Nodes. The reconciler
+// carries the decisions out and plan simulates them, so the two cannot disagree. It has no client and no clock, and
+// never modifies its input.
 //
-// All progress is read back from the objects themselves. Any prefix of a
-// decision's steps therefore leaves a state from which the next decision goes on.
+// All progress is read back from the objects themselves. Any prefix of a decision's steps therefore leaves a state from
+// which the next decision can continue.
 package workerpool
 
 import (
@@ -21,11 +20,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Risk says how fresh the facts behind a step must be.
+// Risk says how fresh the data behind a step must be.
 type Risk int
 
 const (
-	// Safe steps may rest on a cache, as their precondition covers a stale read.
+	// Safe steps may be based on a cache, as their precondition catches a stale read.
 	Safe Risk = iota
 	// Counted steps depend on how many Machines there are, so these must be read live.
 	Counted
@@ -40,8 +39,8 @@ type Step struct {
 	Before, After metav1.Object
 	// Note is what to tell the user. Bookkeeping has none.
 	Note
-	// ReliesOnMarks means a lower count, with marks to say which Machines it takes.
-	// The Machine API watches sets and Machines apart, so time must pass between the two.
+	// ReliesOnMarks is set if the step lowers replicas and delete-machine annotations choose the Machines. The Machine
+	// API watches sets and Machines separately, so the step must wait a while after the annotations.
 	ReliesOnMarks bool
 }
 
@@ -57,13 +56,13 @@ func notef(reason, format string, args ...any) Note {
 	return Note{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// A Decision is what to do next for one pool, and how the pool stands.
+// A Decision is what to do next for one pool, and the pool's status.
 type Decision struct {
 	// Steps are taken in order, up to the first that fails.
 	Steps []Step
 	Risk  Risk
-	// Blocked means that a removal waits for something outside the pool, such as
-	// a disruption budget, so the decision is worth taking again after a while.
+	// Blocked means that a removal waits for something outside the pool, such as a disruption budget, so the caller
+	// should decide again after a while.
 	Blocked bool
 	// Status has no transition times in its conditions.
 	Status v1alpha1.WorkerPoolStatus
@@ -78,14 +77,13 @@ func (d Decision) Waiting() Note {
 	return Note{}
 }
 
-// Decide returns the next steps for a pool. Pods, budgets and volumes matter
-// only to a decision whose Risk is Checked, so a caller may leave them out of
-// state, and decide again with them when it gets such a one.
+// Decide returns the next steps for a pool. Pods, budgets and volumes matter only to a decision whose Risk is Checked,
+// so a caller may leave them out of state, and call again with them if it gets such a decision.
 func Decide(state *cluster.State, workerPool *v1alpha1.WorkerPool) Decision {
 	return newPlanner(newPool(state, workerPool)).decide()
 }
 
-// A planner takes one decision. It runs the parts in their order, and each adds to the draft.
+// A planner makes one decision. It runs the stages in order, and each adds to the draft.
 type planner struct {
 	*pool
 	*draft
@@ -93,7 +91,7 @@ type planner struct {
 
 func newPlanner(p *pool) planner { return planner{p, &draft{}} }
 
-func (p planner) shaper() shaper { return shaper{p.pool, p.draft, nodeSettingsOf(p.WorkerPool)} }
+func (p planner) updater() updater { return updater{p.pool, p.draft, nodeSettingsOf(p.WorkerPool)} }
 
 func (p planner) decide() Decision {
 	valid := resolver(p).resolve()
@@ -103,10 +101,10 @@ func (p planner) decide() Decision {
 		if p.surge().grow(p.zones) {
 			p.risk = Counted
 		}
-		p.shaper().shape()
-		// Capacity moves only once everything says what the pool says.
+		p.updater().update()
+		// Machines are removed or replaced only once all objects match the pool's spec.
 		if len(p.steps) == 0 && len(p.problems) == 0 {
-			p.move()
+			p.removeOrReplace()
 		}
 	}
 	return p.decision()
@@ -116,18 +114,18 @@ func (p planner) decision() Decision {
 	return Decision{Steps: p.steps, Risk: p.risk, Blocked: p.blocked && len(p.steps) == 0, Status: reporter(p).status()}
 }
 
-// move takes the steps of the first concern that has any.
-func (p planner) move() {
+// removeOrReplace tries each way to remove or replace Machines in order of priority, until one yields steps.
+func (p planner) removeOrReplace() {
 	if !p.setsCaughtUp() {
 		return
 	}
 	remove := remover(p)
 	shrink, replace := shrinker{remove}, replacer{remove}
-	// A released Machine has the first claim on the room that its replacement brings.
+	// When a replacement adds capacity, the released Machine is removed before any other.
 	concerns := []func(){
 		replace.undoReplacement, replace.dropNodeless, replace.removeReleased,
 		shrink.shrink, shrink.rebalance, shrink.drainLeaving,
-		replace.release, replace.replaceDown,
+		replace.release, replace.deleteNotReady,
 	}
 	if p.Spec.Rollout.Paused {
 		concerns = nil
@@ -143,9 +141,8 @@ func (p planner) move() {
 	}
 }
 
-// setsCaughtUp reports whether the Machine API has acted on all that the sets
-// say. Until then it may be about to delete a Machine that looks like capacity,
-// or to make one from a template that has been replaced.
+// setsCaughtUp reports whether the Machine API has acted on every set's current spec. Until then it may be about to
+// delete a Machine that looks like capacity, or to create one from a template that has been replaced.
 func (p planner) setsCaughtUp() bool {
 	for _, z := range p.allZones() {
 		if z.set != nil &&
@@ -158,7 +155,7 @@ func (p planner) setsCaughtUp() bool {
 	return true
 }
 
-// targetsOf gives the count that each set ends with, whether it is one of the zones' or not.
+// targetsOf returns a function that gives any set's final replicas: its zone's target, or else its current replicas.
 func targetsOf(zones []*zone) func(*machinev1.MachineSet) int {
 	return func(set *machinev1.MachineSet) int {
 		if i := slices.IndexFunc(zones, func(z *zone) bool { return z.setName == set.Name }); i >= 0 {

@@ -13,9 +13,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// A pool has no finalizer, since one would make an uninstall hang whenever the
-// operator is not there to remove it. Its nodes are deleted after the pool, and
-// only on the evidence of the pool as it was at that moment.
+// A pool has no finalizer, since one would make an uninstall hang whenever the operator is not there to remove it. Its
+// nodes are deleted after the pool, and only if the pool's last state before its deletion confirms that.
 
 const deletedWithConsent = "its pool was deleted, with confirmation"
 
@@ -79,14 +78,14 @@ func PoolsWithOrphanedSets(state *cluster.State) []string {
 // Sets returns the MachineSets among the remains.
 func (r Remains) Sets() []*machinev1.MachineSet { return r.sets }
 
-// DeletionStarted reports whether the removal of the nodes has been decided. That takes the word
-// of every set, so a set that a later pool of the name never got round to proves nothing.
+// DeletionStarted reports whether the removal of the nodes has been decided. Every set must record that, because a
+// later pool of the same name may have failed to clear the record of one set.
 func (r Remains) DeletionStarted() bool {
 	return len(r.sets) > 0 && !slices.ContainsFunc(r.records, func(of record) bool { return !of.DeletionStarted })
 }
 
-// StartDeletion returns the steps that write the decision down. The removal may take
-// days, and the API server remembers the pool's last state for minutes.
+// StartDeletion returns the steps that record the decision on the sets. The removal may take days, and the API server
+// keeps the pool's last state only for minutes.
 func (r Remains) StartDeletion() []Step {
 	var steps []Step
 	for i, set := range r.sets {
@@ -100,14 +99,14 @@ func (r Remains) StartDeletion() []Step {
 	return steps
 }
 
-// DecideDeletion returns the next steps for the remains of a deleted pool, which are
-// none unless they are condemned. It reads what Decide reads, and removes nodes as that does.
+// DecideDeletion returns the next steps for the remains of a deleted pool: none unless DeletionStarted is true. It
+// reads what Decide reads, and removes nodes with the same checks.
 func DecideDeletion(state *cluster.State, poolName string) Decision {
 	remains := RemainsOf(state, poolName)
 	if !remains.DeletionStarted() {
 		return Decision{}
 	}
-	return newPlanner(deletedPool(state, poolName)).empty(remains)
+	return newPlanner(deletedPool(state, poolName)).removeAll(remains)
 }
 
 func deletedPool(state *cluster.State, poolName string) *pool {
@@ -116,8 +115,8 @@ func deletedPool(state *cluster.State, poolName string) *pool {
 	return p
 }
 
-// empty treats every zone as one that has left the pool.
-func (p planner) empty(remains Remains) Decision {
+// removeAll removes a deleted pool's Machines and sets, by treating every zone as one that has left the pool.
+func (p planner) removeAll(remains Remains) Decision {
 	for i, set := range remains.sets {
 		p.leaving = append(p.leaving, &zone{setName: set.Name, set: set, record: remains.records[i]})
 	}
@@ -128,12 +127,12 @@ func (p planner) empty(remains Remains) Decision {
 		occupied = occupied || z.count+len(z.machines())+len(z.deleting) > 0 ||
 			z.set != nil && len(p.capacity.Owned(z.set)) > 0
 	}
-	switch p.shaper().shapeAutoscalers(); {
+	switch p.updater().updateAutoscalers(); {
 	case len(p.steps) > 0:
 	case occupied:
-		p.move()
+		p.removeOrReplace()
 	default:
-		// The sets go last, as they hold what a restart goes on from.
+		// The sets are deleted last, as their records let a restarted operator continue.
 		for _, set := range remains.sets {
 			p.write(set, nil, notef(ReasonSetDeleted, "deleted MachineSet %s: %s", set.Name, deletedWithConsent))
 		}
@@ -142,7 +141,7 @@ func (p planner) empty(remains Remains) Decision {
 	return p.decision()
 }
 
-// Keep returns the steps that withdraw a confirmation, so that the matter is closed.
+// Keep returns the steps that clear a deletion's confirmation from the sets, so that their nodes are kept for good.
 func (r Remains) Keep(why string) []Step {
 	var steps []Step
 	for i, set := range r.sets {

@@ -20,7 +20,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// A Description is a cluster's MachineSets, told as WorkerPools.
+// A Description is a cluster's MachineSets, expressed as WorkerPools.
 type Description struct {
 	Pools []v1alpha1.WorkerPool
 	// Notes say what the pools do not express.
@@ -49,7 +49,7 @@ func Describe(state *cluster.State) Description {
 	for _, set := range d.sources.sets {
 		taken[set.Labels[v1alpha1.PoolLabel]] = true
 	}
-	// The installer's sets have first claim to their name.
+	// The installer's sets are named first, so that their pool gets no numeric suffix.
 	for _, g := range slices.Concat(filter(d.groups, isInstaller), filter(d.groups, not(isInstaller))) {
 		name := g.name
 		for n := 2; taken[name]; n++ {
@@ -84,7 +84,7 @@ func (d *describer) add(set *machinev1.MachineSet) {
 		d.note("MachineSet %s is left out: %s", set.Name, why)
 		return
 	}
-	spec, zone := specOf(&set.Spec.Template), d.sources.take(set).Zone
+	spec, zone := specOf(&set.Spec.Template), d.sources.inheritanceOf(set).Zone
 	next := &group{
 		name: d.nameFor(set, spec, zone), spec: d.specFor(set, spec),
 		installer: handover.IsInstallerSet(set, d.sources.install),
@@ -106,7 +106,7 @@ func (d *describer) autoscaled(set *machinev1.MachineSet) bool {
 
 var shortSuffix = regexp.MustCompile(`-([a-z]|[0-9]+)$`)
 
-// nameFor is the set's name without the cluster's and the zone's.
+// nameFor derives a pool name from the set's name, by removing the cluster's name and the zone.
 func (d *describer) nameFor(set *machinev1.MachineSet, spec machineapi.ProviderSpec, zone string) string {
 	name := strings.TrimPrefix(set.Name, d.state.Name()+"-")
 	for _, suffix := range []string{"-" + text(spec, "location") + zone, "-" + dnsLabel(zone)} {
@@ -123,7 +123,7 @@ func poolName(text string) string {
 	return cmp.Or(strings.Trim(name[:min(len(name), room)], "-"), workerRole)
 }
 
-// specFor holds only what is true of the set's Machines already, so that applying it changes no node.
+// specFor returns a pool spec with only what the set's Machines already have, so that applying it changes no node.
 func (d *describer) specFor(set *machinev1.MachineSet, provider machineapi.ProviderSpec) v1alpha1.WorkerPoolSpec {
 	template, members := set.Spec.Template, d.capacity.Members(set)
 	spec := v1alpha1.WorkerPoolSpec{InstanceType: text(provider, platforms[provider.Kind()].instanceType)}
@@ -168,7 +168,7 @@ func (d *describer) specFor(set *machinev1.MachineSet, provider machineapi.Provi
 	return spec
 }
 
-// onAll asks of each Machine's Node, or of the Machine if it has none yet.
+// onAll reports whether has is true of every Machine's Node, or of the Machine itself if it has no Node yet.
 func (d *describer) onAll(machines []*machinev1.Machine, has func(map[string]string, []corev1.Taint) bool) bool {
 	return !slices.ContainsFunc(machines, func(m *machinev1.Machine) bool {
 		if node := d.capacity.Node(m); node != nil {
@@ -248,7 +248,7 @@ func (d *describer) addPool(name string, g *group) {
 	d.Pools = append(d.Pools, pool)
 }
 
-// bounds sums up the sets' MachineAutoscalers, or returns nil if something else holds a count.
+// bounds sums up the sets' MachineAutoscalers, or returns nil if something else controls a set's replicas.
 func (d *describer) bounds(name string, g *group) *v1alpha1.PoolAutoscaling {
 	var bounds v1alpha1.PoolAutoscaling
 	var autoscalers []string

@@ -9,11 +9,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/rollout"
 )
 
-// A draft gathers what the parts of a decision find, in the order in which they find it.
+// A draft collects the steps, problems and warnings of a decision, in the order in which they are found.
 type draft struct {
 	steps []Step
 	risk  Risk
-	// problems need somebody to act; waits may pass.
+	// problems need somebody to act; waits may end by themselves.
 	problems, waits []Note
 	blocked         bool
 	warnings        []string
@@ -39,8 +39,8 @@ func (d *draft) warn(format string, args ...any) {
 	}
 }
 
-// holds reports whether a permission keeps all of the Machines that are left, and if so notes the wait.
-func (d *draft) holds(permission rollout.Permission, left int) bool {
+// heldBy reports whether a permission keeps all of the Machines that are left, and if so notes the wait.
+func (d *draft) heldBy(permission rollout.Permission, left int) bool {
 	held := permission.Keep > 0 && left <= permission.Keep
 	if held {
 		d.wait(rollout.ReasonHeld, "%s", permission.Wait)

@@ -26,11 +26,11 @@ import (
 type Exported struct {
 	Sets        []machinev1.MachineSet
 	Autoscalers []cluster.MachineAutoscaler
-	// Notes say what to mind before the pool goes.
+	// Notes say what to consider before deleting the pool.
 	Notes []string
 }
 
-// UnlabelCommand returns the command after which a deleted pool's sets are nobody's but their files'.
+// UnlabelCommand returns the command that removes a deleted pool's label from its sets and autoscalers.
 func UnlabelCommand(poolName string) string {
 	return fmt.Sprintf("oc -n %s label machinesets.machine.openshift.io,machineautoscalers -l %s=%s %[2]s-",
 		Namespace, v1alpha1.PoolLabel, poolName)
@@ -108,7 +108,8 @@ func (e *Exported) notePool(live *v1alpha1.WorkerPool) {
 	}
 }
 
-// plainSet leaves out a count that is an autoscaler's. The nodes keep the pool's label, as pods may select it.
+// plainSet returns a set without the pool's metadata, and without replicas if it is autoscaled. The nodes keep the
+// pool's label, as pods may select it.
 func plainSet(live *machinev1.MachineSet, autoscaled bool) machinev1.MachineSet {
 	set := machinev1.MachineSet{
 		TypeMeta:   metav1.TypeMeta{APIVersion: machinev1.GroupVersion.String(), Kind: "MachineSet"},
@@ -119,7 +120,7 @@ func plainSet(live *machinev1.MachineSet, autoscaled bool) machinev1.MachineSet 
 	}
 	template := &set.Spec.Template
 	delete(template.Labels, v1alpha1.PoolLabel)
-	maps.DeleteFunc(template.Annotations, bookkeeping)
+	maps.DeleteFunc(template.Annotations, isGeneratedAnnotation)
 	template.Spec.ProviderSpec.Value = &runtime.RawExtension{Raw: encode(specOf(template))}
 	return set
 }
@@ -130,13 +131,13 @@ func plainMeta(live metav1.ObjectMeta) metav1.ObjectMeta {
 		Annotations: maps.Clone(live.Annotations),
 	}
 	delete(plain.Labels, v1alpha1.PoolLabel)
-	maps.DeleteFunc(plain.Annotations, bookkeeping)
+	maps.DeleteFunc(plain.Annotations, isGeneratedAnnotation)
 	return plain
 }
 
-// bookkeeping tells the annotations that daytwo, the provider, the autoscaler and appliers write.
-// Those that describe a set's future nodes to the autoscaler are the user's, but for the size and the architecture.
-func bookkeeping(key, value string) bool {
+// isGeneratedAnnotation reports whether daytwo, the provider, the autoscaler or an applier wrote the annotation. Those
+// that describe a set's future nodes to the autoscaler are the user's, except for the size and the architecture.
+func isGeneratedAnnotation(key, value string) bool {
 	if key == machineapi.NodeLabelsAnnotation {
 		return strings.HasPrefix(value, corev1.LabelArchStable+"=") && !strings.Contains(value, ",")
 	}

@@ -22,18 +22,18 @@ const maxRounds = 200
 type Outlook struct {
 	// Sets are the pool's MachineSets, past and future, by name.
 	Sets []SetOutlook
-	// State is the cluster at the end, less the Machines and Nodes that do not exist
-	// yet. Nodes that go are still in it, as they get their labels and taints first.
+	// State is the cluster at the end, without the Machines and Nodes that do not exist yet. Deleted Nodes are still in
+	// it, as they get their labels and taints first.
 	State *cluster.State
-	// Status is the pool's at the end.
+	// Status is the pool's status at the end.
 	Status v1alpha1.WorkerPoolStatus
-	// Problem is why the pool would stall for its spec, if it would.
+	// Problem is why the pool's spec would stall it, if it would.
 	Problem Note
-	// Wait is what in the cluster holds the pool up today. The rest assumes that it passes.
+	// Wait is what in the cluster blocks the pool today. The rest of the Outlook assumes that this ends.
 	Wait Note
 	// Paused means that the pool has Machines to replace, move or remove, and will not until it is resumed.
 	Paused bool
-	// Unfinished means that the decisions did not come to rest, so the counts are too low.
+	// Unfinished means that the decisions did not converge, so the counts are too low.
 	Unfinished bool
 }
 
@@ -41,20 +41,20 @@ type Outlook struct {
 type SetOutlook struct {
 	Name                  string
 	New, Adopted, Removed bool
-	// From and To are its counts, and Stamp tells its provider spec in the end from another.
+	// From and To are the set's replicas before and after, and Stamp identifies its final provider spec.
 	From, To int
 	Stamp    string
 	// Create counts new Machines, and Outdated those that stay although they are outdated.
 	Create, Outdated int
-	// Moved counts those that go for Machines in other zones, and Undone the replacements with a node that are taken
-	// back.
+	// Moved counts the Machines that are deleted in exchange for Machines in other zones. Undone counts the
+	// replacements that already have a node and are deleted again.
 	Moved, Undone int
-	// Deleted are the existing Machines that go.
+	// Deleted are the existing Machines that are deleted.
 	Deleted []*machinev1.Machine
 }
 
-// Forecast plays a pool's decisions through against a model of the Machine API.
-// newNode may be nil if the state has no pods.
+// Forecast simulates a pool's decisions against a model of the Machine API. newNode may be nil if the state has no
+// pods.
 func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode NodeOf) Outlook {
 	workerPool = workerPool.DeepCopy()
 	return forecast(state, newNode, func(state *cluster.State) *pool { return newPool(state, workerPool) },
@@ -65,11 +65,11 @@ func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode Nod
 		})
 }
 
-// ForecastDeletion tells what the confirmed deletion of a pool removes.
+// ForecastDeletion returns what the confirmed deletion of a pool removes.
 func ForecastDeletion(state *cluster.State, poolName string) Outlook {
 	return forecast(state, nil, func(state *cluster.State) *pool { return deletedPool(state, poolName) },
 		func(p planner) Decision {
-			return p.empty(RemainsOf(p.state, poolName))
+			return p.removeAll(RemainsOf(p.state, poolName))
 		})
 }
 
@@ -104,7 +104,7 @@ func forecast(
 		case len(p.problems) > 0:
 			outlook.Problem = reporter(p).stall()
 		case p.Spec.Rollout.Paused:
-			outlook.Paused = pending(p.allZones(), p.rolling())
+			outlook.Paused = hasPendingChanges(p.allZones(), p.rolling())
 		case ready.Reason == ReasonNoAutoscaler:
 			outlook.Status.Warnings = append(outlook.Status.Warnings, noAutoscaler(p.state, p.WorkerPool).Message)
 		case !healed && ready.Status != metav1.ConditionTrue:
@@ -161,7 +161,7 @@ func (o *Outlook) tally(start *cluster.State, w *model, sets map[string]*SetOutl
 			set.Outdated = int(z.OutdatedReplicas)
 		}
 	}
-	o.State = w.over(start)
+	o.State = w.finalState(start)
 	for _, name := range slices.Sorted(maps.Keys(sets)) {
 		set := sets[name]
 		set.New, set.Removed = liveSets[name] == nil && w.sets[name] != nil, liveSets[name] != nil &&
@@ -173,8 +173,8 @@ func (o *Outlook) tally(start *cluster.State, w *model, sets map[string]*SetOutl
 	}
 }
 
-// over returns start with what has become of its objects, and the new sets and autoscalers.
-func (w *model) over(start *cluster.State) *cluster.State {
+// finalState returns start with its objects as the simulation left them, plus the new sets and autoscalers.
+func (w *model) finalState(start *cluster.State) *cluster.State {
 	end := *start
 	end.MachineSets, end.MachineAutoscalers, end.Machines, end.Nodes = values(w.sets), values(w.autoscalers), nil, nil
 	for i := range start.Machines {
@@ -206,7 +206,7 @@ func (w *model) settle(p *pool) {
 	}
 }
 
-// assumeUsable makes every Machine of the pool usable. What waits for that today happens as soon as it is so.
+// assumeUsable makes every Machine of the pool usable, so that the forecast includes the steps that wait for that.
 func (w *model) assumeUsable(p *pool) {
 	for _, z := range p.allZones() {
 		for _, m := range filter(z.machines(), not(p.usable)) {
@@ -231,9 +231,9 @@ func (w *model) assumeUsable(p *pool) {
 	}
 }
 
-// Subtract takes out of the outlook the Machines that come and go under an earlier one too, if they are the same and go
-// for the same provider specs, the pool ends no smaller anywhere, and no wait ends that kept them.
-// It returns how many of them go.
+// Subtract removes from the outlook the creations and deletions that also happen without the change, as given by
+// anyway. It does so only if both delete the same Machines and end with the same provider specs, no set ends smaller,
+// and the change does not end a wait that blocked them. It returns the number of deletions removed.
 func (o *Outlook) Subtract(anyway Outlook) (deleted int) {
 	if anyway.Wait.Reason != "" && o.Wait.Reason == "" {
 		return 0

@@ -26,7 +26,7 @@ type sources struct {
 	sets []*machinev1.MachineSet
 	// adoptable are the installer's sets that nothing else manages.
 	adoptable map[string][]*machinev1.MachineSet
-	// installer comes from the installer's sets that still exist, whoever manages them now.
+	// installer is inherited from the installer's sets that still exist, whoever manages them now.
 	installer map[string]v1alpha1.Inheritance
 	// own is what this pool has stored, and others what other pools have stored of the installer's sets.
 	own, others map[string]v1alpha1.Inheritance
@@ -61,7 +61,7 @@ func newSources(state *cluster.State, workerPool *v1alpha1.WorkerPool) sources {
 	}
 	// The records of all other pools are read only by a pool that may need them.
 	lacking := slices.ContainsFunc(workerPool.Spec.Zones, func(name string) bool {
-		return s.placeOf(s.canonical(name)) == nil
+		return s.specInZone(s.canonical(name)) == nil
 	})
 	if len(s.installer) == 0 && (len(s.own) == 0 || workerPool.Spec.From != "") || lacking ||
 		s.sourceDropped(workerPool) {
@@ -78,15 +78,15 @@ func (s *sources) sourceDropped(workerPool *v1alpha1.WorkerPool) bool {
 		func(i v1alpha1.Inheritance) bool { return i.From != "" })
 }
 
-// addLive takes in a set that belongs to no pool. One of the installer's that
-// Hive or a file manages now cannot be adopted, but still says what workers look like.
+// addLive adds a set that belongs to no pool. An installer's set that Hive or a file now manages cannot be adopted, but
+// can still be inherited from.
 func (s *sources) addLive(set *machinev1.MachineSet) {
 	_, overridden := set.Annotations[handover.InstallerSetAnnotation]
 	adoptable := handover.IsInstallerSet(set, s.install)
 	if !adoptable && (overridden || !handover.MadeByInstaller(set, s.install)) {
 		return
 	}
-	taken := s.take(set)
+	taken := s.inheritanceOf(set)
 	taken.Installer = true
 	if _, found := s.installer[taken.Zone]; !found {
 		s.installer[taken.Zone] = taken
@@ -131,9 +131,9 @@ func (s *sources) set(name string) *machinev1.MachineSet {
 	return s.sets[i]
 }
 
-// take reads what there is to inherit from a live set: the provider spec, and
-// none of the annotations, which describe that set's instance type and autoscaler.
-func (s *sources) take(set *machinev1.MachineSet) v1alpha1.Inheritance {
+// inheritanceOf returns what can be inherited from a live set: the provider spec and the OS labels, but none of the
+// annotations, which describe that set's instance type and autoscaler.
+func (s *sources) inheritanceOf(set *machinev1.MachineSet) v1alpha1.Inheritance {
 	spec := specOf(&set.Spec.Template)
 	taken := v1alpha1.Inheritance{
 		Zone: zoneOf(spec, s.infrastructure), Source: set.Name, ProviderSpec: string(encode(spec)),
@@ -148,8 +148,8 @@ func (s *sources) take(set *machinev1.MachineSet) v1alpha1.Inheritance {
 	return taken
 }
 
-// zoneOf is today's name for the zone of a stored entry. An upgrade gives failure domains to a vSphere cluster that had
-// none.
+// zoneOf returns the current name of a stored entry's zone. It can change, as an upgrade gives failure domains to a
+// vSphere cluster that had none.
 func (s *sources) zoneOf(stored v1alpha1.Inheritance) string {
 	if stored.Zone != "" {
 		return stored.Zone
@@ -157,8 +157,8 @@ func (s *sources) zoneOf(stored v1alpha1.Inheritance) string {
 	return zoneOf(decode(stored.ProviderSpec), s.infrastructure)
 }
 
-// placeOf returns some provider spec that is known to work in a zone, or nil.
-func (s *sources) placeOf(name string) machineapi.ProviderSpec {
+// specInZone returns some provider spec that is known to work in a zone, or nil.
+func (s *sources) specInZone(name string) machineapi.ProviderSpec {
 	for _, known := range []map[string]v1alpha1.Inheritance{s.installer, s.own, s.others} {
 		if stored, found := known[name]; found {
 			return decode(stored.ProviderSpec)
@@ -178,15 +178,15 @@ func (s *sources) knownZones() []string {
 func (s *sources) canonical(name string) string {
 	for _, known := range s.knownZones() {
 		if prefix, found := strings.CutSuffix(name, known); found && prefix != "" && known != "" &&
-			strings.TrimSuffix(prefix, "-") == text(s.placeOf(known), "location") {
+			strings.TrimSuffix(prefix, "-") == text(s.specInZone(known), "location") {
 			return known
 		}
 	}
 	return name
 }
 
-// inherit settles what a zone inherits, and reports whether there is anything.
-// It is taken once, so that an edit of another set replaces no node of this pool.
+// inherit determines what a zone inherits, and reports whether there is a source. The source is copied only once, so
+// that an edit of another set replaces no node of this pool.
 func (r resolver) inherit(z *zone) bool {
 	token := r.Annotations[v1alpha1.InheritAnnotation]
 	fresh, problem := r.freshInheritance(z)
@@ -216,13 +216,13 @@ func (r resolver) freshInheritance(z *zone) (v1alpha1.Inheritance, Note) {
 	}
 	s := &r.sources
 	if z.adopting {
-		taken := s.take(z.set)
+		taken := s.inheritanceOf(z.set)
 		taken.Installer = handover.IsInstallerSet(z.set, s.install)
 		return taken, Note{}
 	}
 	own, stored := s.own[z.name]
 	stored = stored && own.From == ""
-	// A set that was adopted by name is its own source, not the installer's in its zone.
+	// A set that was adopted by name inherits from itself, not from the installer's set in its zone.
 	if installer, found := s.installer[z.name]; found && (!stored || own.Installer) {
 		return installer, Note{}
 	}
@@ -250,12 +250,12 @@ func (r resolver) unknownZone(name string) Note {
 		name, known)
 }
 
-// inheritFrom takes the set named in spec.from, or what is stored of it, into a zone.
+// inheritFrom adapts the set named in spec.from, or the stored copy of it, to a zone.
 func (r resolver) inheritFrom(z *zone) (v1alpha1.Inheritance, Note) {
 	s := &r.sources
 	var source v1alpha1.Inheritance
 	if set := s.set(r.Spec.From); set != nil {
-		source = s.take(set)
+		source = s.inheritanceOf(set)
 		// The live spec of the pool's own set has the pool's changes in it.
 		if stored, own, _ := recordOf(set); own && r.owns(set) {
 			source.ProviderSpec = stored.Inherited.ProviderSpec
@@ -278,14 +278,14 @@ func (r resolver) inheritFrom(z *zone) (v1alpha1.Inheritance, Note) {
 	if home == z.name {
 		return source, Note{}
 	}
-	there := s.placeOf(z.name)
+	there := s.specInZone(z.name)
 	if z.adopting {
 		there = specOf(&z.set.Spec.Template)
 	}
 	if there == nil {
 		return source, r.unknownZone(z.name)
 	}
-	if !moveToZone(spec, s.placeOf(home), there) {
+	if !moveToZone(spec, s.specInZone(home), there) {
 		return source, notef(ReasonUnknownZone, "MachineSet %s has a subnet of its own in zone %s, "+
 			"and its counterpart in %s cannot be told; set spec.zones to [%s]",
 			r.Spec.From, home, z.name, home)
@@ -294,8 +294,8 @@ func (r resolver) inheritFrom(z *zone) (v1alpha1.Inheritance, Note) {
 	return source, Note{}
 }
 
-// moveToZone moves a spec, in place, to the zone of there. Here is the usual spec
-// of its own zone, or nil; where the spec differs from that, the difference is kept.
+// moveToZone moves a spec, in place, to the zone of the spec there. The spec here is the usual one of the original
+// zone, or nil; where spec differs from it, the difference is kept.
 func moveToZone(spec, here, there machineapi.ProviderSpec) bool {
 	platform := platforms[spec.Kind()]
 	from, to := text(spec, platform.zone), text(there, platform.zone)

@@ -14,28 +14,27 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
-// shapeMachines brings existing Machines and their Nodes in line with the pool,
+// updateMachines brings existing Machines and their Nodes in line with the pool,
 // which editing a set's template does not.
-func (s shaper) shapeMachines() {
+func (s updater) updateMachines() {
 	for _, z := range s.allZones() {
 		if z.faulty || z.adopting {
 			continue
 		}
 		for _, m := range z.members {
-			s.shapeMachine(z, m, "")
+			s.updateMachine(z, m, "")
 		}
 		for _, m := range z.released {
-			s.shapeMachine(z, m, z.setName)
+			s.updateMachine(z, m, z.setName)
 		}
 	}
 }
 
-// shapeMachine takes a label or taint off in three writes. The Machine API
-// copies them from Machine to Node and never removes one, so first the Machine
-// loses it, along with a new revision. Once that revision shows on the Node, the
-// Machine API cannot put it back from a stale read, and the Node loses it. Last,
-// the Machine's list of keys forgets it.
-func (s shaper) shapeMachine(z *zone, m *machinev1.Machine, releasedFrom string) {
+// updateMachine applies the pool's labels and taints to a Machine. Removing one takes three writes, as the Machine API
+// copies them from Machine to Node and never removes any. First it is removed from the Machine, which gets a new
+// revision. Once that revision shows on the Node, the Machine API cannot restore it from a stale read, and it is
+// removed from the Node. Last, it is removed from the Machine's KeysAnnotation.
+func (s updater) updateMachine(z *zone, m *machinev1.Machine, releasedFrom string) {
 	after := m.DeepCopy()
 	after.Labels = s.withMachineLabels(z, after.Labels)
 	metav1.SetMetaDataAnnotation(&after.ObjectMeta, StampAnnotation, z.stamps[m])
@@ -47,7 +46,7 @@ func (s shaper) shapeMachine(z *zone, m *machinev1.Machine, releasedFrom string)
 		after.Spec.Annotations = with(after.Spec.Annotations, RevisionAnnotation, strconv.FormatInt(m.Generation+1, 10))
 	}
 	if node := s.capacity.Node(m); node != nil && equality.Semantic.DeepEqual(m.Spec, after.Spec) &&
-		s.shapeNode(node, m, dropped) {
+		s.updateNode(node, m, dropped) {
 		dropped = nil
 	}
 	after.Annotations[KeysAnnotation] = joinKeys(append(s.nodeSettings.keys(), dropped...))
@@ -56,8 +55,9 @@ func (s shaper) shapeMachine(z *zone, m *machinev1.Machine, releasedFrom string)
 	}
 }
 
-// shapeNode does to a Node what the Machine API will not, and reports whether the dropped keys are gone for good.
-func (s shaper) shapeNode(node *corev1.Node, m *machinev1.Machine, dropped []string) bool {
+// updateNode removes dropped keys from a Node and updates its taint values, which the Machine API does not do. It
+// reports whether the dropped keys are gone for good.
+func (s updater) updateNode(node *corev1.Node, m *machinev1.Machine, dropped []string) bool {
 	if revision := m.Spec.Annotations[RevisionAnnotation]; revision != "" &&
 		node.Annotations[RevisionAnnotation] != revision {
 		s.wait(ReasonWaitingForMachineAPI, "the labels and taints have not reached node %s yet", node.Name)
@@ -89,7 +89,7 @@ func (s shaper) shapeNode(node *corev1.Node, m *machinev1.Machine, dropped []str
 }
 
 // withMachineLabels adds the pool and the role to a Machine's or a template's labels.
-func (s shaper) withMachineLabels(z *zone, labels map[string]string) map[string]string {
+func (s updater) withMachineLabels(z *zone, labels map[string]string) map[string]string {
 	labels = with(labels, v1alpha1.PoolLabel, s.Name)
 	for _, key := range []string{machineapi.RoleLabel, machineapi.TypeLabel} {
 		// A Machine that lost a label of the selector would be replaced.

@@ -18,8 +18,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// model plays the API server and the Machine API, as far as a pool can tell. It
-// replaces objects and never edits them, so it may share them with the state it started from.
+// model simulates the API server and the Machine API, as far as they affect a pool. It replaces objects and never edits
+// them, so it may share them with the state it started from.
 type model struct {
 	sets        map[string]*machinev1.MachineSet
 	machines    map[string]*machinev1.Machine
@@ -29,7 +29,7 @@ type model struct {
 	rest cluster.State
 	// departed holds the Nodes that are gone, as they were last.
 	departed map[string]*corev1.Node
-	// made numbers new objects. It starts above those of an earlier model.
+	// made numbers new Machines. It starts above the numbers that an earlier simulation used.
 	made int
 	// newNode, unless nil, gives new Nodes their size and their platform's labels.
 	newNode NodeOf
@@ -87,7 +87,7 @@ func (w *model) state() *cluster.State {
 	state.MachineSets, state.Machines = values(w.sets), values(w.machines)
 	state.Nodes, state.MachineAutoscalers = values(w.nodes), values(w.autoscalers)
 	if len(w.departed) > 0 {
-		// Pods that were drained off await the scheduler, and so have their room set aside.
+		// Evicted pods become pending, so that capacity is reserved for them.
 		state.Pods = slices.Clone(state.Pods)
 		for i := range state.Pods {
 			if pod := &state.Pods[i]; w.departed[pod.Spec.NodeName] != nil && capacity.Evicted(pod) {
@@ -98,7 +98,7 @@ func (w *model) state() *cluster.State {
 	return &state
 }
 
-// apply takes a step as the API server would.
+// apply carries out a step as the API server would.
 func (w *model) apply(step Step) {
 	switch obj := step.Object().(type) {
 	case *machinev1.MachineSet:
@@ -186,7 +186,7 @@ func (w *model) reconcileSet(name string, c *capacity.Cluster) {
 	}
 }
 
-// advance takes a Machine one stage on: it gains a Ready node, passes its labels and taints on, or is gone.
+// advance moves a Machine one stage on: it gets a Ready node, copies its labels and taints to it, or is removed.
 func (w *model) advance(name string) {
 	switch m := w.machines[name]; {
 	case isDeleting(m):

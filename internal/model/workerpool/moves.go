@@ -9,8 +9,9 @@ import (
 // maxStandIns is the most canaries that a RolloutPolicy can ask for.
 const maxStandIns = 50
 
-// noteMoves tells the surplus that other zones make up for from the one that the pool is to lose. That shows
-// only while they have yet to grow, so it is written down first. After a revert, those grow that were to shrink.
+// noteMoves determines how much of each zone's surplus moves to other zones, as opposed to being scaled down. That is
+// visible only before the other zones grow, so it is recorded first. After a revert, the zones that were to shrink are
+// the ones that grow.
 func (s sizer) noteMoves() {
 	established := slices.ContainsFunc(s.allZones(), func(z *zone) bool { return z.set != nil && !z.adopting })
 	growth := 0
@@ -33,7 +34,7 @@ func (s sizer) noteMoves() {
 	}
 }
 
-// moving counts the zone's Machines that have yet to go in exchange for others elsewhere.
+// moving counts the zone's Machines that have yet to be deleted in exchange for Machines in other zones.
 func (p *pool) moving(z *zone) int {
 	n := min(z.moving, z.count)
 	if slices.Contains(p.leaving, z) {
@@ -50,12 +51,12 @@ func (p *pool) allMoving() int {
 	return n
 }
 
-// standIns names the nodes that take over in a move, or in the undoing of a replacement.
-// They are there before the rollout starts, so the guard cannot tell its canaries by their arrival.
+// standIns names the nodes that take over the pods in a move between zones, or when a replacement is undone. They exist
+// before the rollout starts, so the guard cannot recognise them as canaries by being new.
 func (r reporter) standIns() (names []string) {
 	var machines []*machinev1.Machine
 	if moving := r.allMoving(); moving > 0 {
-		// Those of a zone that shrinks come last, as an obstacle to another can make them go.
+		// Machines of a shrinking zone come last, as they may be deleted if another Machine's drain is blocked.
 		var sure, likely []*machinev1.Machine
 		for _, z := range r.zones {
 			if surplus := z.count - z.target; surplus > 0 {

@@ -33,8 +33,8 @@ func nodeSettingsOf(workerPool *v1alpha1.WorkerPool) nodeSettings {
 	return o
 }
 
-// applyTo gives a Machine's spec the pool's labels and taints. Those that the pool
-// once gave it, as its annotations tell, and no longer has are taken off and returned.
+// applyTo gives a Machine's spec the pool's labels and taints. It removes and returns the keys that KeysAnnotation
+// lists but that the pool no longer has.
 func (o nodeSettings) applyTo(spec *machinev1.MachineSpec, annotations map[string]string) (dropped []string) {
 	keys := o.keys()
 	for key := range strings.SplitSeq(annotations[KeysAnnotation], ",") {
@@ -56,9 +56,8 @@ func (o nodeSettings) applyTo(spec *machinev1.MachineSpec, annotations map[strin
 	return dropped
 }
 
-// keys names what the pool would take off a Node again: labels by key, and
-// taints by key and effect. The worker role is never among them, since a node
-// without it leaves its MachineConfigPool.
+// keys lists what the pool removes from a Node once it leaves the spec: labels by key, and taints by key and effect.
+// The worker role is never among them, since a node without it leaves its MachineConfigPool.
 func (o nodeSettings) keys() []string {
 	keys := filter(slices.Collect(maps.Keys(o.labels)), func(key string) bool {
 		return key != nodeRolePrefix+workerRole && key != v1alpha1.PoolLabel

@@ -19,12 +19,12 @@ import (
 
 // platform is what daytwo knows of one kind of provider spec. Fields are dotted paths.
 type platform struct {
-	// instanceType is where spec.instanceType goes; sizing says what to patch where there is none.
+	// instanceType is the field for spec.instanceType. If there is none, sizing names the fields to set instead.
 	instanceType, sizing string
-	// zone names the zone, and place is everything that belongs to one zone only.
+	// zone is the field that names the zone, and place lists the other fields that are specific to a zone.
 	zone  string
 	place []string
-	// local fields may differ between zones, or may be a set's own choice.
+	// local fields may differ between zones, or may be customised in one set.
 	local []string
 	// check decodes a spec into the platform's type, and names the fields that it lacks.
 	check func(spec []byte) (unknown []error, err error)
@@ -70,8 +70,8 @@ func checkAs[T any](spec []byte) ([]error, error) {
 	return strictjson.UnmarshalStrict(spec, new(T), strictjson.DisallowUnknownFields)
 }
 
-// whyNoEffect says which of a pool's changes the provider would pass over or fail on, or returns "".
-// Machines would be replaced for it all the same.
+// whyNoEffect says which of a pool's changes the provider would ignore or fail on, or returns "". Such a change would
+// still replace the Machines.
 func whyNoEffect(spec, inherited machineapi.ProviderSpec) string {
 	changed := func(path string) bool { return !reflect.DeepEqual(get(spec, path), get(inherited, path)) }
 	switch kind := spec.Kind(); {
@@ -87,7 +87,7 @@ func whyNoEffect(spec, inherited machineapi.ProviderSpec) string {
 	return ""
 }
 
-// cannotSurge says why a set cannot have a Machine more while a released one runs, or returns "".
+// cannotSurge says why a set cannot create a replacement while a released Machine still runs, or returns "".
 func cannotSurge(set *machinev1.MachineSet) string {
 	if _, found := set.Annotations[capacity.Metal3Annotation]; found {
 		// A released Machine's host counts for no set, so the count would fall.
@@ -133,7 +133,7 @@ func domainScore(spec machineapi.ProviderSpec, domain configv1.VSpherePlatformFa
 	}
 	affinity, resourcePool := domain.ZoneAffinity, text(spec, "workspace.resourcePool")
 	score := 0
-	// Each sign outweighs all that follow it.
+	// Each match outweighs all that follow it.
 	for _, sign := range []bool{
 		affinity != nil && affinity.HostGroup != nil && affinity.HostGroup.VMGroup == text(spec, "workspace.vmGroup"),
 		strings.HasPrefix(resourcePool, topology.ComputeCluster+"/"),
@@ -158,7 +158,7 @@ func text(spec machineapi.ProviderSpec, path string) string {
 	return value
 }
 
-// put sets a field, or removes it for nil. A parent that is no object stays, for the Machine API to refuse.
+// put sets a field, or removes it for nil. A parent that is not an object is left for the Machine API to refuse.
 func put(spec machineapi.ProviderSpec, path string, value any) {
 	if value == nil {
 		unstructured.RemoveNestedField(spec, strings.Split(path, ".")...)

@@ -11,9 +11,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// revision identifies the zones that Machines move to, or else the specs that they are replaced for, or is "". It is
-// the target that a RolloutPolicy's approval names, so a change of the count, or an image that outdates nothing, leaves
-// it as it is.
+// revision identifies the pool's pending move between zones, or else its pending replacement, or is "". It is the
+// target that a RolloutPolicy's approval names, so it does not change with the replicas, or with an image that outdates
+// no Machine.
 func (p *pool) revision() string {
 	var stamps []string
 	replacing := false
@@ -23,7 +23,7 @@ func (p *pool) revision() string {
 			stamp, _, _ = strings.Cut(stamp, ".")
 		}
 		stamps = append(stamps, z.name+"="+stamp)
-		// One that was released may have to go, or its replacement, after a revert.
+		// A released Machine, or after a revert its replacement, may still have to be deleted.
 		replacing = replacing || p.rolling() && (len(z.released) > 0 || slices.ContainsFunc(z.members, z.outdated)) ||
 			len(z.released) > 0 && slices.ContainsFunc(z.members, capacity.Failed)
 	}
@@ -36,7 +36,7 @@ func (p *pool) revision() string {
 	return ""
 }
 
-// permission returns what the pool's RolloutPolicy allows now. A forecast looks past the wait.
+// permission returns what the pool's RolloutPolicy allows now. A forecast ignores the policy.
 func (p *pool) permission() rollout.Permission {
 	if p.unpaced {
 		return rollout.Permission{Drains: true}
@@ -44,8 +44,9 @@ func (p *pool) permission() rollout.Permission {
 	return rollout.PermissionFor(p.state.RolloutPolicies, p.WorkerPool, p.revision())
 }
 
-// replacing returns the permission for replacements. A move goes before them, and what permits it does not permit them.
-func (p *pool) replacing() rollout.Permission {
+// replacementPermission returns the permission for replacements. They wait for a move between zones, as a permit for
+// the move does not cover them.
+func (p *pool) replacementPermission() rollout.Permission {
 	permission := p.permission()
 	if !p.unpaced && p.allMoving() > 0 && (p.guarded() || !permission.Drains) {
 		return rollout.Permission{
@@ -59,7 +60,7 @@ func (p *pool) guarded() bool {
 	return len(rollout.PoliciesOf(p.state.RolloutPolicies, rollout.WorkerPoolRef(p.Name))) > 0
 }
 
-// guardedTarget returns what the status is to remember of a policy's hold.
+// guardedTarget returns the target that a policy guards. The status keeps it so that the hold outlives the policy.
 func (r reporter) guardedTarget() string {
 	target := r.revision()
 	if target == "" && r.Spec.InstallerSets == v1alpha1.InstallerSetsRetire && r.sources.installerHasWorkers() {

@@ -22,9 +22,9 @@ type pool struct {
 	// unpaced lifts the surge limit and the rule of one drain at a time. The
 	// outcome is the same, and a forecast reaches it in a few rounds.
 	unpaced bool
-	// unchecked takes every drain to be possible, as a forecast does once it has noted what stands in the way.
+	// unchecked assumes that every drain is possible. A forecast sets it once it has noted the obstacle.
 	unchecked bool
-	// deleted means that the pool is gone, and has asked for its nodes to follow.
+	// deleted means that the pool is gone, and the deletion of its nodes was confirmed.
 	deleted bool
 
 	// zones are those that the pool wants, and leaving those that it has left.
@@ -37,19 +37,19 @@ type zone struct {
 	name, setName string
 	// set is nil until it has been created.
 	set *machinev1.MachineSet
-	// record is what the set says, and next what it should say.
+	// record is the set's stored record, and next the record to store.
 	record, next record
 	adopting     bool
 	// faulty means that a problem keeps the set from being written.
 	faulty bool
 	declared
 
-	// count is the set's replicas, and target what it should come to.
+	// count is the set's current replicas, and target its final replicas.
 	count, target int
-	// raised is the count that it may have now.
+	// raised is the replicas that the surge limit allows now.
 	raised int
-	// moving is the record's Moving as it stands now. Undone is set if this decision takes back a replacement that has
-	// a node.
+	// moving is the up-to-date value of the record's Moving. undone is set if this decision deletes a replacement that
+	// already has a node.
 	moving int
 	undone bool
 	// otherScaler names another writer of the count, which the pool then leaves alone.
@@ -75,7 +75,7 @@ func (p *pool) findMachines() {
 			z.members, z.count = p.capacity.Members(z.set), capacity.Replicas(z.set)
 			z.deleting = filter(p.capacity.Owned(z.set), isDeleting)
 		case !z.faulty:
-			// A set that was deleted without its Machines takes them back when it is made again.
+			// A set that was deleted without its Machines adopts them when it is created again.
 			z.members = p.capacity.Members(p.emptySet(z))
 			z.count = len(z.members)
 		}
@@ -124,7 +124,7 @@ func releasedMachines(machines []machinev1.Machine, poolName string) []*machinev
 func isDeleting(m *machinev1.Machine) bool { return m.DeletionTimestamp != nil }
 func hasNode(m *machinev1.Machine) bool    { return m.Status.NodeRef != nil }
 
-// machines returns those of the zone that are not being deleted.
+// machines returns the zone's Machines that are not being deleted.
 func (z *zone) machines() []*machinev1.Machine { return slices.Concat(z.members, z.released) }
 
 // upToDate counts the members that a rollout would not replace.
@@ -164,7 +164,7 @@ func (p *pool) ready(m *machinev1.Machine) bool {
 
 // unusable says why a Machine cannot stand in for another of the pool, or returns "".
 func (p *pool) unusable(m *machinev1.Machine) string {
-	// A mark says that a Machine goes first. Until it does, its node carries pods like any other.
+	// A Machine that is marked for deletion still runs pods until it is deleted, so the mark is ignored.
 	unmarked := *m
 	unmarked.Annotations = nil
 	return p.capacity.Unusable(&unmarked, m.Spec.Taints...)
@@ -172,8 +172,8 @@ func (p *pool) unusable(m *machinev1.Machine) string {
 
 func (p *pool) usable(m *machinev1.Machine) bool { return p.unusable(m) == "" }
 
-// deletionOrder orders a set's members as they should go. Those that the Machine API
-// takes first lead, and as it takes them in any order, the costliest is assumed.
+// deletionOrder sorts a set's members, the best to delete first. Those with delete priority lead, and since the Machine
+// API picks any of them, the worst case is assumed: Ready ones first.
 func (p *pool) deletionOrder(z *zone) []*machinev1.Machine {
 	rank := make(map[*machinev1.Machine]int, len(z.members))
 	for _, m := range z.members {
@@ -188,8 +188,8 @@ func (p *pool) deletionOrder(z *zone) []*machinev1.Machine {
 	})
 }
 
-// emptySet is a new set as the installer would label it. It has no owner: one
-// would stop the MCO's boot image updates, and let a deleted CRD take the nodes along.
+// emptySet is a new set as the installer would label it. It has no owner reference, which would stop the MCO's boot
+// image updates, and make deleting the CRD delete the nodes.
 func (p *pool) emptySet(z *zone) *machinev1.MachineSet {
 	identity := func() map[string]string {
 		return map[string]string{machineapi.ClusterLabel: p.state.Name(), machineapi.SetLabel: z.setName}

@@ -11,8 +11,8 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 )
 
-// done counts the Ready Machines that stay. One that takes another's place counts once that other is gone.
-func done(zones []*zone, rolling bool, ready func(*machinev1.Machine) bool) int {
+// doneReplicas counts the Ready Machines that stay. A replacement counts only once the Machine it replaces is gone.
+func doneReplicas(zones []*zone, rolling bool, ready func(*machinev1.Machine) bool) int {
 	replacing := rolling || slices.ContainsFunc(zones, func(z *zone) bool { return len(z.released) > 0 })
 	n := 0
 	for _, z := range zones {
@@ -33,16 +33,16 @@ func ResumeCommand(poolName string) string {
 		` --type merge -p '{"spec":{"rollout":{"paused":null}}}'`
 }
 
-// pending reports whether the pool has Machines to replace, move or remove.
-func pending(zones []*zone, rolling bool) bool {
+// hasPendingChanges reports whether the pool has Machines to replace, move or remove.
+func hasPendingChanges(zones []*zone, rolling bool) bool {
 	return slices.ContainsFunc(zones, func(z *zone) bool {
 		return z.count != z.target || len(z.released) > 0 || rolling && slices.ContainsFunc(z.members, z.outdated)
 	})
 }
 
-// kept returns the Machines that a rollout had released when the strategy became OnDelete. They are the user's to
-// delete.
-func kept(zones []*zone, rolling bool) (machines []*machinev1.Machine) {
+// keptUnderOnDelete returns the Machines that a rollout had released when the strategy became OnDelete. The user has to
+// delete them.
+func keptUnderOnDelete(zones []*zone, rolling bool) (machines []*machinev1.Machine) {
 	for _, z := range zones {
 		if !rolling {
 			machines = append(machines, z.released...)
@@ -51,7 +51,8 @@ func kept(zones []*zone, rolling bool) (machines []*machinev1.Machine) {
 	return machines
 }
 
-// Since returns the time for a new status. A condition's own does not move when one wait gives way to another.
+// Since returns when the pool stopped being Ready for its current reason. The condition's lastTransitionTime does not
+// change when only the reason does.
 func Since(before, after v1alpha1.WorkerPoolStatus, now time.Time) metav1.Time {
 	was := meta.FindStatusCondition(before.Conditions, v1alpha1.PoolReady)
 	switch is := meta.FindStatusCondition(after.Conditions, v1alpha1.PoolReady); {

@@ -19,11 +19,10 @@ import (
 // declared is the provider spec that a pool asks for in one zone.
 type declared struct {
 	spec machineapi.ProviderSpec
-	// stamp is "<hash of the spec less its image>.<hash of the image>". It is worked
-	// out from what was inherited and what the pool says, never from the live set, so
-	// neither the Machine API's defaults nor the MCO's images change it.
+	// stamp is "<hash of the spec without its image>.<hash of the image>". It is computed from the inherited spec and
+	// the pool's spec, never from the live set, so neither the Machine API's defaults nor the MCO's images change it.
 	stamp string
-	// pinned means that the pool names an image of its own; managed, that the MCO updates the set's.
+	// pinned means that the pool names its own image; managed, that the MCO updates the set's image.
 	pinned, managed bool
 }
 
@@ -34,7 +33,7 @@ func (d declared) outdates(stamp string) bool {
 	return d.stamp != "" && (spec != wantSpec || image != wantImage && (d.pinned || !d.managed))
 }
 
-// declare applies the pool's changes to what a zone inherits, and reports whether they make sense.
+// declare applies the pool's changes to what a zone inherits, and reports whether they are valid.
 func (r resolver) declare(z *zone) bool {
 	base := decode(z.next.Inherited.ProviderSpec)
 	spec, err := r.patched(base)
@@ -110,7 +109,7 @@ func (r resolver) setInstanceType(spec machineapi.ProviderSpec, platform platfor
 	return true
 }
 
-// patch returns spec.providerSpec, to look at.
+// patch returns spec.providerSpec, decoded.
 func (r resolver) patch() machineapi.ProviderSpec {
 	if r.Spec.ProviderSpec == nil {
 		return nil
@@ -159,9 +158,8 @@ func (r resolver) checkFields(spec, base machineapi.ProviderSpec, platform platf
 	return true
 }
 
-// forTemplate returns the spec to write over a live template. The image is written
-// when the pool asks for another than before; otherwise the live one stays, unless
-// the pool names one and the MCO does not manage it.
+// forTemplate returns the spec to write over a live template. The image is written when the pool's image changes;
+// otherwise the live image stays, unless the pool names an image and the MCO does not manage it.
 func (z *zone) forTemplate(template *machinev1.MachineTemplateSpec) machineapi.ProviderSpec {
 	live, spec := specOf(template), z.spec.Copy()
 	_, liveImage := live.Image()
@@ -179,7 +177,7 @@ func (z *zone) forTemplate(template *machinev1.MachineTemplateSpec) machineapi.P
 	return spec
 }
 
-// Along with the image, the MCO of some releases points a set at a Secret of its own, and insists on it.
+// Along with the image, the MCO of some releases points a set at its own Secret, and reverts any change to that.
 const (
 	userDataField   = "userDataSecret.name"
 	managedUserData = "worker-user-data-managed"
@@ -194,8 +192,8 @@ func specOf(template *machinev1.MachineTemplateSpec) machineapi.ProviderSpec {
 	return machineapi.ProviderSpec{}
 }
 
-// decode reads a provider spec, less its nulls, which a merge patch could never
-// write. Anything but a JSON object gives an empty one.
+// decode reads a provider spec and drops its nulls, which a merge patch could never write. Anything but a JSON object
+// gives an empty spec.
 func decode(data string) machineapi.ProviderSpec {
 	var spec map[string]any
 	if err := utiljson.Unmarshal([]byte(data), &spec); err != nil || spec == nil {

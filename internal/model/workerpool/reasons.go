@@ -27,7 +27,7 @@ const (
 	ReasonPaused                = "Paused"
 )
 
-// UnderWay tells the ordinary stages of a change from an obstacle to it.
+// UnderWay reports whether a reason is a normal stage of a change, rather than an obstacle.
 func UnderWay(reason string) bool {
 	switch reason {
 	case ReasonUpdating, ReasonWaitingForMachineAPI, ReasonWaitingForNodes, ReasonWaitingForReplacement, ReasonDraining:

@@ -23,7 +23,7 @@ const (
 	ReleasedAnnotation = "daytwo.dev/released-from"
 	// KeysAnnotation on a Machine lists the labels and taints that the pool put on its Node.
 	KeysAnnotation = "daytwo.dev/node-keys"
-	// RevisionAnnotation travels from a Machine to its Node along with the labels and taints.
+	// RevisionAnnotation is copied from a Machine to its Node along with the labels and taints.
 	RevisionAnnotation = "daytwo.dev/node-revision"
 
 	// mark is the value of the delete-machine annotation that the pool sets, and may take off again.
@@ -37,23 +37,24 @@ const (
 	recordVersion = 1
 )
 
-// record is a pool's memory of one set. It lives on the set, where it changes in
-// the same write as what it describes, and where it outlives the pool.
+// record is what a pool stores about one set. It is kept on the set, so that it changes in the same write as what it
+// describes, and outlives the pool.
 type record struct {
 	Version int `json:"version"`
-	// Set tells the pool's own set from a copy that somebody made of it.
+	// Set is the set's name, which exposes a record that was copied along with the set.
 	Set       string               `json:"set"`
 	Inherited v1alpha1.Inheritance `json:"inherited"`
 	// Adopted is the set's stamp when it was adopted.
 	Adopted string `json:"adopted,omitempty"`
 	// Uneven means that the counts were uneven at adoption, and stay so.
 	Uneven bool `json:"uneven,omitempty"`
-	// Size is the pool's replicas when the set last had no surplus. It tells a
-	// surplus that the user asked to lose from one that moves to another zone.
+	// Size is the pool's replicas when the set last had no surplus. It distinguishes a surplus from scaling down from a
+	// surplus that moves to another zone.
 	Size int `json:"size,omitempty"`
-	// Moving is how much of the surplus goes in exchange for Machines in other zones. The rest is scaling.
+	// Moving is how much of the surplus is deleted in exchange for Machines in other zones. The rest is scaled down.
 	Moving int `json:"moving,omitempty"`
-	// Awaited is the count that the set grows to as the surge limit allows. What moves here for it has been noted.
+	// Awaited is the replicas that the set grows to as the surge limit allows. Other sets' Moving already includes this
+	// growth.
 	Awaited int `json:"awaited,omitempty"`
 	// Min is the autoscaling minimum that the set was last raised to.
 	Min int `json:"min,omitempty"`

@@ -10,16 +10,16 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 )
 
-// A remover checks whether Machines may go now, and marks or deletes them.
+// A remover checks whether Machines may be removed now, and marks or deletes them.
 type remover struct {
 	*pool
 	*draft
 }
 
-// cleared returns the first of the candidates that may be drained now, or else notes why none may. Only
-// those without a node, or those of a forecast, go several at a time, and no more than most.
-// Staying is a released Machine that pods can count on after all.
-func (r remover) cleared(candidates []*machinev1.Machine, most int, staying *machinev1.Machine) []*machinev1.Machine {
+// drainable returns the first of the candidates that may be drained now, or else notes why none may. It returns
+// several, up to most, only for Machines without a node or in a forecast. staying is a released Machine that is kept
+// after all, so that pods may move to its node.
+func (r remover) drainable(candidates []*machinev1.Machine, most int, staying *machinev1.Machine) []*machinev1.Machine {
 	switch {
 	case r.unchecked || len(candidates) == 0:
 		return candidates[:min(len(candidates), most)]
@@ -29,7 +29,7 @@ func (r remover) cleared(candidates []*machinev1.Machine, most int, staying *mac
 	case !r.unpaced && (len(r.steps) > 0 || r.draining()):
 		return nil
 	}
-	// Whatever is decided from here on rests on the pods, even if no node goes.
+	// From here on the decision depends on the pods, even if no node is removed.
 	r.risk = Checked
 	if !r.unpaced {
 		most = 1
@@ -53,8 +53,8 @@ func (r remover) cleared(candidates []*machinev1.Machine, most int, staying *mac
 	return free
 }
 
-// obstacleTo says what keeps a Machine. A forecast looks past updates, which end by themselves, and books the room for
-// its pods.
+// obstacleTo returns what blocks a Machine's removal, or nil. A forecast ignores updates, which end by themselves, and
+// reserves capacity for the Machine's pods.
 func (r remover) obstacleTo(m *machinev1.Machine, leaving capacity.Leaving) *capacity.Obstacle {
 	if r.unpaced {
 		return r.capacity.Remove(m, leaving)
@@ -68,13 +68,13 @@ func (r remover) obstacleTo(m *machinev1.Machine, leaving capacity.Leaving) *cap
 	return r.capacity.Check(m, leaving)
 }
 
-func (r remover) allCleared(machines []*machinev1.Machine, staying *machinev1.Machine) bool {
+func (r remover) allDrainable(machines []*machinev1.Machine, staying *machinev1.Machine) bool {
 	return !slices.ContainsFunc(machines, func(m *machinev1.Machine) bool {
-		return len(r.cleared([]*machinev1.Machine{m}, 1, staying)) == 0
+		return len(r.drainable([]*machinev1.Machine{m}, 1, staying)) == 0
 	})
 }
 
-// leavingNodes names the pool's nodes that are on their way out, so that no pod counts on them.
+// leavingNodes names the pool's nodes that are going to be removed, so that no pod is placed on them.
 func (r remover) leavingNodes(staying *machinev1.Machine) capacity.Leaving {
 	var machines []*machinev1.Machine
 	for _, z := range r.zones {
@@ -99,7 +99,7 @@ func (r remover) draining() bool {
 	return slices.ContainsFunc(r.allZones(), func(z *zone) bool { return slices.ContainsFunc(z.deleting, hasNode) })
 }
 
-// waitForReplacement notes which Machine keeps another from going.
+// waitForReplacement notes which missing or unusable Machine blocks the removal of going.
 func (r remover) waitForReplacement(going *machinev1.Machine) {
 	for _, z := range r.zones {
 		if len(z.members) < z.count {
@@ -117,7 +117,7 @@ func (r remover) waitForReplacement(going *machinev1.Machine) {
 	r.wait(ReasonWaitingForReplacement, "Machine %s stays until its replacement is usable", going.Name)
 }
 
-// markForDeletion puts Machines first in line, and reports whether any was not yet.
+// markForDeletion gives Machines delete priority, and reports whether any did not have it yet.
 func (r remover) markForDeletion(machines []*machinev1.Machine) bool {
 	unmarked := filter(machines, not(capacity.HasDeletePriority))
 	for _, m := range unmarked {
@@ -128,7 +128,7 @@ func (r remover) markForDeletion(machines []*machinev1.Machine) bool {
 	return len(unmarked) > 0
 }
 
-// unmark takes back marks that an interrupted step left and that no step needs any more.
+// unmark removes the marks that an interrupted step left and that no step needs any more.
 func (r remover) unmark() {
 	for _, z := range r.allZones() {
 		for _, m := range z.machines() {

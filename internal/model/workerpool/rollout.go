@@ -17,8 +17,8 @@ import (
 // A replacer replaces outdated Machines, and undoes the replacements that are no longer wanted.
 type replacer struct{ remover }
 
-// release starts replacements. A Machine that leaves its set is replaced by the
-// Machine API, so the pool surges without a write to a count that may be the autoscaler's.
+// release starts replacements by taking outdated Machines out of their sets. The Machine API then replaces them, so the
+// pool surges without writing replicas, which an autoscaler may own.
 func (r replacer) release() {
 	if !r.rolling() || r.halted() {
 		return
@@ -27,7 +27,7 @@ func (r replacer) release() {
 	zoneOf := map[*machinev1.Machine]*zone{}
 	var outdated []*machinev1.Machine
 	for _, z := range r.allZones() {
-		// A surplus goes first, unless it cannot: its pods may need the room that new nodes bring.
+		// A surplus is removed first, unless that is blocked: its pods may need the capacity of the new nodes.
 		if z.count != z.target && !r.blocked {
 			return
 		}
@@ -39,20 +39,20 @@ func (r replacer) release() {
 	if r.unpaced {
 		room = len(outdated)
 	}
-	permission := r.replacing()
-	if len(outdated) == 0 || r.holds(permission, len(outdated)) {
+	permission := r.replacementPermission()
+	if len(outdated) == 0 || r.heldBy(permission, len(outdated)) {
 		return
 	}
 	room = min(room, len(outdated)-permission.Keep)
-	// Nodes that are of no use go first: they would hold up the others.
+	// Unusable nodes are released first, as they would block the others.
 	outdated = slices.Concat(filter(outdated, not(r.usable)), filter(outdated, r.usable))
 	for _, m := range outdated[:max(min(room, len(outdated)), 0)] {
 		r.releaseMachine(zoneOf[m], m)
 	}
 }
 
-// releaseMachine drops the owner and a label of the selector in one write. With
-// the label the set would adopt the Machine again; with the owner, it would die with the set.
+// releaseMachine drops the owner and a label of the selector in one write. With the label the set would adopt the
+// Machine again; with the owner, deleting the set would delete the Machine.
 func (r replacer) releaseMachine(z *zone, m *machinev1.Machine) {
 	if why := cannotSurge(z.set); why != "" {
 		r.problem(ReasonCannotRelease, "MachineSet %s cannot make a replacement ahead of time, as %s; "+
@@ -76,7 +76,7 @@ func (r replacer) releaseMachine(z *zone, m *machinev1.Machine) {
 			m.Name, z.setName))
 }
 
-// releaseKey is the label whose loss takes a Machine out of the set, or "" if it can spare none.
+// releaseKey returns the label to remove to take a Machine out of the set, or "" if none can be removed.
 func releaseKey(set *machinev1.MachineSet) string {
 	keys := filter(selectorKeys(set), func(key string) bool { return key != machineapi.ClusterLabel })
 	if slices.Contains(keys, machineapi.SetLabel) {
@@ -108,7 +108,7 @@ func (r replacer) selectedBy(m *machinev1.Machine, except *machinev1.MachineSet)
 	return ""
 }
 
-// halted reports whether a Machine made from today's spec has failed, which stops a rollout.
+// halted reports whether a Machine made from the current spec has failed, which stops a rollout.
 func (r replacer) halted() bool {
 	return slices.ContainsFunc(r.zones, func(z *zone) bool {
 		return slices.ContainsFunc(z.members, func(m *machinev1.Machine) bool {
@@ -126,18 +126,18 @@ func (r replacer) removeReleased() {
 	var replaced, waiting []*machinev1.Machine
 	coming := 0
 	for _, z := range r.zones {
-		// A node that is usable must leave its zone and the pool at full strength. One
-		// that is not only needs a replacement of its own.
-		zoneSpare, arrived := count(z.machines(), r.usable)-z.count, len(z.released)-r.coming(z)
-		coming += r.coming(z)
+		// A usable node is removed only if its zone and the pool keep enough usable nodes. An unusable node only needs
+		// its own replacement.
+		zoneSpare, arrived := count(z.machines(), r.usable)-z.count, len(z.released)-r.pendingMachines(z)
+		coming += r.pendingMachines(z)
 		swappable := slices.ContainsFunc(z.members, z.outdated)
 		for _, m := range z.released {
 			switch usable := r.usable(m); {
 			case swappable && r.blocked && !z.outdated(m):
-				// It goes back into its set once the Machine that took its place may go.
+				// It returns to its set once its replacement may be deleted.
 			case arrived > 0 && (!usable || min(spare, zoneSpare) > 0):
 				replaced = append(replaced, m)
-				// Paced, only one goes, so each candidate may count on the same spare node.
+				// Outside a forecast only one Machine is deleted, so all candidates may count on the same spare node.
 				if r.unpaced {
 					arrived--
 					if usable {
@@ -149,67 +149,68 @@ func (r replacer) removeReleased() {
 			}
 		}
 	}
-	switch permission := r.replacing(); {
+	switch permission := r.replacementPermission(); {
 	case !permission.Drains && len(replaced)+len(waiting) > 0:
 		r.wait(rollout.ReasonHeld, "%s", permission.Wait)
 	case len(replaced) > 0:
-		r.deleteMachines(r.cleared(replaced, r.atOnce(replaced), nil), "its replacement is usable")
+		r.deleteMachines(r.drainable(replaced, r.deleteLimit(replaced), nil), "its replacement is usable")
 	case len(waiting) > 0:
 		if coming == 0 {
-			r.deleteUseless(waiting[0])
+			r.deleteUnusable(waiting[0])
 		}
 		r.waitForReplacement(waiting[0])
 	}
 }
 
-// atOnce is how many of the Machines one decision may delete.
-func (r replacer) atOnce(machines []*machinev1.Machine) int {
+// deleteLimit is how many of the Machines one decision may delete.
+func (r replacer) deleteLimit(machines []*machinev1.Machine) int {
 	if r.unpaced {
 		return len(machines)
 	}
 	return 1
 }
 
-// coming counts the set's Machines that are new and not usable yet, or still to be made.
-func (r replacer) coming(z *zone) int {
+// pendingMachines counts the set's Machines that are new and not usable yet, or still to be made.
+func (r replacer) pendingMachines(z *zone) int {
 	return z.count - len(z.members) + count(z.members, func(m *machinev1.Machine) bool {
 		return !r.usable(m) && (!hasNode(m) || !z.outdated(m))
 	})
 }
 
-// deleteUseless ends a deadlock: a released Machine waits for an outdated node
-// that is not usable, and that one waits for room to surge. The released one stands in for it.
-func (r replacer) deleteUseless(standIn *machinev1.Machine) {
-	var useless []*machinev1.Machine
+// deleteUnusable ends a deadlock: a released Machine waits for an outdated, unusable node, whose own replacement waits
+// for room to surge. It deletes the unusable Machine, and the released one takes over its pods.
+func (r replacer) deleteUnusable(standIn *machinev1.Machine) {
+	var unusable []*machinev1.Machine
 	for _, z := range r.zones {
-		useless = append(useless, filter(z.members, not(r.usable))...)
+		unusable = append(unusable, filter(z.members, not(r.usable))...)
 	}
-	if dead := filter(useless, not(r.ready)); len(dead) > 0 {
-		useless = dead
+	if dead := filter(unusable, not(r.ready)); len(dead) > 0 {
+		unusable = dead
 	}
-	r.deleteMachines(r.cleared(useless, r.atOnce(useless), standIn), "it is outdated, and its node is not usable")
+	r.deleteMachines(r.drainable(unusable, r.deleteLimit(unusable), standIn),
+		"it is outdated, and its node is not usable")
 }
 
-// replaceDown ends another: scaling down or a move waits for an outdated node that is not Ready,
-// and the replacements wait for that. The node carries nothing, so it goes ahead of its replacement.
-func (r replacer) replaceDown() {
+// deleteNotReady ends another deadlock: scaling down or a move waits for an outdated node that is not Ready, and
+// replacements wait for the scaling or move. The node runs nothing, so it is deleted before it is replaced.
+func (r replacer) deleteNotReady() {
 	var down []*machinev1.Machine
 	for _, z := range r.zones {
-		if r.coming(z) > 0 {
+		if r.pendingMachines(z) > 0 {
 			return
 		}
 		down = append(down,
 			filter(z.members, func(m *machinev1.Machine) bool { return z.outdated(m) && !r.ready(m) })...)
 	}
 	shrinking := slices.ContainsFunc(r.allZones(), func(z *zone) bool { return z.count > z.target })
-	if len(down) > 0 && shrinking && r.rolling() && !r.halted() && !r.holds(r.replacing(), r.outdatedMembers()) {
-		r.deleteMachines(r.cleared(down, r.atOnce(down), nil), "it is outdated, and its node is not Ready")
+	if len(down) > 0 && shrinking && r.rolling() && !r.halted() &&
+		!r.heldBy(r.replacementPermission(), r.outdatedMembers()) {
+		r.deleteMachines(r.drainable(down, r.deleteLimit(down), nil), "it is outdated, and its node is not Ready")
 	}
 }
 
-// undoReplacement undoes a replacement that is no longer wanted, after a revert or, if it
-// came to nothing, a switch to OnDelete. The released Machine returns to its set, which then has
-// one too many and deletes the replacement.
+// undoReplacement undoes a replacement that is no longer wanted: after a revert or, if the replacement failed, after a
+// switch to OnDelete. The released Machine returns to its set, which then has one too many and deletes the replacement.
 func (r replacer) undoReplacement() {
 	for _, z := range r.zones {
 		if len(z.members) != z.count {
@@ -228,12 +229,12 @@ func (r replacer) undoReplacement() {
 			if !r.rolling() && drains && !slices.ContainsFunc(unwanted, capacity.Failed) {
 				continue
 			}
-			if drains && r.holds(r.replacing(), r.outdatedMembers()) {
+			if drains && r.heldBy(r.replacementPermission(), r.outdatedMembers()) {
 				// As for any other obstacle, the released Machine stays meanwhile.
 				r.blocked = true
 				continue
 			}
-			if !r.allCleared(unwanted, m) {
+			if !r.allDrainable(unwanted, m) {
 				continue
 			}
 			if !r.markForDeletion(unwanted[:1]) {
@@ -259,8 +260,8 @@ func (r replacer) outdatedMembers() int {
 	return n
 }
 
-// displacedBy returns the members of which the set would delete one if the
-// released Machine came back, provided that each is worth less than it.
+// displacedBy returns the members of which the set would delete one if the released Machine came back. It returns none
+// if any of them is at least as good as the released Machine.
 func (r replacer) displacedBy(z *zone, released *machinev1.Machine) []*machinev1.Machine {
 	current := !z.outdated(released)
 	if !current && r.rolling() || capacity.HasDeletePriority(released) || capacity.Failed(released) {
@@ -280,11 +281,11 @@ func (r replacer) displacedBy(z *zone, released *machinev1.Machine) []*machinev1
 	return line[:min(len(line), 1)]
 }
 
-// dropNodeless deletes outdated Machines that never had a node, so that their
-// set tries again with today's spec. OnDelete does so only for those that failed.
+// dropNodeless deletes outdated Machines that never had a node, so that their set tries again with the current spec.
+// OnDelete does so only for those that failed.
 func (r replacer) dropNodeless() {
 	for _, z := range r.zones {
-		// A set with a surplus would only make Machines that it then has to lose.
+		// A set with a surplus would only create Machines that it then has to delete.
 		if z.count > z.target {
 			continue
 		}

@@ -14,22 +14,22 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// A shaper makes the sets, autoscalers, Machines and Nodes say what the pool says. It removes no Machine.
-type shaper struct {
+// An updater makes the sets, autoscalers, Machines and Nodes match the pool's spec. It removes no Machine.
+type updater struct {
 	*pool
 	*draft
 	nodeSettings nodeSettings
 }
 
-func (s shaper) shape() {
-	s.shapeSets()
-	s.shapeAutoscalers()
-	s.shapeMachines()
+func (s updater) update() {
+	s.updateSets()
+	s.updateAutoscalers()
+	s.updateMachines()
 }
 
-// shapeSets creates, adopts, updates and grows the pool's sets. It never shrinks one.
-func (s shaper) shapeSets() {
-	// These come first: what they note must be stored before another count moves.
+// updateSets creates, adopts, updates and grows the pool's sets. It never shrinks one.
+func (s updater) updateSets() {
+	// Leaving zones come first: their records must be stored before another set's replicas change.
 	for _, z := range s.leaving {
 		if z.set != nil && z.set.DeletionTimestamp == nil {
 			after := z.set.DeepCopy()
@@ -42,12 +42,12 @@ func (s shaper) shapeSets() {
 	giving := func(z *zone) bool { return z.moving > z.record.Moving }
 	for _, z := range slices.Concat(filter(s.zones, giving), filter(s.zones, not(giving))) {
 		if !z.faulty {
-			s.shapeSet(z)
+			s.updateSet(z)
 		}
 	}
 }
 
-func (s shaper) shapeSet(z *zone) {
+func (s updater) updateSet(z *zone) {
 	after := cmp.Or(z.set, s.emptySet(z)).DeepCopy()
 	after.Labels = with(after.Labels, v1alpha1.PoolLabel, s.Name)
 	if z.set == nil || z.raised > z.count {
@@ -59,7 +59,7 @@ func (s shaper) shapeSet(z *zone) {
 		s.dropStamps(z)
 	}
 	z.next.storeOn(after)
-	respecified := s.shapeTemplate(z, after)
+	respecified := s.updateTemplate(z, after)
 
 	switch {
 	case z.set == nil:
@@ -77,9 +77,9 @@ func (s shaper) shapeSet(z *zone) {
 	}
 }
 
-// shapeTemplate reports whether it changed the provider spec. The stamp changes
-// in the same write, so every Machine is born with the stamp of its own spec.
-func (s shaper) shapeTemplate(z *zone, set *machinev1.MachineSet) bool {
+// updateTemplate updates a set's template, and reports whether the provider spec changed. The stamp changes in the same
+// write, so every Machine is created with the stamp of its own spec.
+func (s updater) updateTemplate(z *zone, set *machinev1.MachineSet) bool {
 	template := &set.Spec.Template
 	spec := z.forTemplate(template)
 	changed := !same(spec, specOf(template))
@@ -105,7 +105,7 @@ func (s shaper) shapeTemplate(z *zone, set *machinev1.MachineSet) bool {
 	return changed
 }
 
-func (s shaper) confirmedAt(z *zone) string {
+func (s updater) confirmedAt(z *zone) string {
 	if !DeletesNodes(s.WorkerPool) {
 		return ""
 	}

@@ -12,8 +12,8 @@ import (
 // A shrinker lowers the counts of the sets that are above their targets.
 type shrinker struct{ remover }
 
-// shrink carries out a lower replicas, as far as the pods fit elsewhere. The
-// pool never passes through fewer Ready nodes than it ends with.
+// shrink scales the pool down after spec.replicas is lowered, as far as the pods fit elsewhere. The pool never has
+// fewer Ready nodes on the way than at the end.
 func (s shrinker) shrink() {
 	spare := max(s.total(s.ready)-s.wanted(), 0)
 	for _, z := range s.zones {
@@ -23,8 +23,8 @@ func (s shrinker) shrink() {
 	}
 }
 
-// cancelPending lowers a count that the set has not filled, which costs no Machine, and reports
-// whether there is such a count. It stays if the set is making a replacement that will last.
+// cancelPending reports whether the set has fewer Machines than replicas, and lowers the replicas, which deletes no
+// Machine. It waits instead if the set is creating a replacement that will be kept.
 func (s shrinker) cancelPending(z *zone) bool {
 	switch {
 	case len(z.members) == z.count:
@@ -42,7 +42,7 @@ func (s shrinker) rebalance() {
 	spare := s.total(s.usable) - s.wanted()
 	if unfilled(s.zones) > 0 &&
 		zonesFullyAvailable(filter(s.zones, func(z *zone) bool { return z.count <= z.target }), s.usable) {
-		// Nodes that are of no use take up the room that the other zones need to grow.
+		// Unusable nodes take up the surge that the other zones need to grow.
 		spare = max(spare, 0)
 	}
 	for _, z := range s.zones {
@@ -52,7 +52,7 @@ func (s shrinker) rebalance() {
 	}
 }
 
-// drainLeaving empties the zones that were taken out, as fast as those that stay take over.
+// drainLeaving empties the zones that were removed from the pool, as fast as the remaining zones gain usable nodes.
 func (s shrinker) drainLeaving() {
 	spare := -1
 	if zonesFullyAvailable(s.zones, s.usable) {
@@ -76,18 +76,18 @@ func (s shrinker) drainLeaving() {
 			s.waitForReplacement(z.released[0])
 		case len(z.released) > 0:
 			going := filter(z.released, affordable)
-			if s.moving(z) > 0 && s.holds(s.permission(), s.allMoving()) {
+			if s.moving(z) > 0 && s.heldBy(s.permission(), s.allMoving()) {
 				going = filter(going, not(hasNode))
 			}
-			s.deleteMachines(s.cleared(going, len(going), nil), why)
+			s.deleteMachines(s.drainable(going, len(going), nil), why)
 		case z.set != nil && z.record.Adopted == "" && !s.deleted && len(s.capacity.Owned(z.set)) == 0:
 			s.write(z.set, nil, notef(ReasonSetDeleted, "deleted the empty MachineSet %s", z.setName))
 		}
 	}
 }
 
-// drainSurplus lowers a set's count under the checks, and returns how many nodes
-// that count it costs. Spare is how many such the pool has beyond what it wants.
+// drainSurplus lowers a set's replicas as far as the drain checks allow, and returns how many of the removed Machines
+// match counts. spare is how many such Machines the pool has beyond its wanted size.
 func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machine) bool) int {
 	line, surplus := s.deletionOrder(z), z.count-z.target
 	if s.rolling() && z.upToDate() <= z.target {
@@ -102,12 +102,12 @@ func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machin
 	case len(first) > 0 && !slices.ContainsFunc(first, hasNode):
 		going = first[:min(len(first), surplus)]
 	case len(first) == 0 && !hasNode(line[0]):
-		going = s.cleared(line, surplus, nil)
-	case surplus <= s.moving(z) && s.holds(s.permission(), s.allMoving()):
-		// What scaling takes has gone, and the rest is for the RolloutPolicy to release.
+		going = s.drainable(line, surplus, nil)
+	case surplus <= s.moving(z) && s.heldBy(s.permission(), s.allMoving()):
+		// The scale-down is complete. The rest of the surplus is a move, which the RolloutPolicy must release.
 	case len(first) > 0 && count(first, affordable) == len(first):
-		// The Machine API may take any of these, so each must be free to go.
-		if s.allCleared(first, nil) {
+		// The Machine API may delete any of these, so each must be drainable.
+		if s.allDrainable(first, nil) {
 			going = first[:1]
 		}
 		if len(going) > 0 && s.unpaced && spare >= count(first, counts) {
@@ -116,7 +116,7 @@ func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machin
 	case len(first) == 0 && affordable(line[0]):
 		candidates := filter(line, affordable)
 		// As many as the pool can spare, whichever of the candidates they are.
-		going = s.cleared(candidates, min(surplus, max(spare, 1)), nil)
+		going = s.drainable(candidates, min(surplus, max(spare, 1)), nil)
 	default:
 		s.waitForReplacement(line[0])
 	}
@@ -126,8 +126,8 @@ func (s shrinker) drainSurplus(z *zone, spare int, counts func(*machinev1.Machin
 	return count(going, counts)
 }
 
-// scaleIn marks the Machines that are to go. A later decision, which finds them
-// marked and checks them again, lowers the count by as many.
+// scaleIn marks the Machines to delete. A later decision, which finds them marked and checks them again, lowers the
+// replicas by that number.
 func (s shrinker) scaleIn(z *zone, going []*machinev1.Machine) {
 	if !s.markForDeletion(going) || s.unpaced {
 		s.scale(z, z.count-len(going))

@@ -9,7 +9,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 )
 
-// A sizer shares a pool's size out among its zones. It takes no step.
+// A sizer distributes a pool's size over its zones. It writes nothing.
 type sizer struct {
 	*pool
 	*draft
@@ -52,7 +52,7 @@ func share(total, n, i int) int {
 
 // spreadReplicas gives the remainder to the zones that have it already, which moves the fewest Machines.
 func (s sizer) spreadReplicas(total int) {
-	if s.keepsShape() {
+	if s.keepsUnevenCounts() {
 		s.resizeInPlace(total)
 	} else {
 		most := total/len(s.zones) + 1
@@ -74,9 +74,9 @@ func (s sizer) spreadReplicas(total int) {
 	}
 }
 
-// keepsShape reports whether the sets were adopted with uneven counts. Evening
-// them out would replace nodes, which an adoption never does.
-func (s sizer) keepsShape() bool {
+// keepsUnevenCounts reports whether the sets were adopted with uneven counts. Evening them out would replace nodes,
+// which an adoption never does.
+func (s sizer) keepsUnevenCounts() bool {
 	if slices.ContainsFunc(s.zones, func(z *zone) bool { return !z.adopting && !z.record.Uneven }) {
 		return false
 	}
@@ -103,8 +103,8 @@ func (s sizer) resizeInPlace(total int) {
 	s.warn("the adopted MachineSets have uneven counts, which stay until a change of replicas evens them out")
 }
 
-// spreadBounds raises a set to its minimum once, when that is new. The
-// autoscaler would leave it below until pods are pending.
+// spreadBounds distributes the autoscaling bounds over the zones. It raises a set once to a new minimum, as the
+// autoscaler would leave it below that until pods are pending.
 func (s sizer) spreadBounds(least, most int) {
 	for i, z := range s.zones {
 		z.min, z.max = share(least, len(s.zones), i), share(most, len(s.zones), i)
@@ -118,9 +118,8 @@ func (s sizer) spreadBounds(least, most int) {
 	}
 }
 
-// handOff makes room in the other zones for the Machines of those that leave,
-// in a pool without replicas. The total is written down before any count moves
-// and removed once it is reached, so the counts are raised exactly once.
+// handOff grows the other zones by the Machines of leaving zones, in a pool without replicas. The total is recorded
+// before any set is scaled and cleared once it is reached, so the sets are raised exactly once.
 func (s sizer) handOff() {
 	total, noted, fresh := 0, 0, false
 	for _, z := range s.zones {

@@ -12,7 +12,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 )
 
-// unmatched is the stamp of a Machine that the pool did not make, for as long as its own spec is not the pool's.
+// unmatched is the stamp of a Machine that the pool did not create, while its spec differs from the pool's.
 const unmatched = "unmatched"
 
 // readStamps notes each Machine's stamp, or the one that it is about to get.
@@ -33,9 +33,9 @@ func (z *zone) readStamps(poolName string) {
 	}
 }
 
-// dropStamps goes before an adoption. The stamps of an earlier pool of this name, which
-// a set hands down even after an export, would pass for the pool's own from then on.
-func (s shaper) dropStamps(z *zone) {
+// dropStamps removes the Machines' stamps before an adoption. Stamps from an earlier pool of this name, which a set's
+// template passes on even after an export, would otherwise be mistaken for this pool's.
+func (s updater) dropStamps(z *zone) {
 	for _, m := range z.machines() {
 		if s.owns(m) && m.Annotations[StampAnnotation] != "" {
 			after := m.DeepCopy()
@@ -48,18 +48,18 @@ func (s shaper) dropStamps(z *zone) {
 func (z *zone) outdated(m *machinev1.Machine) bool { return z.outdates(z.stamps[m]) }
 
 var (
-	// incidental fields change under running Machines, and leave them as good as new ones: the boot image,
-	// which a node outgrows at its first boot, Secrets, and how the spec is wrapped.
-	incidental = []string{
+	// ignoredFields may change without outdating a running Machine: the boot image, which a node replaces at its first
+	// boot, Secrets, and the spec's type and metadata.
+	ignoredFields = []string{
 		"ami", "image", "template", "sourceUUID", "customDeploy",
 		"userDataSecret", "userData", "credentialsSecret", "cloudsSecret", "apiVersion", "kind", "metadata",
 	}
-	// spot fields are no provider's default, and an empty object there asks for a spot instance.
+	// No provider defaults the spot fields, and even an empty object in one requests a spot instance.
 	spot = []string{"spotMarketOptions", "spotVMOptions", "preemptible"}
 )
 
-// madeFrom reports whether a Machine's own spec is the wanted one in all that matters.
-// Inherited is the wanted spec before the pool's changes, each of which matters.
+// madeFrom reports whether a Machine's spec matches the wanted spec in all that matters. inherited is the wanted spec
+// before the pool's changes; a field that the pool changes always matters.
 func madeFrom(m *machinev1.Machine, wanted, inherited machineapi.ProviderSpec) bool {
 	own := machineapi.DecodeProviderSpec(m.Spec)
 	asked := func(value any) bool { return value != nil && value != false }
@@ -71,7 +71,8 @@ func madeFrom(m *machinev1.Machine, wanted, inherited machineapi.ProviderSpec) b
 	return len(own) == 0 || fieldsAgree(own, wanted, inherited)
 }
 
-// fieldsAgree takes a field that only the Machine has for a default, unless the pool has removed it.
+// fieldsAgree compares a Machine's fields with the wanted ones. A field that only the Machine has counts as a default,
+// unless the pool has removed it.
 func fieldsAgree(own, wanted, inherited map[string]any) bool {
 	for key := range inherited {
 		if wanted[key] == nil && !machineapi.Empty(own[key]) {
@@ -79,7 +80,7 @@ func fieldsAgree(own, wanted, inherited map[string]any) bool {
 		}
 	}
 	for key, value := range wanted {
-		ignored := slices.Contains(incidental, key) && reflect.DeepEqual(value, inherited[key])
+		ignored := slices.Contains(ignoredFields, key) && reflect.DeepEqual(value, inherited[key])
 		if !ignored && !agrees(own[key], value, inherited[key]) {
 			return false
 		}

@@ -56,12 +56,12 @@ func (r reporter) status() v1alpha1.WorkerPoolStatus {
 		status.FailedReplicas += counts.FailedReplicas
 		status.DrainingReplicas += int32(len(z.deleting) + max(len(z.members)-z.count, 0))
 	}
-	status.DoneReplicas = int32(done(r.allZones(), r.rolling(), r.ready))
-	for _, m := range kept(r.zones, r.rolling()) {
+	status.DoneReplicas = int32(doneReplicas(r.allZones(), r.rolling(), r.ready))
+	for _, m := range keptUnderOnDelete(r.zones, r.rolling()) {
 		r.warn("Machine %s has left its set for a replacement, and stays under OnDelete; "+
 			"delete it, or set rollout.strategy to RollingUpdate", m.Name)
 	}
-	if r.Spec.Rollout.Paused && !pending(r.allZones(), r.rolling()) {
+	if r.Spec.Rollout.Paused && !hasPendingChanges(r.allZones(), r.rolling()) {
 		r.warn("rollout.paused is set, so the next change replaces and removes no Machine")
 	}
 	if why := handover.Off(r.state.OperatorConfig); why != "" && r.Spec.InstallerSets == v1alpha1.InstallerSetsRetire &&
@@ -93,7 +93,7 @@ func (r reporter) counts(z *zone) v1alpha1.PoolCounts {
 	}
 }
 
-// inheritances keeps those of zones that have left too, so that they can come back.
+// inheritances returns what each zone inherits. It includes removed zones, so that they can be added again.
 func (r reporter) inheritances() []v1alpha1.Inheritance {
 	if r.sources.own == nil {
 		return r.Status.Inherited
@@ -135,7 +135,7 @@ func (r reporter) conditions(status v1alpha1.WorkerPoolStatus) []metav1.Conditio
 	return append(summary(note, problem != Note{}, work != Note{}, status.Warnings), upToDate)
 }
 
-// summary gives the three conditions that say the same thing to different readers.
+// summary returns the conditions Ready, Reconciling and Stalled, which report the same state to different tools.
 func summary(note Note, stalled, working bool, warnings []string) []metav1.Condition {
 	ready := Note{Reason: note.Reason, Message: note.Message + warningSuffix(warnings)}
 	quiet := Note{Reason: note.Reason}
@@ -165,7 +165,7 @@ func WithoutWarning(message string, warnings []string) string {
 	return strings.TrimSuffix(message, warningSuffix(warnings))
 }
 
-// Refused returns a status that also tells that the API server would not take a step.
+// Refused returns the status, marked as stalled because the API server refused a step.
 func Refused(status v1alpha1.WorkerPoolStatus, message string) v1alpha1.WorkerPoolStatus {
 	stalled := summary(Note{Reason: ReasonRefused, Message: message}, true, false, status.Warnings)
 	status.Conditions = append(stalled, status.Conditions[len(stalled):]...)
@@ -197,7 +197,7 @@ func (r reporter) stall() Note {
 	}
 	for _, z := range r.zones {
 		for _, m := range z.members {
-			// An outdated one is on its way out, unless it has a node and the strategy is OnDelete.
+			// An outdated Machine is about to be deleted, unless it has a node and the strategy is OnDelete.
 			if capacity.Failed(m) && (!z.outdated(m) || hasNode(m) && !r.rolling()) {
 				return notef(ReasonMachineFailed,
 					"Machine %s %s; fix or revert the pool's spec, or delete the Machine to try again", m.Name,
@@ -219,7 +219,7 @@ func (r reporter) work(status v1alpha1.WorkerPoolStatus) Note {
 				drainTrouble(z.deleting[0]))
 		}
 	}
-	if r.Spec.Rollout.Paused && pending(r.allZones(), r.rolling()) {
+	if r.Spec.Rollout.Paused && hasPendingChanges(r.allZones(), r.rolling()) {
 		return notef(ReasonPaused, "rollout.paused is set, so no Machine is replaced, moved or removed")
 	}
 	if len(r.waits) > 0 {
@@ -236,14 +236,14 @@ func (r reporter) work(status v1alpha1.WorkerPoolStatus) Note {
 				r.unusable(waiting[0]))
 		}
 	}
-	if int(status.Replicas-status.DesiredReplicas) != len(kept(r.zones, r.rolling())) ||
+	if int(status.Replicas-status.DesiredReplicas) != len(keptUnderOnDelete(r.zones, r.rolling())) ||
 		r.rolling() && status.OutdatedReplicas > 0 {
 		return notef(ReasonUpdating, "bringing the MachineSets and Machines in line with the spec")
 	}
 	return Note{}
 }
 
-// drainTrouble quotes the Machine API on a drain that does not get on.
+// drainTrouble returns the Machine API's message about a blocked drain or deletion, as a suffix, or "".
 func drainTrouble(m *machinev1.Machine) string {
 	for _, c := range m.Status.Conditions {
 		if (c.Type == machinev1.MachineDrainable || c.Type == machinev1.MachineDrained ||

@@ -8,11 +8,11 @@ import (
 	machinev1 "github.com/openshift/api/machine/v1beta1"
 )
 
-// surge is the one account of a pool's extra Machines, whether replacements or a move made them and under which edit.
+// surge is the single budget for a pool's extra Machines, whichever replacement, move or edit created them.
 type surge struct {
-	// limit is how many there may be beyond size, which is what the pool wants or is still shrinking from.
+	// limit is how many Machines there may be beyond size, which is the wanted size or the size being shrunk from.
 	limit, size int
-	// wanted and counted are the sums of the sets' targets and counts. Outside are the released and deleting Machines.
+	// wanted and counted are the sums of the sets' targets and counts. outside counts released and deleting Machines.
 	wanted, counted, outside int
 	// fixed means that the pool has neither replicas nor autoscaling.
 	fixed bool
@@ -40,12 +40,12 @@ func (p *pool) surge() surge {
 // toRelease is how many more Machines may be released.
 func (s surge) toRelease() int { return s.limit - s.outside - max(s.counted-s.size, 0) }
 
-// grow shares the room out among the zones that are below their targets, the smallest first. Scaling up always has
-// room. It reports whether an existing pool grows, which must not rest on counts from a cache.
+// grow distributes the surge budget over the zones that are below their targets, the smallest first. Scaling up is
+// never limited. It reports whether an existing pool grows, which must not be based on cached counts.
 func (s surge) grow(zones []*zone) bool {
 	for _, z := range zones {
 		if z.raised = z.count; s.fixed && z.set == nil {
-			// No later decision would know that the set is owed its first Machine.
+			// Create the set with one Machine now, as no later decision would know to add it.
 			z.raised = max(z.count, 1)
 			s.counted += z.raised - z.count
 		}
@@ -76,7 +76,7 @@ func unfilled(zones []*zone) int {
 	return n
 }
 
-// zonesFullyAvailable reports whether each zone has a usable node for all of its count that stays.
+// zonesFullyAvailable reports whether each zone has a usable node for every replica that it keeps.
 func zonesFullyAvailable(zones []*zone, usable func(*machinev1.Machine) bool) bool {
 	return !slices.ContainsFunc(zones, func(z *zone) bool {
 		return count(z.machines(), usable) < min(z.count, z.target)

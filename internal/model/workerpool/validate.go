@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 )
 
-// The limits of a pool. All but the last are the CRD's too.
+// The limits of a pool. The CRD enforces all but the last as well.
 const (
 	maxReplicas     = 5000
 	maxZones        = 32

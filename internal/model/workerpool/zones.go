@@ -90,7 +90,7 @@ func (r resolver) chooseZones() bool {
 	return true
 }
 
-// zoneNames returns the pool's zones in order. By default, a zone that it has once had stays.
+// zoneNames returns the pool's zones in order. Without spec.zones, the pool keeps every zone that it has ever had.
 func (r resolver) zoneNames(listed map[string]*machinev1.MachineSet) []string {
 	var names []string
 	for _, name := range r.Spec.Zones {
@@ -111,7 +111,7 @@ func (r resolver) zoneNames(listed map[string]*machinev1.MachineSet) []string {
 			names = slices.Collect(maps.Keys(r.sources.others))
 		}
 		if from := r.sources.set(r.Spec.From); len(names) == 0 && from != nil {
-			names = append(names, r.sources.take(from).Zone)
+			names = append(names, r.sources.inheritanceOf(from).Zone)
 		}
 	}
 	if len(names) == 0 {
@@ -137,7 +137,7 @@ func (r resolver) listedForAdoption(own []*zone) map[string]*machinev1.MachineSe
 			}
 			continue
 		}
-		zoneName := r.sources.take(set).Zone
+		zoneName := r.sources.inheritanceOf(set).Zone
 		switch why := unadoptable(set, r.state.WorkerPools, r.Name); {
 		case why != "":
 			r.problem(ReasonCannotAdopt, "MachineSet %s cannot be adopted: %s", name, why)
@@ -178,7 +178,7 @@ func unadoptable(set *machinev1.MachineSet, pools []v1alpha1.WorkerPool, adopter
 	return ""
 }
 
-// adopt gives a zone that has no set the one that is listed for it, or the installer's if the pool asks for those.
+// adopt gives a zone without a set the one from spec.adopt, or the installer's set under installerSets: Adopt.
 func (r resolver) adopt(z *zone, set *machinev1.MachineSet) {
 	if set == nil && r.Spec.InstallerSets == v1alpha1.InstallerSetsAdopt {
 		candidates := r.sources.adoptable[z.name]
@@ -205,7 +205,7 @@ func (r resolver) adopt(z *zone, set *machinev1.MachineSet) {
 	}
 }
 
-// checkSet keeps the pool's hands off a set that is not its own, or is on its way out.
+// checkSet marks a zone as faulty if its set is being deleted, or the set's name is taken.
 func (r resolver) checkSet(z *zone) {
 	switch other := r.sources.set(z.setName); {
 	case z.set != nil && z.set.DeletionTimestamp != nil:
@@ -214,7 +214,7 @@ func (r resolver) checkSet(z *zone) {
 	case z.set != nil:
 	case other != nil:
 		z.faulty = true
-		r.problem(ReasonNameCollision, "MachineSet %s exists and %s; %s", z.setName, whose(other),
+		r.problem(ReasonNameCollision, "MachineSet %s exists and %s; %s", z.setName, describeOwner(other),
 			r.collisionRemedy(z, other))
 	case count(r.zones, func(o *zone) bool { return o.setName == z.setName }) > 1:
 		z.faulty = true
@@ -223,7 +223,7 @@ func (r resolver) checkSet(z *zone) {
 	}
 }
 
-func whose(set metav1.Object) string {
+func describeOwner(set metav1.Object) string {
 	if owner := set.GetLabels()[v1alpha1.PoolLabel]; owner != "" {
 		return "is labelled as one of WorkerPool " + owner
 	}
