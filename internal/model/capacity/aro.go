@@ -14,8 +14,8 @@ const ReasonAROMinimum = "BelowAROMinimum"
 
 const aroMinimum = 2
 
-// AROMinimum returns an obstacle if ARO would scale a set up again once all have the counts that final gives.
-// It adds up the sets that carry the worker role themselves, unless the name of one lacks the cluster's.
+// AROMinimum returns an obstacle if ARO would scale a set up again once every set has the replicas that final returns.
+// ARO sums the sets that are labelled as workers, and does nothing if the name of one lacks the cluster's name.
 func (c *Cluster) AROMinimum(final func(*machinev1.MachineSet) int) *Obstacle {
 	aro := c.state.Object(cluster.AROClusters, "cluster")
 	if aro == nil {

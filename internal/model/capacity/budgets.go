@@ -18,8 +18,7 @@ func (c *Cluster) Budgets(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 	return budgets
 }
 
-// BlockingBudget returns the disruption budget on whose account the API server
-// would refuse to evict the pod now, or nil.
+// BlockingBudget returns the disruption budget that makes the API server refuse to evict the pod now, or nil.
 func (c *Cluster) BlockingBudget(pod *corev1.Pod) *policyv1.PodDisruptionBudget {
 	if !Evicted(pod) || pod.Status.Phase == corev1.PodPending {
 		return nil
@@ -60,16 +59,16 @@ func allowsEviction(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool 
 	return status.ObservedGeneration >= budget.Generation && status.DisruptionsAllowed > 0
 }
 
-// unready needs the condition to be there: a pod of unknown health is taken
-// for one that its budget protects.
+// unready reports whether the pod has a Ready condition that is not True. A pod without the condition is assumed to be
+// protected by its budget.
 func unready(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue
 	})
 }
 
-// UnblockedNodes returns, for each node with a pod that may be evicted only under other budgets, the budget that keeps
-// it now.
+// UnblockedNodes maps each node with a pod that becomes evictable under the given budgets to the budget that blocks the
+// eviction now.
 func UnblockedNodes(state *cluster.State, budgets []policyv1.PodDisruptionBudget) map[string]string {
 	relaxed := *state
 	relaxed.Budgets = budgets

@@ -40,17 +40,16 @@ func obstacle(reason, format string, args ...any) *Obstacle {
 	return &Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// Leaving names the nodes that are to be removed as well, so that no pod may
-// count on them. It may be nil.
+// Leaving names the nodes that are to be removed as well, so that no pod is placed on them. It may be nil.
 type Leaving map[string]bool
 
-// Check returns what stands in the way of draining and removing the Machine,
-// or nil. The caller also asks Updating, and OtherScaler before changing a count.
+// Check returns what blocks draining and removing the Machine, or nil. Callers also call Updating, and OtherScaler
+// before changing replicas.
 func (c *Cluster) Check(machine *machinev1.Machine, leaving Leaving) *Obstacle {
 	return c.Checker(leaving).Check(machine, true)
 }
 
-// A Checker checks many Machines, each against the same cluster. It does not outlast a Remove or a Drop.
+// A Checker checks many Machines against the same cluster. It is invalid after a Remove or a Drop.
 type Checker struct {
 	*Cluster
 	leaving Leaving
@@ -58,10 +57,10 @@ type Checker struct {
 	staying *targets
 }
 
-// Checker returns one for the cluster as it is now.
+// Checker returns a Checker for the cluster as it is now.
 func (c *Cluster) Checker(leaving Leaving) *Checker { return &Checker{Cluster: c, leaving: leaving} }
 
-// Check is Cluster.Check. Only an explained obstacle says why no node takes a pod, which takes a look at every node.
+// Check is Cluster.Check. The obstacle says why a pod fits on no node only if explained is set, as that is slow.
 func (c *Checker) Check(machine *machinev1.Machine, explained bool) *Obstacle {
 	moves, blocked := c.drain(machine, explained)
 	if moves != nil {
@@ -87,9 +86,8 @@ func (c *Cluster) Drop(machine *machinev1.Machine) {
 	}
 }
 
-// Rank returns the order in which the Machines had best go: those without a
-// usable node, then always one from the zone that has the most usable nodes
-// left. Pods play no part, or the choice would change as they came and went.
+// Rank returns the Machines in the best order for removal: those without a usable node, then always one from the zone
+// that has the most usable nodes left. Pods are ignored, or the order would change as pods come and go.
 func (c *Cluster) Rank(machines []*machinev1.Machine) []*machinev1.Machine {
 	perZone := map[string]int{}
 	for _, n := range c.nodes {
@@ -98,7 +96,7 @@ func (c *Cluster) Rank(machines []*machinev1.Machine) []*machinev1.Machine {
 		}
 	}
 	ranked := slices.SortedFunc(slices.Values(machines), object.CompareNames)
-	// A higher score goes earlier.
+	// A Machine with a higher score is removed earlier.
 	scores := make(map[*machinev1.Machine]int, len(machines))
 	for _, machine := range ranked {
 		switch node := c.Node(machine); {
@@ -122,8 +120,8 @@ func Zone(node *corev1.Node) string {
 	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
 }
 
-// Evicted reports whether a drain evicts the pod. It leaves DaemonSet and
-// mirror pods, and has nothing to move for those finished or terminating.
+// Evicted reports whether a drain evicts the pod. A drain skips DaemonSet and mirror pods, and finished or terminating
+// pods need no new node.
 func Evicted(pod *corev1.Pod) bool {
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || finished(pod) ||
 		pod.DeletionTimestamp != nil {
@@ -150,7 +148,7 @@ func (c *Cluster) Pods(nodeName string) []*corev1.Pod {
 	return pods
 }
 
-// drain simulates the removal of the Machine's node as far as it gets.
+// drain simulates the removal of the Machine's node, up to the first obstacle.
 func (c *Checker) drain(machine *machinev1.Machine, explained bool) (*simulation, *Obstacle) {
 	if c.ControlPlane(machine) {
 		return nil, obstacle(ReasonControlPlane,
@@ -161,7 +159,7 @@ func (c *Checker) drain(machine *machinev1.Machine, explained bool) (*simulation
 		return nil, nil
 	}
 	if n.dead {
-		// Its pods are down already, and come back only once it is gone.
+		// The node's pods are down already, and are rescheduled only once it is removed.
 		moves, _ := c.evacuate(n)
 		return moves, nil
 	}
@@ -175,11 +173,11 @@ func (c *Checker) drain(machine *machinev1.Machine, explained bool) (*simulation
 			return nil, blocked
 		}
 	}
-	moves, homeless := c.evacuate(n)
-	if len(homeless) == 0 {
+	moves, unplaced := c.evacuate(n)
+	if len(unplaced) == 0 {
 		return moves, nil
 	}
-	p := homeless[0]
+	p := unplaced[0]
 	blocked := obstacle(ReasonDoesNotFit, "pod %s/%s on node %s would not fit on the nodes that stay", p.Namespace,
 		p.Name, n.Name)
 	if explained {

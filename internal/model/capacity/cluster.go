@@ -1,7 +1,6 @@
-// Package capacity answers three questions about a cluster: which nodes are
-// usable, whether a node's pods would fit elsewhere, and which Machine goes
-// when a MachineSet shrinks. The handover, WorkerPool rollouts and plans all
-// ask here, so they cannot disagree. It has no client and no clock.
+// Package capacity answers three questions about a cluster: which nodes are usable, whether a node's pods would fit
+// elsewhere, and which Machine is deleted when a MachineSet shrinks. The handover, WorkerPool rollouts and plans all
+// use it, so they cannot disagree. It has no client and no clock.
 package capacity
 
 import (
@@ -75,13 +74,13 @@ func New(state *cluster.State) *Cluster {
 			c.owned[key] = append(c.owned[key], machine)
 		}
 	}
-	c.noteSurplus()
+	c.markSurplusDraining()
 	return c
 }
 
-// noteSurplus takes a lower count for the drain that follows it. In between,
-// another removal would book the same room for its pods.
-func (c *Cluster) noteSurplus() {
+// markSurplusDraining marks as draining the nodes that a set with lowered replicas is about to delete. Otherwise, until
+// the drain starts, another removal could count on the room that their pods need.
+func (c *Cluster) markSurplusDraining() {
 	for i := range c.state.MachineSets {
 		set := &c.state.MachineSets[i]
 		if len(c.owned[types.NamespacedName{Namespace: set.Namespace, Name: set.Name}]) <= Replicas(set) {

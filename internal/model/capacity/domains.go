@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// domains are the nodes that a spread constraint counts. Most pods share them, and so need no look at every node.
+// domains are the topology domains of a spread constraint. They are cached, as most pods have the same ones.
 type domains struct {
 	of map[*node]string
 	// size counts each domain's nodes that are not gone, and has no zeros.
@@ -38,7 +38,7 @@ func (c *Cluster) setGone(n *node, gone bool) {
 	}
 }
 
-// domainsOf returns those of one constraint among all of a pod's hard ones.
+// domainsOf returns the domains of one constraint. all holds all of the pod's hard spread constraints.
 func (c *Cluster) domainsOf(
 	pl *placement, constraint corev1.TopologySpreadConstraint, all []corev1.TopologySpreadConstraint,
 ) *domains {

@@ -16,12 +16,12 @@ type placement struct {
 	pod      *pod
 	affinity nodeaffinity.RequiredNodeAffinity
 	ports    []corev1.ContainerPort
-	// rules are those of volumes and of other pods.
+	// rules come from the pod's volumes and from other pods.
 	rules []rule
 	pins  []pin
 }
 
-// rule admits some nodes, and says why not the others.
+// rule is a scheduling predicate, with the reason to report for a node that it rejects.
 type rule struct {
 	why    string
 	admits func(*node) bool
@@ -52,10 +52,10 @@ func never(why string) rule {
 	return rule{why, func(*node) bool { return false }}
 }
 
-// firstFit returns the first node that takes the pod, or nil.
+// firstFit returns the first node that the pod fits on, or nil.
 func (pl *placement) firstFit(targets *targets) *node {
 	for _, n := range targets.within(pl.pins) {
-		// Most refusals are for room, which is the cheapest thing to test.
+		// Most nodes are rejected for lack of resources, which is the cheapest thing to test.
 		if !n.gone && pl.lacks(n) == "" && pl.whyUnfit(n) == "" {
 			return n
 		}
@@ -63,8 +63,7 @@ func (pl *placement) firstFit(targets *targets) *node {
 	return nil
 }
 
-// whyUnfit says why the node would not take the pod, or returns "". Lasting
-// causes come before passing ones.
+// whyUnfit says why the pod does not fit on the node, or returns "". Permanent causes come before temporary ones.
 func (pl *placement) whyUnfit(n *node) string {
 	switch {
 	case !pl.tolerates(n):

@@ -38,9 +38,8 @@ func (s scope) key() string {
 	return strings.Join(s.namespaces, ",") + "|" + s.selector.String()
 }
 
-// bucket holds the pods of a namespace that have one label. An empty namespace
-// or key leaves that part open. Buckets spare matching every selector against
-// every pod.
+// bucket identifies the pods of a namespace that have one label. An empty namespace or key matches any. Buckets avoid
+// matching every selector against every pod.
 type bucket struct{ namespace, key, value string }
 
 // buckets returns disjoint buckets that together hold every pod of the scope,
@@ -86,7 +85,7 @@ func eachBucket(pod *corev1.Pod, visit func(bucket)) {
 	}
 }
 
-// scopeIndex finds the values whose scope holds a given pod.
+// scopeIndex finds the values whose scope matches a given pod.
 type scopeIndex[T any] map[bucket][]scoped[T]
 
 type scoped[T any] struct {

@@ -15,7 +15,7 @@ import (
 // DeleteAnnotation puts a Machine first in line when its set shrinks, unless its value is empty.
 const DeleteAnnotation = "machine.openshift.io/delete-machine"
 
-// Metal3Annotation on a bare-metal set keeps its count at the number of its hosts.
+// Metal3Annotation on a bare-metal set keeps its replicas equal to the number of its hosts.
 const Metal3Annotation = "metal3.io/autoscale-to-hosts"
 
 const (
@@ -43,8 +43,8 @@ func (c *Cluster) Owned(set *machinev1.MachineSet) []*machinev1.Machine {
 	return owned
 }
 
-// Members returns, by name, the Machines that the Machine API counts for the
-// set: selected by it, not being deleted, and its own or nobody's.
+// Members returns, by name, the Machines that the Machine API counts for the set: selected by it, not being deleted,
+// and either owned by it or without an owner.
 func (c *Cluster) Members(set *machinev1.MachineSet) []*machinev1.Machine {
 	selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector)
 	if err != nil || selector.Empty() {
@@ -57,13 +57,13 @@ func (c *Cluster) Members(set *machinev1.MachineSet) []*machinev1.Machine {
 	return members
 }
 
-// Marked reports whether the Machine is annotated to go first.
+// Marked reports whether the Machine is annotated to be deleted first.
 func Marked(machine *machinev1.Machine) bool {
 	return machine.Annotations[DeleteAnnotation] != "" || machine.Annotations[oldDeleteAnnotation] != ""
 }
 
-// HasDeletePriority reports whether the Machine is in the group that a shrinking set
-// takes from first, in no defined order: marked Machines and those with an error.
+// HasDeletePriority reports whether the Machine is in the group that a shrinking set deletes first, in no defined
+// order: marked Machines and those with an error.
 func HasDeletePriority(machine *machinev1.Machine) bool {
 	return HasDeletePriorityDespite(machine, "")
 }
@@ -75,8 +75,8 @@ func HasDeletePriorityDespite(machine *machinev1.Machine, mark string) bool {
 		machine.Status.ErrorReason != nil || machine.Status.ErrorMessage != nil
 }
 
-// ScaleIn returns the n Machines that go when the set shrinks by n, and whether
-// that is certain. It is not when some that go tie with some that stay.
+// ScaleIn returns the n Machines that are deleted when the set shrinks by n, and whether that choice is certain. It is
+// not if a deleted Machine ties with one that stays.
 func (c *Cluster) ScaleIn(set *machinev1.MachineSet, n int) (machines []*machinev1.Machine, certain bool) {
 	members := c.Members(set)
 	if n <= 0 {
@@ -121,7 +121,7 @@ func (c *Cluster) Autoscaler(set *machinev1.MachineSet) string {
 	return set.Annotations[autoscalerAnnotation]
 }
 
-// OtherScaler names the other controller that decides the set's count, or returns nil.
+// OtherScaler returns an obstacle that names another controller of the set's replicas, or nil.
 func (c *Cluster) OtherScaler(set *machinev1.MachineSet) *Obstacle {
 	if name := c.Autoscaler(set); name != "" {
 		return obstacle(ReasonAutoscaler,

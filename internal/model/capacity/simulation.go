@@ -13,42 +13,42 @@ import (
 type simulation struct {
 	cluster *Cluster
 	removed *node
-	// lifted are the pods that were on the node.
-	lifted []*pod
+	// originalPods are the pods that were on the node.
+	originalPods []*pod
 }
 
 // evacuate moves the node's pods to the targets, and returns those that fit on none.
 func (s *simulation) evacuate(targets *targets) []*pod {
 	s.cluster.setGone(s.removed, true)
-	s.lifted = slices.Clone(s.removed.pods)
-	var homeless []*pod
-	for _, p := range s.lifted {
+	s.originalPods = slices.Clone(s.removed.pods)
+	var unplaced []*pod
+	for _, p := range s.originalPods {
 		p.moveTo(nil)
 		if Evicted(p.Pod) {
-			homeless = append(homeless, p)
+			unplaced = append(unplaced, p)
 		}
 	}
-	slices.SortFunc(homeless, hardestFirst)
+	slices.SortFunc(unplaced, hardestFirst)
 
-	// One pod's arrival can admit another, through affinity or spread.
-	for before := 0; len(homeless) > 0 && len(homeless) != before; {
-		before = len(homeless)
-		homeless = slices.DeleteFunc(homeless, func(p *pod) bool {
+	// Placing one pod can make another schedulable, through affinity or spread.
+	for before := 0; len(unplaced) > 0 && len(unplaced) != before; {
+		before = len(unplaced)
+		unplaced = slices.DeleteFunc(unplaced, func(p *pod) bool {
 			p.moveTo(s.cluster.placementOf(p).firstFit(targets))
 			return p.node != nil
 		})
 	}
-	return homeless
+	return unplaced
 }
 
 func (s *simulation) undo() {
 	s.cluster.setGone(s.removed, false)
-	for _, p := range s.lifted {
+	for _, p := range s.originalPods {
 		p.moveTo(s.removed)
 	}
 }
 
-// explain counts the nodes by why each refuses the pod. It takes a look at every one.
+// explain counts the nodes by the reason why the pod does not fit. It is slow, as it checks every node.
 func (pl *placement) explain(targets *targets) string {
 	counts := map[string]int{}
 	for _, n := range targets.nodes {

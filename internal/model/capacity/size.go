@@ -34,9 +34,8 @@ func (s Size) Max(other Size) Size {
 	return Size{MilliCPU: max(s.MilliCPU, other.MilliCPU), Memory: max(s.Memory, other.Memory)}
 }
 
-// Covers reports whether s makes up for what has been removed and for one more
-// node, give or take a tenth of that node: instance types of one nominal size
-// differ slightly in memory.
+// Covers reports whether s makes up for what has been removed and for one more node, within a tenth of that node:
+// instance types of one nominal size differ slightly in memory.
 func (s Size) Covers(removed, next Size) bool {
 	total := removed.Plus(next)
 	return total.MilliCPU <= s.MilliCPU+next.MilliCPU/10 && total.Memory <= s.Memory+next.Memory/10

@@ -4,19 +4,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Stranding is a pod that no other node takes while its own is away.
+// Stranding is a pod that fits on no other node while its own node is drained.
 type Stranding struct {
 	Pod *corev1.Pod
-	// Why counts the nodes by what keeps the pod from each. Only the first few have it, as it takes a look at every
-	// node.
+	// Why counts the nodes by the reason why the pod does not fit. It is set only for the first few pods, as it
+	// requires checking every node.
 	Why string
 }
 
-// Stranded takes each of the nodes away in turn, and returns the pods that find no room on the others.
-// Only pods that matter are returned, though all take up room.
+// Stranded simulates draining each of the nodes in turn, and returns the pods that fit on no other node. Only pods for
+// which matters is true are returned, though all pods use resources.
 func (c *Cluster) Stranded(nodeNames []string, matters func(*corev1.Pod) bool, explained int) (found []Stranding) {
 	c.reserve()
-	// Every turn starts from the same cluster, so the order of the targets holds for all.
+	// Every iteration starts from the same cluster, so the targets are sorted only once.
 	targets := c.targets(nil)
 	for _, name := range nodeNames {
 		n := c.byName[name]

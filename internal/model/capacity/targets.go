@@ -7,15 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// targets are the nodes that pods may move to, best first. One that a simulation has removed since is still listed.
+// targets are the nodes that pods may move to, best first. A node that a simulation removes later stays in the list.
 type targets struct {
 	nodes []*node
-	// byLabel holds them by a label's key and value, for the keys that were asked for.
+	// byLabel indexes the nodes by label key and value. A key is indexed on first use.
 	byLabel map[string]map[string][]*node
 }
 
-// targets returns the nodes that can take pods and are there to stay. Like the
-// scheduler it prefers the emptiest, or a series of removals would fill one zone.
+// targets returns the nodes that accept pods and are not about to be removed. Like the scheduler it prefers the
+// emptiest, or a series of removals would fill one zone.
 func (c *Cluster) targets(leaving Leaving) *targets {
 	nodes := make([]*node, 0, len(c.nodes))
 	for _, n := range c.nodes {
@@ -33,10 +33,10 @@ func (c *Cluster) targets(leaving Leaving) *targets {
 	return &targets{nodes: nodes, byLabel: map[string]map[string][]*node{}}
 }
 
-// A pin is a label without which a node does not take a pod.
+// A pin is a label that a node must have to run a pod.
 type pin struct{ key, value string }
 
-// pinsOf returns those that a node selector implies, such as the host of a local volume.
+// pinsOf returns the pins that a node selector implies, such as the host of a local volume.
 func pinsOf(selector *corev1.NodeSelector) (pins []pin) {
 	if selector == nil || len(selector.NodeSelectorTerms) != 1 {
 		return nil
@@ -49,7 +49,7 @@ func pinsOf(selector *corev1.NodeSelector) (pins []pin) {
 	return pins
 }
 
-// within returns, in their order, targets among which are all that have the pins.
+// within narrows the targets by the most selective pin, keeping their order. The nodes may lack the other pins.
 func (t *targets) within(pins []pin) []*node {
 	fewest := t.nodes
 	for _, p := range pins {

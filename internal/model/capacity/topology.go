@@ -23,7 +23,7 @@ func (g *group) count(n *node, delta int) {
 	}
 }
 
-// join ignores a terminating pod, which will not be there for long.
+// join adds a pod to the group, unless it is terminating and so will soon be gone.
 func (g *group) join(p *pod) {
 	if p.DeletionTimestamp == nil {
 		p.groups = append(p.groups, g)
@@ -73,24 +73,24 @@ func inAll(scopes []scope, p *pod) bool {
 	return !slices.ContainsFunc(scopes, func(s scope) bool { return !s.matches(p.Pod) })
 }
 
-// antiAffinity is an anti-affinity term with the pods that carry it.
+// antiAffinity is an anti-affinity term with the pods that declare it.
 type antiAffinity struct {
-	carriers    *group
+	declaredBy  *group
 	topologyKey string
 }
 
 func (w *workloads) indexAntiAffinity() {
-	w.repelled = scopeIndex[antiAffinity]{}
-	carriers := map[string]*group{}
+	w.antiAffinities = scopeIndex[antiAffinity]{}
+	declaredBy := map[string]*group{}
 	for _, p := range w.pods {
 		for _, term := range antiAffinityTerms(p) {
 			s := termScope(p, term, true)
 			key := term.TopologyKey + ";" + s.key()
-			if carriers[key] == nil {
-				carriers[key] = &group{perNode: map[*node]int{}}
-				w.repelled.add(s, antiAffinity{carriers[key], term.TopologyKey})
+			if declaredBy[key] == nil {
+				declaredBy[key] = &group{perNode: map[*node]int{}}
+				w.antiAffinities.add(s, antiAffinity{declaredBy[key], term.TopologyKey})
 			}
-			carriers[key].join(p)
+			declaredBy[key].join(p)
 		}
 	}
 }
@@ -102,9 +102,9 @@ func antiAffinityTerms(p *pod) []corev1.PodAffinityTerm {
 	return p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-// termScope returns the pods that a term is about. The labels of namespaces are
-// not known here, so a namespace selector is read in the way that admits fewer
-// nodes: as every namespace if the term repels, else as those it gives by name.
+// termScope returns the pods that a term selects. The labels of namespaces are not known here, so a namespace selector
+// is read in the way that allows fewer nodes: as every namespace for anti-affinity, and as only the namespaces that the
+// term names for affinity.
 func termScope(p *pod, term corev1.PodAffinityTerm, repels bool) scope {
 	switch selector := term.NamespaceSelector; {
 	case selector == nil && len(term.Namespaces) == 0:
@@ -122,7 +122,7 @@ func termScope(p *pod, term corev1.PodAffinityTerm, repels bool) scope {
 	}
 }
 
-// antiAffinityRules cover the pod's own terms and those of pods that repel it.
+// antiAffinityRules returns the rules for the pod's own anti-affinity terms, and for other pods' terms that select it.
 func (w *workloads) antiAffinityRules(p *pod) []rule {
 	var rules []rule
 	avoid := func(g *group, topologyKey string) {
@@ -135,8 +135,8 @@ func (w *workloads) antiAffinityRules(p *pod) []rule {
 	for _, term := range antiAffinityTerms(p) {
 		avoid(w.groupOf(termScope(p, term, true)), term.TopologyKey)
 	}
-	for _, r := range w.repelled.matching(p.Pod) {
-		avoid(r.carriers, r.topologyKey)
+	for _, r := range w.antiAffinities.matching(p.Pod) {
+		avoid(r.declaredBy, r.topologyKey)
 	}
 	return rules
 }
@@ -153,8 +153,8 @@ func (w *workloads) affinityRules(p *pod) []rule {
 	for _, term := range terms {
 		scopes = append(scopes, termScope(p, term, false))
 	}
-	// As in the scheduler, a companion has to match every term, and the first
-	// of some pods that attract each other may go anywhere.
+	// As in the scheduler, another pod counts only if it matches every term, and the first of several pods with
+	// affinity to each other may be placed anywhere.
 	companions := w.groupOf(scopes...)
 	first := len(companions.perNode) == 0 && inAll(scopes, p)
 	var rules []rule

@@ -11,9 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Updating returns an obstacle while the cluster is updating, or a
-// MachineConfigPool that selects the node of one of the Machines. Those drain
-// nodes of their own accord.
+// Updating returns an obstacle while the cluster, or a MachineConfigPool that selects the node of one of the Machines,
+// is updating. Such updates drain nodes themselves.
 func (c *Cluster) Updating(machines ...*machinev1.Machine) *Obstacle {
 	if clusterUpdating(c.state.ClusterVersion) {
 		return obstacle(ReasonClusterUpdating, "the cluster is updating")
@@ -57,7 +56,7 @@ func clusterUpdating(version *configv1.ClusterVersion) bool {
 }
 
 func poolUpdating(pool *mcfgv1.MachineConfigPool) bool {
-	// The spec names a new config a moment before the condition follows.
+	// The spec names a new config a moment before the Updating condition is set.
 	wanted, current := pool.Spec.Configuration.Name, pool.Status.Configuration.Name
 	if !pool.Spec.Paused && wanted != "" && current != "" && wanted != current {
 		return true

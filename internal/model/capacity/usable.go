@@ -28,9 +28,8 @@ func HasBlockingTaint(taints []corev1.Taint) bool {
 	return unexpectedTaint(taints, nil) != nil
 }
 
-// Unusable says why a Machine gives no usable node, as in "is cordoned", or
-// returns "" if it gives one. The expected taints are not held against it, so
-// that a tainted node can stand in for another with the same taints.
+// Unusable says why a Machine has no usable node, as in "is cordoned", or returns "". The expected taints are ignored,
+// so that a tainted node can replace another with the same taints.
 func (c *Cluster) Unusable(machine *machinev1.Machine, expected ...corev1.Taint) string {
 	node := c.Node(machine)
 	switch {
@@ -41,7 +40,7 @@ func (c *Cluster) Unusable(machine *machinev1.Machine, expected ...corev1.Taint)
 	case Marked(machine):
 		return "is marked for deletion"
 	case node == nil:
-		// On bare metal, a Machine that finds no host says so and keeps trying.
+		// On bare metal, a Machine that finds no host reports an error and keeps trying.
 		return "has no node yet" + failure(machine)
 	}
 	// A new Node is Ready for a moment before its Machine's taints reach it.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// volumesByClaim leaves out a bound claim whose volume is not known.
+// volumesByClaim maps each claim to its volume, or to nil if it is unbound. It omits claims whose volume is not known.
 func (c *Cluster) volumesByClaim() map[types.NamespacedName]*corev1.PersistentVolume {
 	byName := make(map[string]*corev1.PersistentVolume, len(c.state.Volumes))
 	for i := range c.state.Volumes {
@@ -26,8 +26,8 @@ func (c *Cluster) volumesByClaim() map[types.NamespacedName]*corev1.PersistentVo
 	return volumes
 }
 
-// volumeRules keep a pod where its claims can be attached. An ephemeral volume
-// is made anew with the pod, so it binds the pod to nothing.
+// volumeRules restrict a pod to the nodes where its claims can be attached. An ephemeral volume is recreated with the
+// pod, so it restricts nothing.
 func (w *workloads) volumeRules(p *pod) []rule {
 	var rules []rule
 	for i := range p.Spec.Volumes {
@@ -39,7 +39,7 @@ func (w *workloads) volumeRules(p *pod) []rule {
 		case !known:
 			rules = append(rules, never("no volume found for claim "+claim.ClaimName))
 		case volume != nil:
-			rules = append(rules, rule{"no access to the volume of claim " + claim.ClaimName, reaches(volume)})
+			rules = append(rules, rule{"no access to the volume of claim " + claim.ClaimName, canAttach(volume)})
 		}
 	}
 	return rules
@@ -57,7 +57,7 @@ func (w *workloads) volumePins(p *pod) (pins []pin) {
 	return pins
 }
 
-func reaches(volume *corev1.PersistentVolume) func(*node) bool {
+func canAttach(volume *corev1.PersistentVolume) func(*node) bool {
 	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(affinity.Required)
 		return func(n *node) bool {

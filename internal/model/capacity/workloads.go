@@ -18,10 +18,10 @@ type workloads struct {
 	volumes map[types.NamespacedName]*corev1.PersistentVolume
 
 	// The rest is built when a pod is first placed.
-	reserved bool
-	byBucket map[bucket][]*pod
-	groups   map[string]*group
-	repelled scopeIndex[antiAffinity]
+	reserved       bool
+	byBucket       map[bucket][]*pod
+	groups         map[string]*group
+	antiAffinities scopeIndex[antiAffinity]
 }
 
 // pod is an unfinished Pod and where it runs, in fact or in a simulation.
@@ -61,8 +61,8 @@ func (c *Cluster) indexWorkloads() *workloads {
 	return w
 }
 
-// reserve works out each node's free room. Pods that are about to need room
-// get it first: those waiting for the scheduler and those on draining nodes.
+// reserve computes each node's free resources. It first places the pods that are about to need a node: those waiting
+// for the scheduler and those on draining nodes.
 func (c *Cluster) reserve() {
 	w := c.indexWorkloads()
 	if w.reserved {
@@ -148,8 +148,8 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// awaitsScheduler leaves out pods that are gated or that the scheduler has
-// found no node for: they take no room as things stand.
+// awaitsScheduler reports whether the pod is about to be scheduled. Gated and unschedulable pods are not, and so need
+// no resources for now.
 func awaitsScheduler(pod *corev1.Pod) bool {
 	refused := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
@@ -157,8 +157,7 @@ func awaitsScheduler(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && !refused
 }
 
-// hardestFirst places pods that only some nodes can take before those that any
-// can, and large pods before small ones.
+// hardestFirst sorts constrained pods before those that can run on any node, and large pods before small ones.
 func hardestFirst(a, b *pod) int {
 	return cmp.Or(
 		trueFirst(a.constrained(), b.constrained()),

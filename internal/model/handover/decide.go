@@ -34,8 +34,8 @@ const (
 	ReasonRestored            = "Restored"
 )
 
-// MarkValue is the value that the handover gives capacity.DeleteAnnotation. It
-// takes back no mark but its own.
+// MarkValue is the value that the handover gives capacity.DeleteAnnotation. It removes the annotation only if it has
+// this value.
 const MarkValue = "daytwo-handover"
 
 // Action is a kind of write.
@@ -48,14 +48,14 @@ const (
 	Unmark Action = "Unmark"
 	// Save changes the record alone.
 	Save Action = "Save"
-	// Decrement has the set delete Step.Machine, which is first in line.
+	// Decrement lowers the replicas by one, so that the set deletes Step.Machine, which has delete priority.
 	Decrement   Action = "Decrement"
 	ScaleToZero Action = "ScaleToZero"
 	Restore     Action = "Restore"
 )
 
-// Step is one write. It is right only for the very version of the object that
-// it points to, so it has to be sent with that resourceVersion.
+// Step is one write. It is valid only for the version of the object that it points to, so it has to be sent with that
+// resourceVersion.
 type Step struct {
 	Action   Action
 	Set      *machinev1.MachineSet
@@ -79,12 +79,12 @@ type Decision struct {
 	Steps []Step
 	// Status lacks only LastTransitionTime.
 	Status v1alpha1.HandoverStatus
-	// NeedsWorkloads says that the decision depends on the workloads. If they were
-	// not given, it is otherwise empty and has to be asked for again with them.
+	// NeedsWorkloads says that the decision depends on the workloads. If they were not given, the rest of the Decision
+	// is empty, and Decide must be called again with them.
 	NeedsWorkloads bool
 }
 
-// verdict is a Decision without the figures that every one of them shares.
+// verdict is a Decision without the status fields that are computed the same way for every decision.
 type verdict struct {
 	phase           v1alpha1.HandoverPhase
 	reason, message string
@@ -115,11 +115,11 @@ func Decide(state *cluster.State, workloads Workloads) Decision {
 	if v.needsWorkloads && workloads == WithoutWorkloads {
 		return Decision{NeedsWorkloads: true}
 	}
-	// A stray mark would tie with the next one, so it goes before anything else.
+	// A stray mark would tie with the next Machine's mark, so it is removed first.
 	if strays := h.strayMarks(v.victim); len(strays) > 0 {
 		v.steps = strays
 	}
-	// Between two steps they are not needed, but soon will be again.
+	// Between two steps the workloads are not needed, but soon will be again.
 	soon := v.phase == v1alpha1.HandoverPhaseProgressing && workloads == WithWorkloads
 	return Decision{Steps: v.steps, Status: h.status(v), NeedsWorkloads: v.needsWorkloads || soon}
 }
@@ -197,8 +197,8 @@ func (h decider) complete() verdict {
 	return verdictf(v1alpha1.HandoverPhaseComplete, ReasonRetired, "the installer's MachineSets are at zero")
 }
 
-// report judges by capacity alone, so that a cluster which may stay in this
-// phase for years does not have its pods watched.
+// report returns the verdict of the phase ReportOnly. It considers only capacity, so that the operator need not watch
+// the pods of a cluster that may stay in this phase for years.
 func (h decider) report() verdict {
 	cause := "no replacement came within 7 days of the install"
 	switch {
@@ -252,10 +252,10 @@ func (h decider) blocker(s *oldSet) *capacity.Obstacle {
 	if i := slices.IndexFunc(s.members, h.cluster.ControlPlane); i >= 0 {
 		return h.cluster.Check(s.members[i], nil)
 	}
-	return cmp.Or(capacity.Paused(s.MachineSet), h.claimed(s), h.poolPaused(), h.belowMinimum)
+	return cmp.Or(capacity.Paused(s.MachineSet), h.pendingAdoption(s), h.poolPaused(), h.belowMinimum)
 }
 
-// restore never lowers a count, and leaves sets that have a new master alone.
+// restore puts the saved replicas back. It never lowers them, and skips sets that Git or a WorkerPool now manages.
 func (h decider) restore() verdict {
 	var steps []Step
 	for _, s := range h.restorable() {
@@ -283,8 +283,8 @@ func (h decider) restorable() []*oldSet {
 	})
 }
 
-// strayMarks takes back the handover's marks, apart from the victim's and from
-// one that a shrinking set has yet to act on.
+// strayMarks returns the steps that remove the handover's marks, except from the victim and from a Machine that a
+// shrinking set has yet to delete.
 func (h decider) strayMarks(victim *machinev1.Machine) []Step {
 	var steps []Step
 	for i := range h.state.Machines {

@@ -14,7 +14,7 @@ import (
 type Outlook struct {
 	// Status is what the operator would report now.
 	Status v1alpha1.HandoverStatus
-	// Removals are the Machines that go, in order.
+	// Removals are the Machines that are deleted, in order.
 	Removals []Removal
 	// Restores holds, by set, the number of Machines that the mode Restore brings back.
 	Restores map[string]int
@@ -22,15 +22,15 @@ type Outlook struct {
 	Obstacle *capacity.Obstacle
 }
 
-// Removal is one Machine that the handover takes from one of the installer's sets.
+// Removal is one Machine that the handover deletes from one of the installer's sets.
 type Removal struct {
 	Set, Machine string
 	// Node is empty if the Machine has none.
 	Node string
 }
 
-// Forecast follows the choices of Decide to their end. It looks past what passes
-// by itself: a drain under way, and an update of the cluster or of either kind of pool.
+// Forecast simulates Decide until no step is left. It ignores obstacles that end by themselves: a drain under way, and
+// an update of the cluster, a MachineConfigPool or a WorkerPool.
 func Forecast(state *cluster.State, workloads Workloads) Outlook {
 	now := decider{survey(state)}
 	outlook := newForecaster(state).forecast(workloads)
@@ -84,7 +84,7 @@ func (h forecaster) forecastImmediate() Outlook {
 	return outlook
 }
 
-// forecastPaced uses the handover up: afterwards it describes the cluster to come.
+// forecastPaced simulates a Paced handover. It modifies h, which afterwards describes the future cluster.
 func (h forecaster) forecastPaced(workloads Workloads) Outlook {
 	if h.replacements.usable == 0 {
 		return Outlook{Obstacle: h.noUsableReplacement()}
@@ -95,7 +95,7 @@ func (h forecaster) forecastPaced(workloads Workloads) Outlook {
 		s.members = slices.DeleteFunc(s.members, func(m *machinev1.Machine) bool { return slices.Contains(surplus, m) })
 	}
 	var outlook Outlook
-	// Room only shrinks as the forecast goes on, so a Machine is checked once.
+	// Free capacity only shrinks during the forecast, so a blocked Machine is not checked again.
 	blocked := map[*machinev1.Machine]*capacity.Obstacle{}
 	for {
 		removals := h.removeSome(blocked, workloads)
@@ -107,7 +107,7 @@ func (h forecaster) forecastPaced(workloads Workloads) Outlook {
 	}
 }
 
-// removeSome goes down the candidates for as long as their order holds.
+// removeSome simulates removing the candidates in order, until one is unaffordable or the order has to be recomputed.
 func (h forecaster) removeSome(blocked map[*machinev1.Machine]*capacity.Obstacle, workloads Workloads) []Removal {
 	for _, s := range h.pending {
 		s.obstacle = nil
@@ -132,7 +132,7 @@ func (h forecaster) removeSome(blocked map[*machinev1.Machine]*capacity.Obstacle
 		c.set.members = slices.DeleteFunc(c.set.members, func(m *machinev1.Machine) bool { return m == c.machine })
 		c.set.Spec.Replicas = new(int32(c.set.replicas() - 1))
 		if capacity.HasDeletePriority(c.machine) {
-			// The rest of its set was waiting behind it.
+			// The other Machines of its set become candidates only now.
 			break
 		}
 	}

@@ -1,6 +1,5 @@
-// Package handover decides how the installer's worker MachineSets give way to
-// their replacements. It has no client and no clock: the operator carries out
-// what Decide returns, and a plan shows what Forecast does.
+// Package handover decides how the installer's worker MachineSets are retired in favour of their replacements. It has
+// no client and no clock: the operator carries out what Decide returns, and a plan shows what Forecast returns.
 package handover
 
 import (
@@ -18,7 +17,7 @@ import (
 const (
 	// InstallerSetAnnotation overrides, with "true" or "false", the guess whether a set is the installer's.
 	InstallerSetAnnotation = "daytwo.dev/installer-set"
-	// NewClusterWindow is how long after the install a set starts a handover unasked.
+	// NewClusterWindow is how long after the install a new set starts a handover without a mode being set.
 	NewClusterWindow = 7 * 24 * time.Hour
 
 	hiveManagedLabel = "hive.openshift.io/managed"
@@ -57,7 +56,7 @@ func InstallOf(state *cluster.State) Install {
 	return install
 }
 
-// endedAfter reports whether t lies before the install's end plus grace.
+// endedAfter reports whether t is no later than grace after the end of the install.
 func (i Install) endedAfter(t time.Time, grace time.Duration) bool {
 	return i.Running || !i.Completed.IsZero() && !t.After(i.Completed.Add(grace))
 }
@@ -70,14 +69,14 @@ func IsInstallerSet(set *machinev1.MachineSet, install Install) bool {
 		return false
 	}
 	if value, found := set.Annotations[InstallerSetAnnotation]; found {
-		// A misspelt "false" must not cost nodes, so only "true" says yes.
+		// A misspelt "false" must not delete nodes, so only "true" counts.
 		return value == "true"
 	}
 	_, hivePool := set.Labels[hivePoolLabel]
 	return !hivePool && set.Labels[hiveManagedLabel] != "true" && MadeByInstaller(set, install)
 }
 
-// MadeByInstaller judges by name, role and age alone, whoever runs the set now.
+// MadeByInstaller reports whether the installer created the set, by name, role and age alone, whoever manages it now.
 func MadeByInstaller(set *machinev1.MachineSet, install Install) bool {
 	created := set.CreationTimestamp.Time
 	return install.InfraName != "" && strings.HasPrefix(set.Name, install.InfraName) &&

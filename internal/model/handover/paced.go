@@ -23,7 +23,7 @@ func (h decider) paced(workloads Workloads) verdict {
 	if v, draining := h.draining(workloads); draining {
 		return v
 	}
-	if steps := h.saves(); len(steps) > 0 {
+	if steps := h.saveSteps(); len(steps) > 0 {
 		return verdictf(v1alpha1.HandoverPhaseProgressing, ReasonRetiring,
 			"saving the counts of the installer's MachineSets").with(steps...)
 	}
@@ -67,8 +67,8 @@ func (h decider) retireOne(candidates []candidate) verdict {
 	return wait(h.obstacle())
 }
 
-// draining reports a Machine of the installer's that is on its way out. A set's
-// status cannot tell: it stops counting a Machine when the drain starts.
+// draining reports whether one of the installer's Machines is being deleted. A set's status does not show this: it
+// stops counting a Machine when the drain starts.
 func (h decider) draining(workloads Workloads) (verdict, bool) {
 	for _, s := range h.old {
 		if s.state() == v1alpha1.HandoverSetKept {
@@ -77,7 +77,7 @@ func (h decider) draining(workloads Workloads) (verdict, bool) {
 		for _, machine := range h.cluster.Owned(s.MachineSet) {
 			if machine.DeletionTimestamp != nil {
 				return verdictf(v1alpha1.HandoverPhaseProgressing, ReasonDraining,
-					"waiting for Machine %s to drain and go%s", machine.Name, h.delay(machine, workloads)), true
+					"waiting for Machine %s to drain and go%s", machine.Name, h.deletionDelay(machine, workloads)), true
 			}
 		}
 		if surplus := len(s.members) - s.replicas(); surplus > 0 {
@@ -88,8 +88,8 @@ func (h decider) draining(workloads Workloads) (verdict, bool) {
 	return verdict{}, false
 }
 
-// delay names what holds up a Machine's deletion, if anything is known to.
-func (h decider) delay(machine *machinev1.Machine, workloads Workloads) string {
+// deletionDelay names what blocks a Machine's deletion, as a suffix for a message, or returns "".
+func (h decider) deletionDelay(machine *machinev1.Machine, workloads Workloads) string {
 	hooks := machine.Spec.LifecycleHooks
 	if all := slices.Concat(hooks.PreDrain, hooks.PreTerminate); len(all) > 0 {
 		return fmt.Sprintf("; %s has yet to remove its lifecycle hook %s", all[0].Owner, all[0].Name)
@@ -105,9 +105,9 @@ func (h decider) delay(machine *machinev1.Machine, workloads Workloads) string {
 	return ""
 }
 
-// saves records the sets that are empty, or that someone else has scaled down,
-// so that a later scale-up of theirs stays as well.
-func (h decider) saves() []Step {
+// saveSteps records the replicas of sets that are empty, or that someone else has scaled down, so that a later scale-up
+// is recognised and left alone.
+func (h decider) saveSteps() []Step {
 	var steps []Step
 	for _, s := range h.pending {
 		due := s.replicas() == 0
@@ -131,8 +131,7 @@ func (h decider) updating() *capacity.Obstacle {
 	return cmp.Or(h.cluster.Updating(machines...), h.poolUpdating())
 }
 
-// candidates returns the best first. The Machine that has been marked stays
-// first for as long as it qualifies.
+// candidates returns the Machines that may be retired, best first. The marked Machine stays first while it qualifies.
 func (h decider) candidates() []candidate {
 	var machines []*machinev1.Machine
 	setOf := map[*machinev1.Machine]*oldSet{}
@@ -157,7 +156,7 @@ func (h decider) candidates() []candidate {
 	return candidates
 }
 
-// deletable returns the Machines that a decrement of the set can be aimed at.
+// deletable returns the Machines that the set can be made to delete by lowering its replicas.
 func (h decider) deletable(s *oldSet) []*machinev1.Machine {
 	if obstacle := cmp.Or(h.cluster.OtherScaler(s.MachineSet), h.blocker(s)); obstacle != nil {
 		s.block(obstacle)
@@ -171,15 +170,16 @@ func (h decider) deletable(s *oldSet) []*machinev1.Machine {
 		})
 		return nil
 	}
-	// These go ahead of any Machine that the handover marks, or tie with it.
+	// The set deletes these before any Machine that the handover marks, or they tie with it.
 	first := slices.DeleteFunc(slices.Clone(s.members), func(m *machinev1.Machine) bool {
 		return !capacity.HasDeletePriorityDespite(m, MarkValue)
 	})
 	switch {
 	case len(first) == 0:
 		return s.members
-	case len(first) == 1, !slices.ContainsFunc(first, func(m *machinev1.Machine) bool { return !h.spent(m) }):
-		// Among Machines that have all failed for good, it does not matter which goes.
+	case len(first) == 1,
+		!slices.ContainsFunc(first, func(m *machinev1.Machine) bool { return !h.failedWithoutNode(m) }):
+		// If all of them have failed without a node, it does not matter which is deleted.
 		return first[:1]
 	}
 	s.block(&capacity.Obstacle{
@@ -212,8 +212,8 @@ func (h decider) notEnoughCapacity() *capacity.Obstacle {
 	return &capacity.Obstacle{Reason: ReasonNotEnoughCapacity, Message: message}
 }
 
-// block keeps the set's first obstacle, except that any other says more than
-// the lack of capacity, which is the ordinary state of a handover.
+// block records an obstacle for the set. The first one is kept, unless that is a lack of capacity, which is the normal
+// state of a handover and so the least informative.
 func (s *oldSet) block(obstacle *capacity.Obstacle) {
 	s.obstacle = preferredObstacle(s.obstacle, obstacle)
 }

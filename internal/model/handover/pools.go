@@ -22,8 +22,7 @@ func LeftOut(config *v1alpha1.OperatorConfig) bool {
 		!slices.ContainsFunc(config.Status.Features, func(f v1alpha1.FeatureStatus) bool { return f.Name == Feature })
 }
 
-// Off says why a pool's installerSets: Retire starts no handover, and what
-// would, or returns "". The config may be nil.
+// Off returns why a pool's installerSets: Retire starts no handover, with the remedy, or "". The config may be nil.
 func Off(config *v1alpha1.OperatorConfig) string {
 	if config == nil {
 		return ""
@@ -54,15 +53,14 @@ func (h *handover) pools() []*v1alpha1.WorkerPool {
 	return pools
 }
 
-// poolUpdating holds a paced step while a retiring pool's nodes are not those
-// that it will end with. One that is about to go or to shrink would otherwise
-// pay for one of the installer's workers.
+// poolUpdating blocks a paced step while a pool with installerSets: Retire is still changing its nodes. Otherwise a
+// node that is about to be removed or replaced by a smaller one would count as replacement capacity.
 func (h *handover) poolUpdating() *capacity.Obstacle {
 	for _, pool := range h.pools() {
 		if pool.Spec.InstallerSets != v1alpha1.InstallerSetsRetire {
 			continue
 		}
-		if doing := h.unsettled(pool); doing != "" {
+		if doing := h.whyUnsettled(pool); doing != "" {
 			return &capacity.Obstacle{
 				Reason:  ReasonWorkerPoolUpdating,
 				Message: fmt.Sprintf("WorkerPool %s %s; its status says more", pool.Name, doing),
@@ -72,7 +70,7 @@ func (h *handover) poolUpdating() *capacity.Obstacle {
 	return nil
 }
 
-// poolPaused keeps the installer's workers while a pool that retires them is to remove no Machine.
+// poolPaused keeps the installer's workers while a pool that retires them has its rollout paused.
 func (h *handover) poolPaused() *capacity.Obstacle {
 	for _, pool := range h.pools() {
 		if pool.Spec.InstallerSets == v1alpha1.InstallerSetsRetire && pool.Spec.Rollout.Paused {
@@ -83,7 +81,7 @@ func (h *handover) poolPaused() *capacity.Obstacle {
 	return nil
 }
 
-func (h *handover) unsettled(pool *v1alpha1.WorkerPool) string {
+func (h *handover) whyUnsettled(pool *v1alpha1.WorkerPool) string {
 	switch {
 	case unobserved(pool):
 		return "has a change that the feature workerpools has yet to act on"
@@ -103,9 +101,9 @@ func (h *handover) unsettled(pool *v1alpha1.WorkerPool) string {
 	return ""
 }
 
-// claimed keeps a set for a pool that has asked for it and not labelled it yet.
-// The two controllers start together, and the handover could be the quicker.
-func (h *handover) claimed(s *oldSet) *capacity.Obstacle {
+// pendingAdoption blocks the retirement of a set that a pool wants to adopt but has not labelled yet. The two
+// controllers start together, and the handover could act first.
+func (h *handover) pendingAdoption(s *oldSet) *capacity.Obstacle {
 	for _, pool := range h.pools() {
 		if slices.Contains(pool.Spec.Adopt, s.Name) ||
 			pool.Spec.InstallerSets == v1alpha1.InstallerSetsAdopt && h.mayAdopt(pool, s) {
@@ -119,7 +117,7 @@ func (h *handover) claimed(s *oldSet) *capacity.Obstacle {
 	return nil
 }
 
-// mayAdopt is false once the pool has chosen its sets, and this is not one of them.
+// mayAdopt reports whether the pool may still adopt the set: it has not chosen its sets yet, or has chosen this one.
 func (h *handover) mayAdopt(pool *v1alpha1.WorkerPool, s *oldSet) bool {
 	return unobserved(pool) || !h.poolHas(pool, func(string) bool { return true }) ||
 		slices.ContainsFunc(pool.Status.Zones, func(zone v1alpha1.PoolZoneStatus) bool {
@@ -137,7 +135,7 @@ func unobserved(pool *v1alpha1.WorkerPool) bool {
 	return pool.Status.ObservedGeneration < pool.Generation
 }
 
-// heldByPolicy keeps the next Machines while the RolloutPolicy of a retiring pool does not let that many go.
+// heldByPolicy returns an obstacle while the RolloutPolicy of a retiring pool does not allow that many removals.
 func (h *handover) heldByPolicy(going int) *capacity.Obstacle {
 	for _, pool := range h.pools() {
 		permission := rollout.PermissionFor(h.state.RolloutPolicies, pool, rollout.HandoverTarget)

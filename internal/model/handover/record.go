@@ -22,7 +22,7 @@ const recordVersion = 1
 
 type storedRecord struct {
 	Version int `json:"version"`
-	// MachineSet tells a set's own record from one that came with a copy of another set.
+	// MachineSet is the set's name, which exposes a record that was copied along with another set.
 	MachineSet string `json:"machineSet"`
 	v1alpha1.HandoverRecord
 }
@@ -61,7 +61,7 @@ func readRecord(set metav1.Object) (*v1alpha1.HandoverRecord, error) {
 	return &stored.HandoverRecord, nil
 }
 
-// plausible refuses what would shrink, or overflow, the sum of what was removed.
+// plausible rejects a record whose numbers would shrink or overflow the sum of removed capacity.
 func plausible(record v1alpha1.HandoverRecord) bool {
 	cpu, memory := record.Removed.CPU.AsApproximateFloat64(), record.Removed.Memory.AsApproximateFloat64()
 	return min(record.SavedReplicas, record.LeftReplicas) >= 0 && min(cpu, memory) >= 0 && cpu <= 1e9 && memory <= 1<<56
@@ -106,8 +106,8 @@ func capacityFrom(size capacity.Size) v1alpha1.HandoverCapacity {
 	}
 }
 
-// HandedOver reports whether the handover has taken charge of the set's count,
-// or may have. An applier that put its own count back would undo the handover.
+// HandedOver reports whether the handover manages the set's replicas, or might because its record is unreadable. An
+// applier that restored the replicas from its file would undo the handover.
 func HandedOver(set metav1.Object) bool {
 	record, err := readRecord(set)
 	return err != nil || inForce(record)

@@ -24,8 +24,8 @@ type replacements struct {
 
 	usable         int
 	added, largest capacity.Size
-	// unusable describes the first Machine or set that gives no usable node,
-	// failed the first Failed Machine, and short the first set below its size.
+	// unusable describes the first Machine or set that has no usable node, failed the first Failed Machine, and short
+	// the first set that has too few nodes.
 	unusable, failed, short string
 
 	// zones and architectures are those of the nodes; arriving says that some are not known yet.
@@ -56,15 +56,15 @@ func (h *handover) surveyReplacements(all []*machinev1.MachineSet) replacements 
 	for _, set := range all {
 		if Replaces(set, h.state.WorkerPools) {
 			_, pooled := set.Labels[v1alpha1.PoolLabel]
-			h.addReplacement(&r, set, pooled || h.early(set))
+			h.addReplacement(&r, set, pooled || h.createdInNewCluster(set))
 		}
 	}
 	return r
 }
 
-// early reports whether the set, and daytwo too, came while the cluster was
-// new. Where daytwo came later, the installer's workers are there by choice.
-func (h *handover) early(set *machinev1.MachineSet) bool {
+// createdInNewCluster reports whether both the set and daytwo were added while the cluster was new. If daytwo was
+// installed later, the user has kept the installer's workers on purpose.
+func (h *handover) createdInNewCluster(set *machinev1.MachineSet) bool {
 	if config := h.state.OperatorConfig; config != nil && !h.begun &&
 		!h.install.endedAfter(config.CreationTimestamp.Time, NewClusterWindow) {
 		return false
@@ -88,17 +88,17 @@ func (h *handover) addReplacement(r *replacements, set *machinev1.MachineSet, st
 		if h.cluster.Unusable(machine, set.Spec.Template.Spec.Taints...) == "" {
 			up++
 		}
-		if why := h.noReplacement(set, machine); why != "" {
+		if why := h.whyNotReplacement(set, machine); why != "" {
 			r.noteUnusable(machine, why)
 		} else {
 			nodes = append(nodes, h.cluster.Node(machine))
 		}
-		r.notePlace(machine, h.cluster.Node(machine))
+		r.noteZoneAndArchitecture(machine, h.cluster.Node(machine))
 	}
 	if want := capacity.Replicas(set); up < want {
 		r.short = cmp.Or(r.short, fmt.Sprintf("MachineSet %s has %d of its %d nodes", set.Name, up, want))
 	}
-	for _, node := range lasting(set, nodes) {
+	for _, node := range dependableNodes(set, nodes) {
 		r.usable++
 		r.starterUsable = r.starterUsable || starter
 		r.added = r.added.Plus(capacity.SizeOf(node))
@@ -106,7 +106,7 @@ func (h *handover) addReplacement(r *replacements, set *machinev1.MachineSet, st
 	}
 }
 
-func (h *handover) noReplacement(set *machinev1.MachineSet, machine *machinev1.Machine) string {
+func (h *handover) whyNotReplacement(set *machinev1.MachineSet, machine *machinev1.Machine) string {
 	switch {
 	case h.cluster.ControlPlane(machine):
 		return "is part of the control plane"
@@ -127,7 +127,7 @@ func (r *replacements) noteUnusable(machine *machinev1.Machine, why string) {
 	}
 }
 
-func (r *replacements) notePlace(machine *machinev1.Machine, node *corev1.Node) {
+func (r *replacements) noteZoneAndArchitecture(machine *machinev1.Machine, node *corev1.Node) {
 	switch {
 	case capacity.Failed(machine) || capacity.HasBlockingTaint(machine.Spec.Taints):
 	case node == nil:
@@ -138,10 +138,9 @@ func (r *replacements) notePlace(machine *machinev1.Machine, node *corev1.Node) 
 	}
 }
 
-// lasting drops the nodes that cannot be relied on yet or any more: a surplus
-// that the set is about to delete, and those within its minReadySeconds. Which
-// ones those are is not known, so the largest are assumed.
-func lasting(set *machinev1.MachineSet, nodes []*corev1.Node) []*corev1.Node {
+// dependableNodes drops the nodes that cannot be relied on: a surplus that the set is about to delete, and nodes within
+// its minReadySeconds. It is not known which nodes those are, so the largest are dropped.
+func dependableNodes(set *machinev1.MachineSet, nodes []*corev1.Node) []*corev1.Node {
 	limit := capacity.Replicas(set)
 	if set.Spec.MinReadySeconds > 0 {
 		limit = min(limit, int(set.Status.AvailableReplicas)-(int(set.Status.ReadyReplicas)-len(nodes)),
@@ -157,7 +156,7 @@ func lasting(set *machinev1.MachineSet, nodes []*corev1.Node) []*corev1.Node {
 	return nodes[:max(limit, 0)]
 }
 
-// fault gives the most telling reason why there are no more usable nodes, or "".
+// fault returns the most informative reason why there are no more usable nodes, or "".
 func (r *replacements) fault() string {
 	return cmp.Or(r.failed, r.unusable, r.short)
 }

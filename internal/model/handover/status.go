@@ -75,13 +75,13 @@ func (h decider) warnings(phase v1alpha1.HandoverPhase) []string {
 	return append(warnings, h.coverageWarnings()...)
 }
 
-// coverageWarnings wait until every replacement's place is known.
+// coverageWarnings warns of zones and architectures that the replacements lack, once those of all are known.
 func (h decider) coverageWarnings() []string {
 	r := &h.replacements
 	if r.usable == 0 || r.arriving {
 		return nil
 	}
-	zones, architectures := h.oldPlaces()
+	zones, architectures := h.oldZonesAndArchitectures()
 	var warnings []string
 	if len(r.zones) < len(zones) {
 		warnings = append(warnings,
@@ -96,8 +96,8 @@ func (h decider) coverageWarnings() []string {
 	return warnings
 }
 
-// oldPlaces returns the zones of the nodes that go or have gone, and the architectures of those that go.
-func (h decider) oldPlaces() (zones, architectures sets.Set[string]) {
+// oldZonesAndArchitectures returns the zones of pending and removed nodes, and the architectures of pending nodes.
+func (h decider) oldZonesAndArchitectures() (zones, architectures sets.Set[string]) {
 	zones, architectures = sets.New[string](), sets.New[string]()
 	for _, s := range h.old {
 		if inForce(s.record) {

@@ -20,17 +20,17 @@ type handover struct {
 	install Install
 	spec    v1alpha1.HandoverSpec
 
-	// old holds, by name, the installer's sets and every other with a record;
-	// pending, those of them that are still to be retired.
+	// old holds, by name, the installer's sets and every other set with a record. pending holds those of them that are
+	// still to be retired.
 	old, pending []*oldSet
 	// deleted are the sets that are gone and had a record.
 	deleted []v1alpha1.HandoverSet
 	// leaving are the nodes of the pending sets.
 	leaving capacity.Leaving
-	// largest is the most CPU and memory that any node of theirs has.
+	// largest is the most CPU and memory that any node of a pending set has.
 	largest capacity.Size
 
-	// begun and restored say that some set has a record of that kind.
+	// begun is set if some set has a record in force, and restored if some set's record was restored.
 	begun, restored bool
 	removed         capacity.Size
 	unreadable      error
@@ -48,7 +48,7 @@ type oldSet struct {
 	members   []*machinev1.Machine
 	// nodeSize is the most CPU and memory that a node of the set has.
 	nodeSize capacity.Size
-	// obstacle is the first thing found in the way of its Machines.
+	// obstacle is the first thing found to block the removal of the set's Machines.
 	obstacle *capacity.Obstacle
 }
 
@@ -95,8 +95,8 @@ func setsByName(state *cluster.State) []*machinev1.MachineSet {
 	return sets
 }
 
-// addSet falls back on the status's copy of the record, so that replacing a set
-// with a version from Git does not make the handover forget what it took.
+// addSet adds an installer's set, or a set with a record. It falls back on the status's copy of the record, so that
+// replacing a set with a version from Git does not make the handover forget what it removed.
 func (h *handover) addSet(set *machinev1.MachineSet, copied *v1alpha1.HandoverRecord) {
 	record, err := readRecord(set)
 	h.unreadable = cmp.Or(h.unreadable, err)
@@ -134,8 +134,8 @@ func (s *oldSet) replicas() int {
 	return capacity.Replicas(s.MachineSet)
 }
 
-// state counts an empty set as pending until it has a record: only then is a
-// later scale-up known for what it is.
+// state returns the set's state in the handover. An empty set is pending until it has a record, because only then can a
+// later scale-up be recognised.
 func (s *oldSet) state() v1alpha1.HandoverSetState {
 	switch {
 	case s.DeletionTimestamp != nil:
@@ -158,18 +158,18 @@ func (h *handover) remaining() int {
 	return total
 }
 
-// spent reports whether the Machine has no node and will never have one.
-func (h *handover) spent(machine *machinev1.Machine) bool {
+// failedWithoutNode reports whether the Machine has no node and will never have one.
+func (h *handover) failedWithoutNode(machine *machinev1.Machine) bool {
 	return capacity.Failed(machine) && h.cluster.Node(machine) == nil
 }
 
-// cost is the capacity lost with the Machine. One that is still on its way is
-// charged like its neighbours, or a single replacement could take them all.
+// cost is the capacity lost with the Machine. A Machine that has no node yet counts as the largest node of its set, or
+// else a single replacement could retire all such Machines.
 func (h *handover) cost(s *oldSet, machine *machinev1.Machine) capacity.Size {
 	if node := h.cluster.Node(machine); node != nil {
 		return capacity.SizeOf(node)
 	}
-	if h.spent(machine) {
+	if h.failedWithoutNode(machine) {
 		return capacity.Size{}
 	}
 	return cmp.Or(s.nodeSize, h.largest, h.replacements.largest)
@@ -183,8 +183,8 @@ func (h *handover) mode() v1alpha1.HandoverMode {
 	return h.spec.Mode
 }
 
-// underWay reports whether the first step may be taken, or has been. With no
-// mode set, that takes a usable node from a set that is entitled to start it.
+// underWay reports whether the first step may be taken, or has been. With no mode set, that requires a usable node in a
+// set that may start a handover.
 func (h *handover) underWay() bool {
 	if h.spec.Mode == "" {
 		return h.begun || h.replacements.starterUsable

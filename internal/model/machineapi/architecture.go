@@ -20,8 +20,8 @@ import (
 var armTypes = regexp.MustCompile(`^((a1|[a-z]+\d+g[a-z]*|p\d+e?-gb\d+)(-flex)?\.|(t2a|c4a|n4a|a4x)-|` +
 	`(?i:standard_[a-z]+\d+(-\d+)?[a-z]*p[a-z]*_))`)
 
-// Architecture returns that of the spec's instance type, as a Node's label has it,
-// or "" where the type's name does not tell.
+// Architecture returns the architecture of the spec's instance type, as in a Node's label, or "" if the spec names no
+// instance type.
 func (p ProviderSpec) Architecture() string {
 	switch name := p.text("instanceType") + p.text("machineType") + p.text("vmSize"); {
 	case name == "":
@@ -32,12 +32,12 @@ func (p ProviderSpec) Architecture() string {
 	return "amd64"
 }
 
-// SameArchitecture is false if an image that boots on one spec's instance type cannot boot on the other's.
+// SameArchitecture reports whether both specs' instance types have the same architecture, and so boot the same image.
 func (p ProviderSpec) SameArchitecture(other ProviderSpec) bool {
 	return p.architecture() == other.architecture()
 }
 
-// architecture is in CoreOS's spelling.
+// architecture is Architecture as CoreOS names it.
 func (p ProviderSpec) architecture() string {
 	if p.Architecture() == "arm64" {
 		return "aarch64"
@@ -75,8 +75,8 @@ func (p ProviderSpec) UseReleaseImage(state *cluster.State, osStream string) err
 	return nil
 }
 
-// NodeLabelsAnnotation on a set lists the labels of its future nodes. The autoscaler goes by the architecture in it,
-// and so does the MCO's choice of a boot image. The provider writes that once, and never corrects it.
+// NodeLabelsAnnotation on a set lists the labels of its future nodes. The autoscaler uses the architecture in it, and
+// so does the MCO to choose a boot image. The provider writes the architecture once, and never corrects it.
 const NodeLabelsAnnotation = "capacity.cluster-autoscaler.kubernetes.io/labels"
 
 // NoteArchitecture makes that annotation name the architecture of the spec's instance type.
@@ -95,7 +95,7 @@ func NoteArchitecture(set metav1.Object, spec ProviderSpec) {
 	set.SetAnnotations(annotations)
 }
 
-// singleArchitecture finds it in the cluster version operator's word on a payload. One for several says "Multi".
+// singleArchitecture matches the ReleaseAccepted message of a single-architecture payload. Others have "Multi" there.
 var singleArchitecture = regexp.MustCompile(`^Payload loaded .* architecture="(amd64|arm64|ppc64le|s390x)"`)
 
 // PayloadArchitecture returns the only architecture that the cluster's release runs on,

@@ -46,8 +46,8 @@ type stream struct {
 	} `json:"architectures"`
 }
 
-// keepsLiveImage tells whether the boot image token stands for the stored set's
-// image. It does unless there is none, or it would not boot on the new instance type.
+// keepsLiveImage reports whether the boot image token resolves to the stored set's image. It does unless that set has
+// no image, or the image would not boot on the new instance type.
 func keepsLiveImage(spec, stored ProviderSpec) bool {
 	_, image := stored.Image()
 	return image != "" && image != BootImageToken && spec.architecture() == stored.architecture()
@@ -144,7 +144,7 @@ func releaseStream(state *cluster.State, osStream string) (stream, error) {
 	return release, nil
 }
 
-// imageWarning speaks up when a write takes a managed set off the image that it has, to one that is not the release's.
+// imageWarning warns if a write changes an MCO-managed boot image to one that is not the release's.
 func imageWarning(state *cluster.State, set *unstructured.Unstructured, old ProviderSpec) []string {
 	spec := ProviderSpecOf(set)
 	name, image := spec.Image()

@@ -9,8 +9,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// dropKeys takes out of set, in place, the keys with a token that have left their file. The API server and oc
-// remember such a key as it was written, and so remove one that was never stored.
+// dropKeys removes from set, in place, the keys with a token that are no longer in the applied file. The API server and
+// oc track such a key with the token unreplaced, so they fail to remove the key that was stored.
 func dropKeys(set, stored *unstructured.Unstructured, token, infraName string) {
 	replaced := func(path []string) []string {
 		keys := make([]string, len(path))
@@ -26,7 +26,7 @@ func dropKeys(set, stored *unstructured.Unstructured, token, infraName string) {
 	var before [][]string
 	appliers := cluster.AppliedTo(set)
 	for _, was := range cluster.AppliedTo(stored) {
-		// A record that is gone altogether has been cleared away, which says nothing of the file.
+		// If a manager's record is gone altogether, someone has cleared it, which does not mean that the file changed.
 		if slices.ContainsFunc(appliers, func(is cluster.Applied) bool { return is.Manager == was.Manager }) {
 			before = append(before,
 				slices.DeleteFunc(was.Fields, func(path []string) bool { return !hasToken(path) })...)

@@ -21,7 +21,7 @@ type imageSlot struct {
 	key    string
 }
 
-// imageSlot returns a slot without a holder if the spec has no place for an image.
+// imageSlot returns where the spec keeps its boot image. The slot's parent is nil if the spec has no such field.
 func (p ProviderSpec) imageSlot() imageSlot {
 	switch p.Kind() {
 	case AWSKind:
@@ -73,7 +73,7 @@ func (p ProviderSpec) WithoutImage() ProviderSpec {
 	return result
 }
 
-// managedByDefault is the release from which the MCO updates a platform's boot images unasked.
+// managedByDefault is the release from which the MCO updates a platform's boot images by default.
 var managedByDefault = map[configv1.PlatformType]*version.Version{
 	configv1.AWSPlatformType:     version.MajorMinor(4, 19),
 	configv1.GCPPlatformType:     version.MajorMinor(4, 19),

@@ -7,7 +7,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// The kinds of provider spec that daytwo knows more of than their name.
+// The kinds of provider spec that daytwo has specific support for.
 const (
 	AWSKind     = "AWSMachineProviderConfig"
 	AzureKind   = "AzureMachineProviderSpec"
@@ -40,8 +40,8 @@ func DecodeProviderSpec(machine machinev1beta1.MachineSpec) ProviderSpec {
 	return spec
 }
 
-// Kind returns the spec's kind. Files may leave it out, as the Machine API goes
-// by the cluster's platform; it is then told from a field that only one kind has.
+// Kind returns the spec's kind. Files may leave it out, as the Machine API uses the cluster's platform; it is then
+// inferred from a field that only one kind has.
 func (p ProviderSpec) Kind() string {
 	switch kind := p.text("kind"); {
 	case kind != "":

@@ -21,7 +21,7 @@ const (
 	NoRepair      RepairAction = ""
 	RepairInPlace RepairAction = "InPlace"
 	Recreate      RepairAction = "Recreate"
-	// LeaveAlone needs a person.
+	// LeaveAlone means that the set has to be repaired by hand.
 	LeaveAlone RepairAction = "LeaveAlone"
 )
 
@@ -51,11 +51,12 @@ func PlanRepair(set *machinev1beta1.MachineSet, machines []machinev1beta1.Machin
 	}
 	for i := range machines {
 		if m := &machines[i]; Belongs(m, set) && m.Status.NodeRef != nil {
-			return Repair{LeaveAlone, fmt.Sprintf("%s, and its Machine %s has a Node", stuck(token), m.Name),
+			return Repair{LeaveAlone,
+				fmt.Sprintf("%s, and its Machine %s has a Node", selectorTokenMessage(token), m.Name),
 				"apply the file under a new name, wait for those nodes, then scale this set to 0 and delete it"}
 		}
 	}
-	return Repair{Action: Recreate, Reason: stuck(token)}
+	return Repair{Action: Recreate, Reason: selectorTokenMessage(token)}
 }
 
 // Belongs tells whether a Machine is owned by a set, or ownerless and within its selector.
@@ -74,7 +75,7 @@ const machineGrace = time.Minute
 // A Cleanup is the decision about one Machine. The zero value leaves it alone.
 type Cleanup struct {
 	Delete bool
-	// Token is the one that the Machine holds.
+	// Token is the token that the Machine contains.
 	Token string
 	// Wait is when to decide again.
 	Wait time.Duration

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// azureGallery starts the one name in which the installer spells the
-// infrastructure name with underscores: Azure allows no "-" there.
+// azureGallery is the prefix of the only name in which the installer writes the infrastructure name with underscores:
+// Azure allows no "-" there.
 const azureGallery = "gallery_"
 
 // Replace returns a copy of a JSON value with the token replaced in all strings and keys.
@@ -40,7 +40,7 @@ func replaceInMap(m map[string]any, r *strings.Replacer) map[string]any {
 	result := make(map[string]any, len(m))
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		replaced := r.Replace(key)
-		// An apply merges the file's key into an object that already has the replaced one. The file's wins.
+		// An apply merges the file's key into an object that already has the replaced key. The file's value wins.
 		if _, taken := result[replaced]; taken && replaced == key {
 			continue
 		}

@@ -39,7 +39,7 @@ func Resolve(state *cluster.State, set, stored *unstructured.Unstructured) (Reso
 	}
 	err = refusal(set.GetName(), err)
 	if stored != nil && sameRequest(set, stored) {
-		// The fault is stored already. Scaling the set, and others' annotations, must go on working.
+		// The stored set has the same fault. Scaling it, and other controllers' annotations, must keep working.
 		return Resolution{Set: set, Warnings: []string{err.Error()}}, nil
 	}
 	return Resolution{}, err
@@ -58,7 +58,8 @@ func resolve(state *cluster.State, set, stored *unstructured.Unstructured) (Reso
 	if stored != nil && containsToken(selectorOf(set), token) && sameSelector(set, stored) {
 		// Replacing the rest would start instances that are labelled for no cluster.
 		return Resolution{
-			Set: set.DeepCopy(), Warnings: []string{fmt.Sprintf("MachineSet %s: %s", set.GetName(), stuck(token))},
+			Set:      set.DeepCopy(),
+			Warnings: []string{fmt.Sprintf("MachineSet %s: %s", set.GetName(), selectorTokenMessage(token))},
 		}, nil
 	}
 
@@ -90,8 +91,8 @@ func resolve(state *cluster.State, set, stored *unstructured.Unstructured) (Reso
 	return Resolution{resolved, warnings}, nil
 }
 
-// stuck explains a set whose stored selector holds the token.
-func stuck(token string) string {
+// selectorTokenMessage explains why no token is replaced in a set whose stored selector contains the token.
+func selectorTokenMessage(token string) string {
 	return fmt.Sprintf("it was stored with %s in its selector, which cannot change, so no token in it is replaced",
 		token)
 }
@@ -122,10 +123,10 @@ func sameRequest(set, stored *unstructured.Unstructured) bool {
 	return true
 }
 
-// fluxTrigger is the word on which Flux's force deletes an object to create it again.
+// fluxTrigger matches the word in an error that makes Flux, with force, delete an object and create it again.
 var fluxTrigger = regexp.MustCompile(`(?i)(im)(mutable)`)
 
-// refusal words a denial. It quotes users' text, so it breaks up the one word that must not be in it.
+// refusal builds a denial. The cause may quote user input, so any fluxTrigger in it is broken up.
 func refusal(name string, cause error) error {
 	return errors.New(fluxTrigger.ReplaceAllString(fmt.Sprintf("MachineSet %s: %v", name, cause), "$1-$2"))
 }

@@ -24,7 +24,7 @@ var spellings = []spelling{
 	{"at 4.16 or later", []string{"-node", "-lb"}, "-subnet-"},
 }
 
-// awsNames are the names that a spec looks for, less the infrastructure name that they start with.
+// awsNames are the resource names that a spec filters by, without their infrastructure name prefix.
 type awsNames struct{ groups, subnets []string }
 
 func namesIn(spec ProviderSpec, infraName string) awsNames {
@@ -70,8 +70,8 @@ func (s spelling) subnet(names awsNames) string {
 	return ""
 }
 
-// spellingWarnings names the security groups and the subnet that a set should
-// look for, where it looks only for those of another release.
+// spellingWarnings warns if a set filters for security groups or a subnet only by the names that another release's
+// installer uses, and gives the right names.
 func spellingWarnings(state *cluster.State, name string, spec ProviderSpec) []string {
 	infraName := state.Infrastructure.Status.InfrastructureName
 	names := namesIn(spec, infraName)
@@ -100,8 +100,8 @@ func spellingWarnings(state *cluster.State, name string, spec ProviderSpec) []st
 	return warnings
 }
 
-// installedNames returns the names in the oldest set that bears the cluster's
-// name and has no tokens. That is the installer's, for as long as one is left.
+// installedNames returns the names in the oldest set that has the cluster's name as its prefix and is not opted in.
+// That is one of the installer's sets, as long as any is left.
 func installedNames(sets []machinev1beta1.MachineSet, infraName string) awsNames {
 	var oldest *machinev1beta1.MachineSet
 	for i := range sets {

@@ -16,14 +16,14 @@ const (
 
 var (
 	printable = regexp.MustCompile(`^[!#-\[\]-~]+$`)
-	// standsOut matches what the names of cloud resources do not have: a run of capitals, or a template's signs.
-	standsOut = regexp.MustCompile(`[A-Z]{3}|__|[$%@{}<>#]`)
-	// saysPlaceholder matches lower-case names that cannot be meant literally.
-	saysPlaceholder = regexp.MustCompile(
+	// placeholderSyntax matches what the names of cloud resources do not have: a run of capitals, or template syntax.
+	placeholderSyntax = regexp.MustCompile(`[A-Z]{3}|__|[$%@{}<>#]`)
+	// placeholderWords matches lower-case names that cannot be meant literally.
+	placeholderWords = regexp.MustCompile(
 		`(?i)(infra(structure)?|cluster)[-_.]?(name|id)|token.|.token|placeholder|replace[-_.]?me`)
 )
 
-// ordinaryText is what passes those two patterns, and yet stands in MachineSets for its own sake.
+// ordinaryText holds strings that match those two patterns, but occur in MachineSets as ordinary names and values.
 var ordinaryText = []string{
 	BootImageToken, TokenNameAnnotation,
 	"AWSMachineProviderConfig", "GCPMachineProviderSpec", "IBMCloudMachineProviderSpec", "PowerVSMachineProviderConfig",
@@ -62,7 +62,7 @@ func tokenFault(token, infraName string) string {
 		return fmt.Sprintf("is shorter than %d characters, so it would match ordinary text", minTokenLength)
 	case strings.Contains(infraName, token):
 		return "is part of the cluster's own name, so it would match ordinary text"
-	case !standsOut.MatchString(token) && !saysPlaceholder.MatchString(token):
+	case !placeholderSyntax.MatchString(token) && !placeholderWords.MatchString(token):
 		return "would match ordinary text"
 	}
 	for _, text := range ordinaryText {

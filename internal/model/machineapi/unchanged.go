@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// keepUnchanged takes out of set, in place, the differences from the stored set
-// that mean nothing, so that applying a file again writes nothing.
+// keepUnchanged removes from set, in place, the insignificant differences from the stored set, so that applying a file
+// again writes nothing.
 func keepUnchanged(set, stored *unstructured.Unstructured) {
 	ProviderSpecOf(set).keepEncoding(ProviderSpecOf(stored))
 
@@ -45,13 +45,13 @@ func ownership(managers []metav1.ManagedFieldsEntry) []string {
 // that way, so the file that made the set no longer equals it.
 func (p ProviderSpec) SameMeaning(other ProviderSpec) bool {
 	if p.Kind() == NutanixKind {
-		// Its sizes are quantities, which the Machine API spells in its own way.
+		// Nutanix sizes are quantities, which the Machine API rewrites in canonical form.
 		return reflect.DeepEqual(p, other) || decodeAlike[machinev1.NutanixMachineProviderConfig](p, other)
 	}
 	if !reflect.DeepEqual(withoutEmpty(map[string]any(p)), withoutEmpty(map[string]any(other))) {
 		return false
 	}
-	// An explicit false or 0 can differ from an absent field; the provider's own type says where.
+	// An explicit false or 0 can differ from an absent field, so compare using the provider's Go type.
 	switch p.Kind() {
 	case AWSKind:
 		return decodeAlike[machinev1beta1.AWSMachineProviderConfig](p, other)
@@ -65,7 +65,7 @@ func (p ProviderSpec) SameMeaning(other ProviderSpec) bool {
 	return reflect.DeepEqual(p, other)
 }
 
-// keepEncoding gives p, in place, each member of the stored spec that means the same as its own.
+// keepEncoding replaces each field of p, in place, with the stored spec's field if the two mean the same.
 func (p ProviderSpec) keepEncoding(stored ProviderSpec) {
 	if p == nil || stored == nil || p.Kind() != stored.Kind() {
 		return
@@ -90,7 +90,8 @@ func (p ProviderSpec) keepEncoding(stored ProviderSpec) {
 	}
 }
 
-// decodeAlike is false too if either spec has a field that T lacks, whose empty value could matter.
+// decodeAlike reports whether both specs decode to the same T. It is false if either has a field that T lacks, as that
+// field's empty value could matter.
 func decodeAlike[T any](a, b ProviderSpec) bool {
 	var typed [2]T
 	for i, spec := range []ProviderSpec{a, b} {

@@ -9,7 +9,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// From 4.16 to 4.18 the MCO points each set whose image it manages at a Secret of its own, and insists on it.
+// From 4.16 to 4.18 the MCO points each set whose image it manages at its own Secret, and reverts any change to that.
 const (
 	// WorkerUserData is the installer's Secret, and the Machine API's default.
 	WorkerUserData  = "worker-user-data"
@@ -19,15 +19,15 @@ const (
 // UserData returns the name of the Secret that the spec's Machines boot with, or "".
 func (p ProviderSpec) UserData() string { return p.text("userDataSecret", "name") }
 
-// LeavesManagedUserData tells whether a write takes a set off the MCO's Secret. Resolve then looks at the state's
+// LeavesManagedUserData reports whether a write points a set away from the MCO's Secret. Resolve then reads the state's
 // MachineConfiguration and ClusterVersion.
 func LeavesManagedUserData(set, stored *unstructured.Unstructured) bool {
 	spec := ProviderSpecOf(set)
 	return spec != nil && storedSpec(stored).UserData() == managedUserData && spec.UserData() != managedUserData
 }
 
-// keepUserData gives set, in place, the MCO's Secret back for as long as the MCO manages the set. That goes on after
-// 4.18, as the installer's Secret can be too old for the image. Only then does a Secret of the user's own win.
+// keepUserData restores the MCO's Secret in set, in place, if the MCO manages the set. It does so after 4.18 too, as
+// the installer's Secret can be too old for the image, but from then on a custom Secret is accepted.
 func keepUserData(state *cluster.State, set, stored *unstructured.Unstructured) (warnings []string) {
 	if !LeavesManagedUserData(set, stored) || !ImageManaged(state, set) {
 		return nil
@@ -35,8 +35,8 @@ func keepUserData(state *cluster.State, set, stored *unstructured.Unstructured) 
 	spec := ProviderSpecOf(set)
 	if asked := spec.UserData(); asked != "" && asked != WorkerUserData {
 		_, image := spec.Image()
-		// The MCO leaves a set with an image of the user's own alone.
-		if _, oldImage := storedSpec(stored).Image(); image != oldImage || !insistsOnUserData(state) {
+		// The MCO leaves a set with a custom image alone.
+		if _, oldImage := storedSpec(stored).Image(); image != oldImage || !enforcesUserData(state) {
 			return nil
 		}
 		warnings = []string{
@@ -53,7 +53,7 @@ func keepUserData(state *cluster.State, set, stored *unstructured.Unstructured) 
 	return warnings
 }
 
-func insistsOnUserData(state *cluster.State) bool {
+func enforcesUserData(state *cluster.State) bool {
 	if state.ClusterVersion == nil {
 		return false
 	}

@@ -19,19 +19,19 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// maxFutureNodes bounds the nodes that one forecast makes up, at Kubernetes' own limit for a cluster.
+// maxFutureNodes bounds the nodes that one forecast simulates, at Kubernetes' own limit for a cluster.
 const maxFutureNodes = 5000
 
 // future is a cluster in which the replacement sets have got all their nodes.
 type future struct {
 	*setChanges
 	state cluster.State
-	// workers are today's nodes, as models for new ones, the largest first.
+	// workers are the existing nodes that new ones are modelled on, the largest first.
 	workers []example
 	// zones are those with a replacement, and guessed the sets whose node size is not known.
-	zones   map[string]bool
-	guessed []string
-	madeUp  int
+	zones     map[string]bool
+	guessed   []string
+	simulated int
 }
 
 // example is an existing node with the spec that it was made from.
@@ -81,7 +81,7 @@ func (f *future) grow() {
 				f.zones[capacity.Zone(view.Node(machine))] = true
 			}
 		}
-		if missing = min(missing, maxFutureNodes-f.madeUp); missing <= 0 || otherPlatform(f.Before, set) != "" ||
+		if missing = min(missing, maxFutureNodes-f.simulated); missing <= 0 || otherPlatform(f.Before, set) != "" ||
 			machineapi.MissesSubnet(f.Before, specOf(set)) {
 			continue
 		}
@@ -96,9 +96,9 @@ func (f *future) grow() {
 }
 
 func (f *future) simulateMachine(set *machinev1.MachineSet, node corev1.Node) (machinev1.Machine, corev1.Node) {
-	f.madeUp++
+	f.simulated++
 	// No object can have a name with a space.
-	node.Name = fmt.Sprintf("%s (new %d)", set.Name, f.madeUp)
+	node.Name = fmt.Sprintf("%s (new %d)", set.Name, f.simulated)
 	node.Labels = maps.Clone(node.Labels)
 	node.Labels[corev1.LabelHostname] = node.Name
 	machine := machinev1.Machine{Spec: set.Spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
@@ -115,7 +115,7 @@ func (f *future) simulateMachine(set *machinev1.MachineSet, node corev1.Node) (m
 // nodeFor returns a node like those that the set will make.
 func (f *future) nodeFor(set *machinev1.MachineSet) corev1.Node {
 	spec := specOf(set)
-	like, size := f.modelFor(set.Name, spec)
+	like, size := f.exampleFor(set.Name, spec)
 	node := corev1.Node{Spec: corev1.NodeSpec{Taints: set.Spec.Template.Spec.Taints}}
 	node.Labels = map[string]string{"node-role.kubernetes.io/worker": ""}
 	oldZone, zone := capacity.Zone(like), zoneIn(spec)
@@ -145,21 +145,21 @@ func (f *future) nodeFor(set *machinev1.MachineSet) corev1.Node {
 	return node
 }
 
-// modelFor returns the existing node that is most like the spec's, and the size of the spec's.
-func (f *future) modelFor(set string, spec machineapi.ProviderSpec) (*corev1.Node, capacity.Size) {
-	models, shape := f.models(), shapeOf(spec)
-	for _, m := range models {
+// exampleFor returns the existing node that is most like a node made from the spec, and the size of such a new node.
+func (f *future) exampleFor(set string, spec machineapi.ProviderSpec) (*corev1.Node, capacity.Size) {
+	examples, shape := f.examples(), shapeOf(spec)
+	for _, m := range examples {
 		if shapeOf(m.spec) == shape && shape != (machineShape{}) {
 			return m.node, capacity.SizeOf(m.node)
 		}
 	}
 	nominal := shape.nominal()
-	if len(models) == 0 {
+	if len(examples) == 0 {
 		return &corev1.Node{
 			Status: corev1.NodeStatus{Allocatable: corev1.ResourceList{corev1.ResourcePods: resource.MustParse("250")}},
 		}, nominal
 	}
-	like := models[0]
+	like := examples[0]
 	size := capacity.SizeOf(like.node)
 	if nominal == (capacity.Size{}) {
 		f.guessed = append(f.guessed, set)
@@ -172,7 +172,7 @@ func (f *future) modelFor(set string, spec machineapi.ProviderSpec) (*corev1.Nod
 	return like.node, nominal
 }
 
-func (f *future) models() []example {
+func (f *future) examples() []example {
 	if f.workers != nil {
 		return f.workers
 	}
@@ -189,7 +189,7 @@ func (f *future) models() []example {
 	return f.workers
 }
 
-// setByPlatform tells the labels that any new node gets from those that somebody put on this one.
+// setByPlatform reports whether every new node gets the label, as opposed to somebody having added it to one node.
 func setByPlatform(key string) bool {
 	return strings.HasPrefix(key, "topology.") || strings.HasPrefix(key, "failure-domain.") ||
 		slices.Contains([]string{
@@ -198,7 +198,7 @@ func setByPlatform(key string) bool {
 		}, key)
 }
 
-// zoneIn returns the zone label of the spec's nodes, or "" if the spec does not tell.
+// zoneIn returns the zone label of the spec's nodes, or "" if the spec names no zone.
 func zoneIn(spec machineapi.ProviderSpec) string {
 	zone := cmp.Or(object.StringAt(spec, "placement", "availabilityZone"), object.StringAt(spec, "zone"),
 		object.StringAt(spec, "availabilityZone"))

@@ -64,8 +64,8 @@ func (s *setChanges) handoverWaits() bool {
 		config.Status.Handover.Phase == v1alpha1.HandoverPhaseWaiting
 }
 
-// outlook forecasts the handover once every replacement set has its nodes. A
-// cluster without an OperatorConfig is taken to be getting daytwo.
+// outlook forecasts the handover once every replacement set has its nodes. If the cluster has no OperatorConfig, daytwo
+// is assumed to be about to be installed.
 func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (handover.Outlook, *future) {
 	f := s.newFuture(state, deleted)
 	if config := state.OperatorConfig; config != nil &&
@@ -73,7 +73,7 @@ func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (han
 		return handover.Outlook{}, f
 	}
 	if live := s.Before.OperatorConfig; state.OperatorConfig == nil && live != nil {
-		// The operator puts an empty one in the place of one that is deleted.
+		// The operator replaces a deleted OperatorConfig with an empty one.
 		f.state.OperatorConfig = &v1alpha1.OperatorConfig{
 			ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(s.Now)},
 		}
@@ -82,7 +82,7 @@ func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (han
 	return handover.Forecast(&f.state, handover.WithWorkloads), f
 }
 
-// addRemovals reports whether there are any.
+// addRemovals adds the removals that after has beyond those of before, and reports whether there are any.
 func (s *setChanges) addRemovals(before, after handover.Outlook, f *future) bool {
 	anyway, bySet := map[string]int{}, map[string][]handover.Removal{}
 	for _, removal := range before.Removals {
@@ -122,7 +122,7 @@ func (s *setChanges) addRemovals(before, after handover.Outlook, f *future) bool
 	return len(bySet) > 0
 }
 
-// assumedHandover speaks up for the edits that can start or further a handover.
+// assumedHandover lists as unknown the edits that can start or advance a handover, when there is no cluster.
 func (s *setChanges) assumedHandover() {
 	var was, is v1alpha1.HandoverSpec
 	if config := s.Before.OperatorConfig; config != nil {
@@ -132,7 +132,7 @@ func (s *setChanges) assumedHandover() {
 		is = config.Spec.Handover
 	}
 	adds := slices.ContainsFunc(s.After.MachineSets, func(set machinev1.MachineSet) bool {
-		return offered(&set) > offered(s.liveSets[set.Name])
+		return wantedReplacements(&set) > wantedReplacements(s.liveSets[set.Name])
 	})
 	retires := slices.ContainsFunc(s.EditsOf(cluster.WorkerPools), func(e model.Edit) bool {
 		pool := object.ByName(s.After.WorkerPools)[e.Name]
@@ -144,8 +144,8 @@ func (s *setChanges) assumedHandover() {
 	}
 }
 
-// offered counts the usable replacements that a set asks for. The set may be nil.
-func offered(set *machinev1.MachineSet) int {
+// wantedReplacements counts the usable replacements that a set asks for. The set may be nil.
+func wantedReplacements(set *machinev1.MachineSet) int {
 	if set == nil || !handover.Replaces(set, nil) || capacity.HasBlockingTaint(set.Spec.Template.Spec.Taints) {
 		return 0
 	}

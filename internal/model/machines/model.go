@@ -1,5 +1,5 @@
-// Package machines models the Machines that come and go: through the Machine API, the cluster autoscaler, and
-// daytwo's own WorkerPools and handover, whose decisions it plays through.
+// Package machines models the creation and deletion of Machines: by the Machine API, the cluster autoscaler, and
+// daytwo's own WorkerPools and handover, whose decisions it simulates.
 package machines
 
 import (
@@ -33,12 +33,12 @@ func (Model) Forecast(change model.Change) model.Result {
 		return model.Result{}
 	}
 	c, state := &forecast{Change: change}, *change.After
-	// Each step leaves the cluster as the next one finds it.
+	// Each step updates the state for the next step.
 	state.MachineSets = slices.Clone(state.MachineSets)
 	c.After, c.State = &state, &state
 	c.workerPools()
 	c.machineSets()
 	c.releasedMachines(c.FreedNodes())
-	c.comingNodes()
+	c.addNewNodes()
 	return c.Result
 }

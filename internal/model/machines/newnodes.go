@@ -16,8 +16,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// comingNodes tells later models of the nodes that the change makes, and of those that are on their way already.
-func (c *forecast) comingNodes() {
+// addNewNodes records, for later models, the nodes that the change creates and those already being provisioned.
+func (c *forecast) addNewNodes() {
 	sets, machines := maps.Clone(object.ByName(c.After.MachineSets)), object.ByName(c.After.Machines)
 	planned := map[string]model.MachineSet{}
 	for _, entry := range c.MachineSets {
@@ -43,7 +43,7 @@ func (c *forecast) comingNodes() {
 		if bootsIn == "windows" || otherPlatform(c.Before, set) != "" || machineapi.MissesSubnet(c.Before, spec) {
 			continue
 		}
-		// A Secret of another name is most often a copy of the workers'.
+		// A Secret with any other name is usually a copy of the worker Secret.
 		if pools[bootsIn] == nil {
 			bootsIn = mco.Worker
 		}
@@ -51,7 +51,7 @@ func (c *forecast) comingNodes() {
 		if bootsIn == mco.Master {
 			pattern.Labels["node-role.kubernetes.io/"+mco.Master] = ""
 		}
-		f.madeUp = 0
+		f.simulated = 0
 		for i := range missing {
 			_, node := f.simulateMachine(set, pattern)
 			c.NewNodes = append(c.NewNodes, model.NewNode{

@@ -19,8 +19,8 @@ var platformOf = map[string]configv1.PlatformType{
 	"IBMCloudMachineProviderSpec": configv1.IBMCloudPlatformType,
 }
 
-// checkingPlatforms are those whose webhook reads every provider spec as one of its own, and so misses what it
-// requires.
+// checkingPlatforms are those whose webhook decodes every provider spec as that platform's kind, and so refuses another
+// platform's spec for its missing fields.
 var checkingPlatforms = []configv1.PlatformType{
 	configv1.AWSPlatformType, configv1.AzurePlatformType, configv1.GCPPlatformType,
 	configv1.VSpherePlatformType, configv1.NutanixPlatformType, configv1.PowerVSPlatformType,

@@ -29,7 +29,7 @@ var (
 // keepNodeAnnotation keeps the cluster autoscaler from removing a node, if it is exactly "true".
 const keepNodeAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
-// autoscalerMarks are what OpenShift keeps on a set for as long as a MachineAutoscaler targets it.
+// autoscalerMarks are the annotations that OpenShift keeps on a set for as long as a MachineAutoscaler targets it.
 var autoscalerMarks = []string{
 	"autoscaling.openshift.io/machineautoscaler",
 	"machine.openshift.io/cluster-api-autoscaler-node-group-min-size",
@@ -86,7 +86,8 @@ func autoscalerOf(state *cluster.State, set string) *cluster.MachineAutoscaler {
 	return lowest
 }
 
-// unmarkSets takes the marks off the sets that lose their autoscaler, as OpenShift will, and reports whether any does.
+// unmarkSets removes autoscalerMarks from the sets that lose their autoscaler, as OpenShift will. It reports whether
+// there are any.
 func (c *forecast) unmarkSets() (found bool) {
 	c.After.MachineSets = slices.Clone(c.After.MachineSets)
 	for i := range c.After.MachineSets {
@@ -99,7 +100,7 @@ func (c *forecast) unmarkSets() (found bool) {
 	return found
 }
 
-// freedAutoscalers covers the sets that the cluster autoscaler may take lower than it could before.
+// freedAutoscalers warns of the sets that the cluster autoscaler may now scale lower than before.
 func (c *forecast) freedAutoscalers(source string) {
 	live, sets := capacity.New(c.Before), object.ByName(c.After.MachineSets)
 	floor := func(state *cluster.State, set *machinev1.MachineSet) int {
@@ -129,7 +130,7 @@ func (c *forecast) freedAutoscalers(source string) {
 	}
 }
 
-// freedDeletions covers the Machines that are being deleted, and whose drain a budget has blocked.
+// freedDeletions warns of the Machines that are being deleted, and whose drain a budget no longer blocks.
 func (c *forecast) freedDeletions(freed map[string]string) {
 	for i := range c.Before.Machines {
 		machine := &c.Before.Machines[i]
@@ -140,7 +141,7 @@ func (c *forecast) freedDeletions(freed map[string]string) {
 	}
 }
 
-// freedWorkerPool adds what a pool does after the change, and would not have got to do without it.
+// freedWorkerPool adds what a pool does after the change, and could not have done without it.
 func (c *forecast) freedWorkerPool(name string, freed map[string]string, source string) {
 	anyway := map[string]bool{}
 	if operatorActs(c.Before) {
@@ -155,7 +156,7 @@ func (c *forecast) freedWorkerPool(name string, freed map[string]string, source 
 			clear(anyway)
 		}
 	}
-	// If the pool is among the edits, the state is the one at the end of its work, and little is left here.
+	// If the pool itself is edited, c.After already includes the result of its work, and little is left here.
 	outlook := c.outlookOf(c.After, name)
 	for i := range outlook.Sets {
 		set := &outlook.Sets[i]
@@ -168,7 +169,7 @@ func (c *forecast) freedWorkerPool(name string, freed map[string]string, source 
 		return
 	}
 	e, relabelled := model.Edit{ID: cluster.WorkerPools.ID("", name), Source: source}, len(c.Relabelled)
-	if c.takeOutlook(e, outlook); len(c.Relabelled) > relabelled {
+	if c.applyOutlook(e, outlook); len(c.Relabelled) > relabelled {
 		c.MarkUnknown(source, "%s goes on to relabel its nodes, which may move them to another MachineConfigPool", e)
 	}
 }

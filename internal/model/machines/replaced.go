@@ -27,7 +27,7 @@ func SyncOptionsOf(versions ...*unstructured.Unstructured) (options SyncOptions)
 	return options
 }
 
-// Replace reports whether a sync stores the file in the object's place, so that what it leaves out is reset.
+// Replace reports whether a sync replaces the whole object, so that fields missing from the file are reset.
 func (o SyncOptions) Replace() bool { return slices.Contains(o, "Replace=true") }
 
 // Force reports whether a sync may delete the object. Along with Replace, every sync does.
@@ -35,7 +35,7 @@ func (o SyncOptions) Force() bool { return slices.Contains(o, "Force=true") }
 
 var setReplaced = model.Harm{Code: "SetReplaced", Action: model.Delete, Phrase: "Machines may be deleted"}
 
-// checkSyncOptions reports the options under which Argo CD takes a set's Machines, even if the set does not change.
+// checkSyncOptions warns of options that make Argo CD delete a set's Machines, even if the set does not change.
 func (s *setChanges) checkSyncOptions(e model.Edit, old *machinev1.MachineSet) {
 	if e.File == nil {
 		return

@@ -20,7 +20,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// setChanges judges the edits of MachineSets, Machines and MachineAutoscalers.
+// setChanges forecasts the edits of MachineSets, Machines and MachineAutoscalers.
 type setChanges struct {
 	*forecast
 	// live is the cluster before the change, and liveSets and newSets the sets before and after.
@@ -28,15 +28,15 @@ type setChanges struct {
 	liveSets, newSets map[string]*machinev1.MachineSet
 	// scalers knows the autoscalers after the change.
 	scalers *capacity.Cluster
-	// deleted are the Machines that the edits themselves take away.
+	// deleted are the Machines that the edits delete directly.
 	deleted map[string]bool
-	// cause is the source of the first edit that bears on the handover, and changed says that there is one.
+	// cause is the source of the first edit that can affect the handover, and changed is set if there is such an edit.
 	cause   string
 	changed bool
 }
 
-// machineSets adds the Machines that come and go through MachineSets, and
-// through the handover that the change starts or carries further.
+// machineSets adds the Machines that are created and deleted through MachineSets, and through the handover that the
+// change starts or advances.
 func (c *forecast) machineSets() {
 	s := &setChanges{
 		forecast: c, live: capacity.New(c.Before), scalers: capacity.New(c.After),
@@ -113,7 +113,7 @@ func (s *setChanges) editSet(e model.Edit) bool {
 	return true
 }
 
-// patchesUnseenSet reports whether the file has some fields of a set whose others are not known.
+// patchesUnseenSet reports whether the file is only a patch of a set that is not known, and lists that as unknown.
 func (s *setChanges) patchesUnseenSet(e model.Edit, old *machinev1.MachineSet) bool {
 	if object.Has(e.File.Object, "spec", "selector") || old != nil ||
 		!s.Assumed && s.Before.WasRead(cluster.MachineSets) {
@@ -130,7 +130,7 @@ func (s *setChanges) patchesUnseenSet(e model.Edit, old *machinev1.MachineSet) b
 
 var countUnseen = model.Harm{Code: "ReplicasUnseen", Action: model.Delete, Phrase: "Machines may be deleted"}
 
-// admitSet does what daytwo's webhook and then the Machine API's do.
+// admitSet simulates daytwo's webhook and then the Machine API's webhook.
 func (s *setChanges) admitSet(e model.Edit) (*machinev1.MachineSet, []string, error) {
 	old, written := s.liveSets[e.Name], s.newSets[e.Name]
 	if fault := otherPlatform(s.Before, written); fault != "" &&
@@ -203,7 +203,7 @@ func (s *setChanges) deleteSet(e model.Edit, old *machinev1.MachineSet) {
 	entry := model.MachineSet{
 		Name: e.Name, Delete: max(len(owned), capacity.Replicas(old)), Reason: "the set is deleted", Source: e.Source,
 	}
-	entry.Nodes = s.take(e, owned, true)
+	entry.Nodes = s.noteDeleted(e, owned, true)
 	s.AddMachineSet(entry)
 	if entry.Delete > 0 {
 		s.WarnOfHarm("MachineSetDeleted", e.Source, "%s is no longer in the files. Pruning it drains and deletes its "+
@@ -215,7 +215,7 @@ func (s *setChanges) deleteSet(e model.Edit, old *machinev1.MachineSet) {
 // resize counts the Machines that a new or changed set makes, deletes and outdates.
 func (s *setChanges) resize(e model.Edit, old, set *machinev1.MachineSet) {
 	members := s.live.Members(set)
-	// A new set takes in the Machines that it selects and that have no owner.
+	// A new set adopts the Machines that it selects and that have no owner.
 	from, to := len(members), max(capacity.Replicas(set), 0)
 	var reasons []string
 	if old == nil {
@@ -226,7 +226,7 @@ func (s *setChanges) resize(e model.Edit, old, set *machinev1.MachineSet) {
 	entry := model.MachineSet{Name: e.Name, Create: max(to-from, 0), Delete: max(from-to, 0), Source: e.Source}
 	if entry.Delete > 0 {
 		victims, certain := s.live.ScaleIn(set, len(members)-to)
-		if entry.Nodes = s.take(e, victims, certain); !certain {
+		if entry.Nodes = s.noteDeleted(e, victims, certain); !certain {
 			reasons = append(reasons, "the Machine API chooses which go")
 			s.warnOfObstacles(e, members)
 		}
@@ -241,8 +241,8 @@ func (s *setChanges) resize(e model.Edit, old, set *machinev1.MachineSet) {
 	}
 }
 
-// take notes that the Machines go, and returns their nodes if it is certain that they are the ones.
-func (s *setChanges) take(e model.Edit, machines []*machinev1.Machine, certain bool) []string {
+// noteDeleted records that the Machines are deleted. It returns their nodes if the choice of Machines is certain.
+func (s *setChanges) noteDeleted(e model.Edit, machines []*machinev1.Machine, certain bool) []string {
 	var nodes []string
 	for _, machine := range machines {
 		s.deleted[machine.Name] = true
@@ -251,12 +251,12 @@ func (s *setChanges) take(e model.Edit, machines []*machinev1.Machine, certain b
 		}
 	}
 	if certain {
-		s.warnOfHomelessPods(e, machines, nodes)
+		s.warnOfUnschedulablePods(e, machines, nodes)
 	}
 	return nodes
 }
 
-// outdates leaves out an image that the Machine Config Operator manages.
+// outdates reports whether the provider spec changes, ignoring an image that the Machine Config Operator manages.
 func (s *setChanges) outdates(old, set *machinev1.MachineSet) bool {
 	was, is := specOf(old), specOf(set)
 	_, image := is.Image()
@@ -309,7 +309,7 @@ func (s *setChanges) deleteMachine(e model.Edit, machine *machinev1.Machine) {
 			entry.Create, entry.Reason = 1, entry.Reason+", and its set replaces it"
 		}
 	}
-	entry.Nodes = s.take(e, []*machinev1.Machine{machine}, true)
+	entry.Nodes = s.noteDeleted(e, []*machinev1.Machine{machine}, true)
 	s.AddMachineSet(entry)
 	if s.live.ControlPlane(machine) {
 		s.WarnOfHarm("ControlPlaneDeleted", e.Source,

@@ -31,7 +31,7 @@ func (Model) Settle(change model.Change) *cluster.State {
 			surplus.Insert(machine.Name)
 		}
 		pattern := f.nodeFor(set)
-		for range min(-extra, maxFutureNodes-f.madeUp) {
+		for range min(-extra, maxFutureNodes-f.simulated) {
 			machine, node := f.simulateMachine(set, pattern)
 			machines, nodes = append(machines, machine), append(nodes, node)
 		}

@@ -34,11 +34,11 @@ func shapeOf(spec machineapi.ProviderSpec) machineShape {
 	return shape
 }
 
-// The general, compute and memory families, whose names tell their size. Each
-// pattern has the family and the number that scales it as its groups.
+// The general, compute and memory families, whose size follows from their names. Each pattern captures the family and
+// the size multiplier.
 var sizedNames = []struct {
 	pattern *regexp.Regexp
-	// cpusPerUnit is what a number of 1, or none, stands for.
+	// cpusPerUnit is the number of CPUs for a multiplier of 1, or none.
 	cpusPerUnit int64
 }{
 	{regexp.MustCompile(`^([cmr])[5-9][a-z-]*\.()large$`), 2},
@@ -49,7 +49,7 @@ var sizedNames = []struct {
 
 var gibPerCPU = map[string]int64{"c": 2, "m": 4, "r": 8, "D": 4, "E": 8, "standard": 4, "highmem": 8}
 
-// nominal returns the size that the shape is sold as, or zero if its name does not tell.
+// nominal returns the shape's advertised size, or zero if that cannot be derived.
 func (s machineShape) nominal() capacity.Size {
 	for _, name := range sizedNames {
 		if match := name.pattern.FindStringSubmatch(s.instanceType); match != nil {

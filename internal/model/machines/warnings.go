@@ -18,7 +18,7 @@ import (
 
 var replicasPath = []string{"spec", "replicas"}
 
-// checkReplicas warns where the file's count is not the only one.
+// checkReplicas warns if the apply resets replicas, or overrides those set by an autoscaler or the handover.
 func (s *setChanges) checkReplicas(e model.Edit, old, set *machinev1.MachineSet) {
 	listed, to := object.Has(e.File.Object, replicasPath...), capacity.Replicas(set)
 	moves := old != nil && capacity.Replicas(old) != to
@@ -75,8 +75,8 @@ func (s *setChanges) checkTemplate(e model.Edit, old, set *machinev1.MachineSet,
 	s.checkImage(e, old, set, warned)
 }
 
-// checkImage covers the reverts that the webhook is silent about: it sees only
-// sets that opted in, and cannot know that the file itself has not changed.
+// checkImage warns of reverted boot images that the webhook does not report: it sees only sets that opted in, and
+// cannot know that the file itself has not changed.
 func (s *setChanges) checkImage(e model.Edit, old, set *machinev1.MachineSet, warned []string) {
 	field, image := specOf(set).Image()
 	_, live := specOf(old).Image()
@@ -97,9 +97,9 @@ func (s *setChanges) checkImage(e model.Edit, old, set *machinev1.MachineSet, wa
 		machineapi.BootImageToken)
 }
 
-// warnOfHomelessPods covers nodes that are known to go. Their budgets and bare
-// pods are looked at together with those of every other drain.
-func (s *setChanges) warnOfHomelessPods(e model.Edit, machines []*machinev1.Machine, nodes []string) {
+// warnOfUnschedulablePods warns if the pods of nodes that are sure to be deleted fit nowhere else. Budgets and bare
+// pods are checked by the workloads model, along with those of every other drain.
+func (s *setChanges) warnOfUnschedulablePods(e model.Edit, machines []*machinev1.Machine, nodes []string) {
 	leaving := capacity.Leaving{}
 	for _, node := range nodes {
 		leaving[node] = true
@@ -114,7 +114,7 @@ func (s *setChanges) warnOfHomelessPods(e model.Edit, machines []*machinev1.Mach
 	}
 }
 
-// warnOfObstacles covers a set that may lose any of its members.
+// warnOfObstacles warns of what would block the drain of any member, for a set that may delete any of them.
 func (s *setChanges) warnOfObstacles(e model.Edit, members []*machinev1.Machine) {
 	seen := map[string]bool{}
 	for _, machine := range members {

@@ -24,12 +24,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// workerPools plays the operator's own decisions through for each pool that the files change.
+// workerPools simulates the operator's decisions for each pool that the files change.
 func (c *forecast) workerPools() {
 	before, after := object.ByName(c.Before.WorkerPools), object.ByName(c.After.WorkerPools)
 	setsChange := len(c.Changed(cluster.MachineSets)) > 0
 	edits := c.EditsOf(cluster.WorkerPools)
-	// A pool that is renamed gives its sets up before the new one asks for them.
+	// Deletions come first, so that a renamed pool releases its sets before the new pool adopts them.
 	for _, e := range edits {
 		if live := before[e.Name]; e.After == nil && live != nil {
 			c.deleteWorkerPool(e, live)
@@ -65,7 +65,7 @@ func (c *forecast) applyWorkerPool(e model.Edit, live, pool *v1alpha1.WorkerPool
 		c.Warn(problem.Reason, e.Source, "%s stalls: %s", e, problem.Message)
 		c.MarkUnknown(e.Source, "%s: what it does once it no longer stalls", e)
 	}
-	// A relaxed budget may be what lets those Machines go.
+	// A relaxed budget may be what unblocks an earlier change's deletions, so they are then not subtracted.
 	if live != nil && operatorActs(c.Before) && !c.EditsBudgets && len(workerpool.Validate(live)) == 0 {
 		if n := outlook.Subtract(workerpool.Forecast(c.Before, live, c.newNodes())); n > 0 {
 			c.Warn("RolloutUnderWay", e.Source,
@@ -73,7 +73,7 @@ func (c *forecast) applyWorkerPool(e model.Edit, live, pool *v1alpha1.WorkerPool
 				e, safetext.Count(n, "Machine"))
 		}
 	}
-	c.takeOutlook(e, outlook)
+	c.applyOutlook(e, outlook)
 }
 
 // newNodes sizes a pool's new nodes as those of a handover are sized.
@@ -97,7 +97,7 @@ func (c *forecast) deleteWorkerPool(e model.Edit, live *v1alpha1.WorkerPool) {
 		c.MarkUnknown(e.Source, "%s is deleted, and its nodes too if the live pool carries %s; give --snapshot", e,
 			v1alpha1.ConfirmDeleteAnnotation)
 	case workerpool.DeletesNodes(live):
-		c.takeOutlook(e, workerpool.ForecastDeletion(c.After, e.Name))
+		c.applyOutlook(e, workerpool.ForecastDeletion(c.After, e.Name))
 	case live.Spec.DeletionPolicy == v1alpha1.DeletionDelete:
 		c.Warn("NodesKept", e.Source,
 			"%s is deleted, but its nodes stay, as the live pool lacks the annotation %s=true", e,
@@ -107,8 +107,8 @@ func (c *forecast) deleteWorkerPool(e model.Edit, live *v1alpha1.WorkerPool) {
 	}
 }
 
-// takeOutlook reports a pool's outlook, and makes it the cluster that later steps see.
-func (c *forecast) takeOutlook(e model.Edit, outlook workerpool.Outlook) {
+// applyOutlook reports a pool's outlook, and makes its final state the cluster that later steps see.
+func (c *forecast) applyOutlook(e model.Edit, outlook workerpool.Outlook) {
 	if outlook.Wait.Reason != "" {
 		c.Warn("WorkerPoolWaits", e.Source, "%s waits as things stand, and the plan assumes that this passes: %s", e,
 			outlook.Wait.Message)
@@ -131,7 +131,7 @@ func (c *forecast) takeOutlook(e model.Edit, outlook workerpool.Outlook) {
 			}
 		}
 		c.Unforced = append(c.Unforced, entry.Nodes...)
-		if what := fateOf(set, outlook.Paused); what != "" {
+		if what := describeSetChanges(set, outlook.Paused); what != "" {
 			entry.Reason = e.String() + " " + what
 			c.AddMachineSet(entry)
 		}
@@ -157,7 +157,7 @@ func (c *forecast) takeOutlook(e model.Edit, outlook workerpool.Outlook) {
 	*c.After = *outlook.State
 }
 
-func fateOf(set workerpool.SetOutlook, paused bool) string {
+func describeSetChanges(set workerpool.SetOutlook, paused bool) string {
 	var verbs []string
 	add := func(applies bool, verb string) {
 		if applies {
@@ -212,8 +212,8 @@ func patchOf(pool *v1alpha1.WorkerPool) (patch map[string]any) {
 	return patch
 }
 
-// withNulls puts back the nulls of spec.providerSpec, which remove inherited
-// fields. Merging the file over the live pool takes them for its own removals.
+// withNulls restores the nulls of spec.providerSpec, which remove inherited fields. Merging the file over the live pool
+// drops them, as a merge reads a null as a deletion.
 func withNulls(pool *v1alpha1.WorkerPool, file *unstructured.Unstructured) *v1alpha1.WorkerPool {
 	written, _, _ := unstructured.NestedMap(file.Object, "spec", "providerSpec")
 	if patch := patchOf(pool); patch != nil && restoreNulls(patch, written) {
