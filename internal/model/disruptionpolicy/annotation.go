@@ -36,14 +36,14 @@ const (
 // source is an entry from the annotation of one MachineConfig.
 type source struct {
 	Config string `json:"config"`
-	// Labels are the config's, by which its pools are found once it is gone.
+	// Labels are the config's labels, which identify its pools after it is deleted.
 	Labels map[string]string `json:"labels"`
 	entry
 	// transient is set on an entry that must not outlive its config.
 	transient bool
 }
 
-// parseAnnotation returns the entries, and the fields that mean nothing.
+// parseAnnotation returns the entries, and an error for each unknown field.
 func parseAnnotation(text string) (entries []entry, unknown []error, err error) {
 	var parsed struct {
 		Files  []opv1.NodeDisruptionPolicySpecFile  `json:"files"`
@@ -79,7 +79,7 @@ func parseAnnotation(text string) (entries []entry, unknown []error, err error) 
 	return entriesOf(policy), unknown, nil
 }
 
-// readAnnotations returns the entries of all good annotations, by config name.
+// readAnnotations returns the entries of all valid annotations, sorted by config name.
 func readAnnotations(configs []mcfgv1.MachineConfig) (sources []source, problems []Problem) {
 	var annotated []*mcfgv1.MachineConfig
 	for i := range configs {

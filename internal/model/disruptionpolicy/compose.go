@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Name is that of the one MachineConfiguration.
+// Name is the name of the cluster's only MachineConfiguration.
 const Name = "cluster"
 
 // Decision is what the operator does about the policy.
@@ -41,7 +41,7 @@ type composition struct {
 	excess error
 }
 
-// compose combines the entries: the base first, then by config name. What others have written stays theirs.
+// compose combines the entries: the base first, then by config name. Entries of other field managers are left alone.
 func compose(base []entry, present, retained []source, others table, owners ownership) composition {
 	sources := slices.Concat(present, retained)
 	slices.SortStableFunc(sources, func(a, b source) int { return cmp.Compare(a.Config, b.Config) })
@@ -115,7 +115,7 @@ func Compose(v mco.Version, state *cluster.State) Decision {
 	}
 
 	written, others := owners.split(live, FieldManager)
-	c := compose(base, present, retain(remembered, present, newRollouts(state).need), others, owners)
+	c := compose(base, present, retain(remembered, present, newRollouts(state).needsEntry), others, owners)
 	problems = append(problems, c.problems...)
 	if c.excess != nil {
 		return held(v1alpha1.PolicyOverLimit,
@@ -151,15 +151,14 @@ func (c composition) retainedLines() []string {
 	return slices.Compact(lines)
 }
 
-// Pending returns what the policy in force still lacks, or "" if nodes would
-// now follow all that the cluster's objects ask for. Ask it before applying
-// MachineConfigs that rely on the policy. It reads what Compose reads.
+// Pending returns what must still happen before nodes follow the policy that the cluster's objects declare, or "". Call
+// it before applying MachineConfigs that rely on the policy. It reads what Compose reads.
 func Pending(v mco.Version, state *cluster.State) string {
 	live := state.MachineConfiguration
 	if live == nil || !v.HasPolicies() {
 		return ""
 	}
-	if runs(Feature, state.OperatorConfig, state.OperatorConfig) && Compose(v, state).Write != nil {
+	if featureRuns(Feature, state.OperatorConfig, state.OperatorConfig) && Compose(v, state).Write != nil {
 		return "daytwo has yet to write the entries to MachineConfiguration " + Name
 	}
 	if live.Status.ObservedGeneration < live.Generation {

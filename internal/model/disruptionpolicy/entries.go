@@ -61,8 +61,8 @@ func tableOf(entries []entry) table {
 	return t
 }
 
-// add combines the entry with what the table has. Reboot beats all, None
-// yields to all, and other actions follow one another, repeats included.
+// add combines the entry with the table's. Reboot overrides any other action, any other action overrides None, and the
+// rest are concatenated, duplicates included.
 func (t table) add(e entry) {
 	starts := func(actions []mco.Action, kind string) bool { return len(actions) > 0 && actions[0].Type == kind }
 	switch have := t[e.Subject]; {

@@ -19,20 +19,19 @@ import (
 // Feature is the name of the operator's feature that composes the policy.
 const Feature = "disruptionpolicy"
 
-// templatesFeature runs ManagedResources, the predecessor's among them.
+// templatesFeature is the feature that runs ManagedResources, including the predecessor's.
 const templatesFeature = "managedresources"
 
 // Forecast is the policy once a change has been applied and composed.
 type Forecast struct {
 	Spec opv1.NodeDisruptionPolicyConfig
-	// Problems holds those that the change brings.
+	// Problems holds the problems that the change introduces.
 	Problems []Problem
 }
 
-// After forecasts spec.nodeDisruptionPolicy. Annotations and base entries count
-// only where something composes them: the operator, or its predecessor. If
-// assumed is set there is no cluster, and the operator is taken to run. Otherwise,
-// unless the composer is known to be alive, each entry is the worse of composed and not.
+// After forecasts spec.nodeDisruptionPolicy. Annotations and base entries count only if the operator or its predecessor
+// composes them. If assumed is set there is no cluster, and the operator is assumed to run. Otherwise, unless the
+// composer is known to be running, each entry is the more disruptive of its composed and its stored version.
 func After(v mco.Version, before, after *cluster.State, assumed bool) Forecast {
 	f, old := forecast(v, before, after, assumed), forecast(v, before, before, assumed)
 	was, is := object.ByName(before.MachineConfigs), object.ByName(after.MachineConfigs)
@@ -72,11 +71,11 @@ func forecast(v mco.Version, before, after *cluster.State, assumed bool) Forecas
 		problems = append(problems, notComposed(base, nil, PredecessorManager+" still owns the policy")...)
 		base = entriesOf(inferBase(written, previous).spec())
 		alive = before.EspejoteAlive ||
-			before.OperatorAlive && runs(templatesFeature, before.OperatorConfig, after.OperatorConfig)
+			before.OperatorAlive && featureRuns(templatesFeature, before.OperatorConfig, after.OperatorConfig)
 	case assumed:
 		retained = retain(previous, present, removedBy(before, after))
 		problems = append(problems, unverifiedProblems(present)...)
-	case !runs(Feature, before.OperatorConfig, after.OperatorConfig) ||
+	case !featureRuns(Feature, before.OperatorConfig, after.OperatorConfig) ||
 		before.MachineConfiguration == nil || newer != nil:
 		return Forecast{
 			edited,
@@ -85,7 +84,7 @@ func forecast(v mco.Version, before, after *cluster.State, assumed bool) Forecas
 		}
 	default:
 		written, _ = owners.split(live, FieldManager)
-		retained = retain(remembered, present, newRollouts(after).need)
+		retained = retain(remembered, present, newRollouts(after).needsEntry)
 		alive = before.OperatorAlive
 	}
 
@@ -99,7 +98,7 @@ func forecast(v mco.Version, before, after *cluster.State, assumed bool) Forecas
 		return Forecast{edited, append(problems, problem)}
 	}
 	policy := c.whole()
-	// A retained entry goes as soon as its own rollout ends, which may be before the change reaches a node.
+	// A retained entry is removed as soon as its own rollout ends, which may be before the change reaches a node.
 	if lasting := notForNewWrites(retained, before, after); !assumed && len(lasting) < len(retained) {
 		policy, _ = worseOf(compose(base, present, lasting, others, owners).whole(), policy, nil)
 	}
@@ -122,7 +121,7 @@ func notForNewWrites(retained []source, before, after *cluster.State) []source {
 	return slices.DeleteFunc(slices.Clone(retained), func(s source) bool { return s.coversAny(written) })
 }
 
-// worseOf returns a policy that is no milder than either, with a problem for each entry in which they differ.
+// worseOf returns a policy at least as disruptive as both, with a problem for each entry in which they differ.
 func worseOf(stored, composed table, sources []source) (table, []Problem) {
 	worse, author := union(stored, composed), map[mco.Subject]string{}
 	for _, s := range sources {
@@ -144,8 +143,8 @@ func worseOf(stored, composed table, sources []source) (table, []Problem) {
 	return worse, problems
 }
 
-// inOrderOf keeps the files that were written in their order, and puts the
-// others after them. Between paths of equal length, a node takes the first.
+// inOrderOf sorts the policy's files as they are in written, with new ones last. The order matters because, among
+// matching paths of equal length, a node uses the first.
 func inOrderOf(written, policy opv1.NodeDisruptionPolicyConfig) opv1.NodeDisruptionPolicyConfig {
 	position := func(file opv1.NodeDisruptionPolicySpecFile) int {
 		if i := slices.IndexFunc(written.Files, func(f opv1.NodeDisruptionPolicySpecFile) bool {
@@ -178,15 +177,15 @@ func othersAfter(
 	return others
 }
 
-// removedBy stands in for the pools' status where there is no cluster: an entry
-// is needed if the change removes its config, or something that it covers.
+// removedBy replaces rollouts.needsEntry if there is no cluster, and so no pool status: an entry is needed if the
+// change removes its config, or something that it covers.
 func removedBy(before, after *cluster.State) func(source) bool {
 	was, is := object.ByName(before.MachineConfigs), object.ByName(after.MachineConfigs)
 	vanishing := sync.OnceValue(func() sets.Set[string] { return unitsOf(before).Difference(unitsOf(after)) })
 	return func(s source) bool {
 		needed := is[s.Config] == nil ||
 			s.coversAny(outlineOf(was[s.Config]).subjects().Difference(outlineOf(is[s.Config]).subjects()))
-		return needed && !s.touches(vanishing())
+		return needed && !s.restartsAny(vanishing())
 	}
 }
 
@@ -198,8 +197,8 @@ func unitsOf(state *cluster.State) sets.Set[string] {
 	return units
 }
 
-// runs reports whether the feature ran when the status was last written, and may once the OperatorConfig is as in next.
-func runs(feature string, live, next *v1alpha1.OperatorConfig) bool {
+// featureRuns reports whether the live status shows the feature running, and the next OperatorConfig is still managed.
+func featureRuns(feature string, live, next *v1alpha1.OperatorConfig) bool {
 	return live != nil && next != nil && managed(next) &&
 		slices.ContainsFunc(live.Status.Features, func(f v1alpha1.FeatureStatus) bool {
 			return f.Name == feature && (f.State == v1alpha1.FeatureRunning || f.State == v1alpha1.FeatureStarting)
@@ -212,7 +211,7 @@ func managed(config *v1alpha1.OperatorConfig) bool {
 
 // Composing reports whether the operator is known to compose annotations.
 func Composing(state *cluster.State) bool {
-	return state.OperatorAlive && runs(Feature, state.OperatorConfig, state.OperatorConfig)
+	return state.OperatorAlive && featureRuns(Feature, state.OperatorConfig, state.OperatorConfig)
 }
 
 // ComposerMissing reports whether the operator is meant to compose annotations, and is not known to.

@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// outline is the little of an Ignition config that composing needs. It reads every spec version.
+// outline is the part of an Ignition config that composing needs. It decodes every Ignition spec version.
 type outline struct {
 	Storage struct {
 		Files []struct{ Path string }
@@ -28,7 +28,7 @@ type outline struct {
 
 func outlineOf(config *mcfgv1.MachineConfig) outline {
 	var o outline
-	// What does not parse never reaches a node, and whatever did parse is the best guess at what will.
+	// An invalid config never reaches a node, so the part that did parse is the best guess.
 	_ = json.Unmarshal(config.Spec.Config.Raw, &o)
 	return o
 }

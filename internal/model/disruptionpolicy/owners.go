@@ -12,9 +12,9 @@ import (
 
 // Field managers of spec.nodeDisruptionPolicy.
 const (
-	// FieldManager is the operator's.
+	// FieldManager is the operator's field manager.
 	FieldManager = "daytwo-disruptionpolicy"
-	// PredecessorManager is that of the Espejote managed resource which does the same job.
+	// PredecessorManager is the field manager of the Espejote managed resource which does the same job.
 	PredecessorManager = "managed-resource:nodedisruptionpolicies"
 )
 
@@ -77,7 +77,7 @@ func (o ownership) other(s mco.Subject, manager string) string {
 // split divides the live entries into the manager's own and all others.
 func (o ownership) split(live *opv1.MachineConfiguration, manager string) (own, others table) {
 	own, others = table{}, table{}
-	// An empty list for the SSH keys is no entry, but writing over it would start a fight all the same.
+	// An empty list for the SSH keys is not an entry, but overwriting it would still conflict with its manager.
 	if o.other(sshKey, manager) != "" {
 		others[sshKey] = nil
 	}

@@ -18,7 +18,7 @@ func inferBase(written table, annotations []source) table {
 	}
 	base := table{}
 	for subject, actions := range written {
-		// The predecessor joins annotations in no fixed order, but always after its own entries.
+		// The predecessor appends the annotations' actions in no fixed order, but always after its own entries.
 		rest := slices.Clone(actions)
 		for _, action := range slices.Backward(annotated[subject]) {
 			rest = withoutLast(rest, action)
@@ -49,8 +49,8 @@ func equivalent(base table) string {
 	return string(text)
 }
 
-// takeoverSteps hands the entries over by renaming their manager. Releasing
-// them instead would leave the cluster without a policy for a moment.
+// takeoverSteps returns the instructions for taking the entries over by renaming their field manager. Releasing them
+// instead would leave the cluster without a policy for a moment.
 func takeoverSteps(position int) string {
 	path := fmt.Sprintf("/metadata/managedFields/%d/manager", position)
 	return fmt.Sprintf(

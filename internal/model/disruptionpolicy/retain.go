@@ -17,9 +17,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// RecordAnnotation is where the operator notes, on the MachineConfiguration,
-// which config each entry came from. It is written in one request with the
-// policy, so a deleted config's entries are remembered whenever the operator dies.
+// RecordAnnotation is where the operator records, on the MachineConfiguration, which config each entry came from. It is
+// written in one request with the policy, so a crash of the operator cannot lose a deleted config's entries.
 const RecordAnnotation = "daytwo.dev/policy-sources"
 
 const (
@@ -33,7 +32,7 @@ type record struct {
 	Sources []source `json:"sources"`
 }
 
-// readRecord fails only for a record of a newer release. A damaged one is as good as none.
+// readRecord returns the recorded entries. It fails only for a newer release's record, and ignores a damaged one.
 func readRecord(live *opv1.MachineConfiguration) ([]source, error) {
 	var r record
 	err := json.Unmarshal([]byte(live.Annotations[RecordAnnotation]), &r)
@@ -62,7 +61,7 @@ func retain(remembered, present []source, needed func(source) bool) []source {
 		mco.Subject
 		by string
 	}
-	// An entry is superseded by its own config's new one, and by the same one in any config, as after a rename.
+	// An entry is superseded by a new entry of the same config, or by an equal entry of any config, as after a rename.
 	claims := sets.New[claim]()
 	for _, s := range present {
 		claims.Insert(claim{s.Subject, s.Config}, claim{s.Subject, fmt.Sprint(s.Actions)})
@@ -73,42 +72,43 @@ func retain(remembered, present []source, needed func(source) bool) []source {
 	})
 }
 
-// rollouts says whether a removal has yet to reach all nodes.
+// rollouts determines whether the removal of a config, file or unit has yet to reach all nodes.
 type rollouts struct {
 	state   *cluster.State
 	configs map[string]*mcfgv1.MachineConfig
-	// leaving caches orphans by pool, and vanishing caches vanishingUnits.
-	leaving   map[string]sets.Set[mco.Subject]
-	vanishing map[string]sets.Set[string]
+	// subjectsByPool caches removedSubjects, and unitsByPool caches removedUnits.
+	subjectsByPool map[string]sets.Set[mco.Subject]
+	unitsByPool    map[string]sets.Set[string]
 }
 
 func newRollouts(state *cluster.State) *rollouts {
 	return &rollouts{
 		state: state, configs: object.ByName(state.MachineConfigs),
-		leaving: map[string]sets.Set[mco.Subject]{}, vanishing: map[string]sets.Set[string]{},
+		subjectsByPool: map[string]sets.Set[mco.Subject]{}, unitsByPool: map[string]sets.Set[string]{},
 	}
 }
 
-// need reports whether a node may still make a change that the entry is for.
-func (r *rollouts) need(s source) (needed bool) {
+// needsEntry reports whether a node may still have to apply a change that the entry covers.
+func (r *rollouts) needsEntry(s source) (needed bool) {
 	was := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: s.Config, Labels: s.Labels}}
 	for i := range r.state.MachineConfigPools {
 		pool := &r.state.MachineConfigPools[i]
-		targeted := lists(pool.Spec.Configuration, s.Config)
-		if !targeted && !lists(pool.Status.Configuration, s.Config) && !mco.Selects(pool, was) {
+		targeted := hasSource(pool.Spec.Configuration, s.Config)
+		if !targeted && !hasSource(pool.Status.Configuration, s.Config) && !mco.Selects(pool, was) {
 			continue
 		}
-		if s.touches(r.vanishingUnits(pool)) {
+		if s.restartsAny(r.removedUnits(pool)) {
 			// A node would degrade, restarting a unit that is gone. Without the entry it reboots.
 			return false
 		}
 		// For some seconds after a change, the pool looks settled on a target that is out of date.
-		needed = needed || !settled(pool) || targeted && (r.configs[s.Config] == nil || s.coversAny(r.orphans(pool)))
+		needed = needed || !settled(pool) ||
+			targeted && (r.configs[s.Config] == nil || s.coversAny(r.removedSubjects(pool)))
 	}
 	return needed
 }
 
-func lists(configuration mcfgv1.MachineConfigPoolStatusConfiguration, name string) bool {
+func hasSource(configuration mcfgv1.MachineConfigPoolStatusConfiguration, name string) bool {
 	return slices.ContainsFunc(configuration.Source, func(ref corev1.ObjectReference) bool { return ref.Name == name })
 }
 
@@ -117,10 +117,10 @@ func settled(pool *mcfgv1.MachineConfigPool) bool {
 		pool.Status.UpdatedMachineCount >= pool.Status.MachineCount
 }
 
-// vanishingUnits returns the units that the pool's nodes have from a config, and that none of its configs defines any
+// removedUnits returns the units that the pool's nodes have from a config, and that none of its configs defines any
 // more.
-func (r *rollouts) vanishingUnits(pool *mcfgv1.MachineConfigPool) sets.Set[string] {
-	if units, ok := r.vanishing[pool.Name]; ok {
+func (r *rollouts) removedUnits(pool *mcfgv1.MachineConfigPool) sets.Set[string] {
+	if units, ok := r.unitsByPool[pool.Name]; ok {
 		return units
 	}
 	units := sets.New[string]()
@@ -132,18 +132,18 @@ func (r *rollouts) vanishingUnits(pool *mcfgv1.MachineConfigPool) sets.Set[strin
 	for _, config := range mco.Select(mco.Newest, pool, r.state.MachineConfigs) {
 		units.Delete(outlineOf(config).definedUnits().UnsortedList()...)
 	}
-	r.vanishing[pool.Name] = units
+	r.unitsByPool[pool.Name] = units
 	return units
 }
 
-// touches reports whether the entry restarts or reloads one of the units.
-func (e entry) touches(units sets.Set[string]) bool {
+// restartsAny reports whether the entry restarts or reloads one of the units.
+func (e entry) restartsAny(units sets.Set[string]) bool {
 	return slices.ContainsFunc(e.Actions, func(a mco.Action) bool { return units.Has(a.Service) })
 }
 
-// orphans returns what the pool's target holds, and none of its configs writes any more.
-func (r *rollouts) orphans(pool *mcfgv1.MachineConfigPool) sets.Set[mco.Subject] {
-	if subjects, ok := r.leaving[pool.Name]; ok {
+// removedSubjects returns what the pool's target contains, but none of the pool's configs writes any more.
+func (r *rollouts) removedSubjects(pool *mcfgv1.MachineConfigPool) sets.Set[mco.Subject] {
+	if subjects, ok := r.subjectsByPool[pool.Name]; ok {
 		return subjects
 	}
 	subjects := sets.New[mco.Subject]()
@@ -155,6 +155,6 @@ func (r *rollouts) orphans(pool *mcfgv1.MachineConfigPool) sets.Set[mco.Subject]
 			subjects.Delete(s)
 		}
 	}
-	r.leaving[pool.Name] = subjects
+	r.subjectsByPool[pool.Name] = subjects
 	return subjects
 }

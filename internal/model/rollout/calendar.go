@@ -11,16 +11,16 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// horizon is how many days of windows are laid out at a time: enough to see a whole week from any moment.
+	// horizon is how many days of windows are computed at a time: enough to see a whole week from any moment.
 	horizon = 16
 	// maxSpans bounds the search for a window that is long enough.
 	maxSpans = 1000
 )
 
-// Span is a period. One without an End has none.
+// Span is a period of time. A zero End means that it never ends.
 type Span struct{ Start, End time.Time }
 
-// Fits reports whether something that begins then is over when the span is.
+// Fits reports whether work of that length that begins at start is finished by the end of the span.
 func (s Span) Fits(start time.Time, length time.Duration) bool {
 	return s.End.IsZero() || start.Before(s.End) && !start.Add(length).After(s.End)
 }
@@ -33,7 +33,7 @@ type Calendar struct {
 
 type window struct {
 	days []v1alpha1.Weekday
-	// start and end are on the clock, from the midnight of the day on which it opens.
+	// start and end are wall-clock times, as offsets from midnight of the day on which the window opens.
 	start, end time.Duration
 	zone       *time.Location
 }
@@ -59,7 +59,7 @@ func CalendarOf(spec v1alpha1.RolloutPolicySpec) (Calendar, error) {
 	return c, nil
 }
 
-// Zone returns the time zone in which the policy's readers think: that of its first window.
+// Zone returns the time zone in which to show the policy's times: that of its first window.
 func (c Calendar) Zone() *time.Location {
 	if len(c.windows) == 0 {
 		return time.UTC
@@ -116,10 +116,10 @@ func parseFreeze(f v1alpha1.RolloutFreeze) (Span, error) {
 	if err == nil && !to.After(from) {
 		err = fmt.Errorf("it ends at %s, before it begins at %s", f.To, f.From)
 	}
-	return Span{reach(from, zone), reach(to, zone)}, err
+	return Span{fromWallClock(from, zone), fromWallClock(to, zone)}, err
 }
 
-// parseDate returns a reading of the clock. A day alone means that much after its midnight.
+// parseDate returns a wall-clock time, expressed in UTC. For a date without a time, it adds into to midnight.
 func parseDate(text string, into time.Duration) (time.Time, error) {
 	if t, err := time.Parse(time.DateOnly, text); err == nil {
 		return t.Add(into), nil
@@ -131,9 +131,9 @@ func parseDate(text string, into time.Duration) (time.Time, error) {
 	return t, nil
 }
 
-// reach returns the first moment at which a zone's clocks show a reading, given in UTC, or have jumped past it.
-// time.Date leaves open which side of a change of the clocks it takes.
-func reach(reading time.Time, zone *time.Location) time.Time {
+// fromWallClock returns the first moment at which a zone's clocks show a reading, given in UTC, or have jumped past it.
+// time.Date does not define which moment it returns around a daylight saving change.
+func fromWallClock(reading time.Time, zone *time.Location) time.Time {
 	earlier := reading.Add(-day).In(zone)
 	_, offset := earlier.Zone()
 	moment := reading.Add(-time.Duration(offset) * time.Second).In(zone)
@@ -152,7 +152,7 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
-// window returns the window that is open at a time, or else the next. Those that touch count as one.
+// window returns the window that is open at a time, or else the next. Adjacent or overlapping windows are merged.
 func (c Calendar) window(at time.Time) Span {
 	var spans []Span
 	for _, w := range c.windows {
@@ -162,8 +162,8 @@ func (c Calendar) window(at time.Time) Span {
 			if len(w.days) > 0 && !slices.Contains(w.days, v1alpha1.Weekday(date.Format("Mon"))) {
 				continue
 			}
-			if s := (Span{reach(date.Add(w.start), w.zone), reach(date.Add(w.end), w.zone)}); s.End.After(
-				later(at, s.Start)) {
+			s := Span{fromWallClock(date.Add(w.start), w.zone), fromWallClock(date.Add(w.end), w.zone)}
+			if s.End.After(later(at, s.Start)) {
 				spans = append(spans, s)
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// assumedTimes stand in until a node has been measured.
+// assumedTimes are used until a node's update has been measured.
 var assumedTimes = map[Action]time.Duration{
 	NoDrain: time.Minute, Drain: DrainTime, Reboot: 10 * time.Minute, Unknown: 10 * time.Minute,
 }
 
-// What a Machine is taken to need to drain and go, and that with the start of its successor.
+// The assumed times to drain and delete a Machine, and to replace one, which includes starting the new Machine.
 const (
 	DrainTime       = 5 * time.Minute
 	ReplacementTime = 15 * time.Minute
@@ -48,7 +48,7 @@ func (r Record) NodeTime(pool string, action Action) (median time.Duration, meas
 type Work struct {
 	Nodes, AtOnce int
 	NodeTime      time.Duration
-	// Canaries is how many of the nodes go first, and Soak how long the rest then wait.
+	// Canaries is how many of the nodes update first, and Soak how long the rest then wait.
 	Canaries int
 	Soak     time.Duration
 }
@@ -60,13 +60,13 @@ type Estimate struct {
 	Duration time.Duration
 	// Start and End are zero if no window is long enough for a node.
 	Start, End time.Time
-	// Windows counts those that it uses, or is 0 if no window or freeze bears on it.
+	// Windows counts the windows that the work uses, or is 0 if no window or freeze affects it.
 	Windows int
 
 	now time.Time
 }
 
-// Estimate lays the work out in a calendar, from now on.
+// Estimate schedules the work in a calendar, starting now.
 func (w Work) Estimate(c Calendar, now time.Time) Estimate {
 	e := Estimate{Nodes: w.Nodes, now: now}
 	waves := func(nodes int) int { return (nodes + max(w.AtOnce, 1) - 1) / max(w.AtOnce, 1) }
@@ -133,7 +133,7 @@ func About(d time.Duration) string {
 	return fmt.Sprintf("about %d h %d min", minutes/60, minutes%60)
 }
 
-// When names a time on its own clock: "Saturday 02:00" within six days, and with the date beyond.
+// When formats a time in its own zone: "Saturday 02:00" within six days, and with the date beyond.
 func When(t, now time.Time) string {
 	if t.Sub(now) < 6*day {
 		return t.Format("Monday 15:04")

@@ -1,5 +1,5 @@
-// Package rollout holds what the rollout guard, plan and the views all know of a rollout: the guard's marks on a
-// pool, a policy's calendar, the record of past rollouts, and the estimate of the next.
+// Package rollout holds what the rollout guard, plan and the views share about rollouts: the guard's labels and
+// annotations on a pool, a policy's calendar, the record of past rollouts, and the estimate of the next.
 package rollout
 
 import (
@@ -13,7 +13,7 @@ import (
 // Feature is the operator's feature that guards and records rollouts.
 const Feature = "rollouts"
 
-// What the guard keeps on a MachineConfigPool.
+// The label and annotations that the guard keeps on a MachineConfigPool.
 const (
 	// GuardedLabel sends the pool's updates through the guard's webhook.
 	GuardedLabel = "daytwo.dev/guarded"
@@ -23,22 +23,22 @@ const (
 	IDAnnotation = "daytwo.dev/rollout"
 	// PausedAnnotation marks a pause as the guard's, and holds the time at which it began, in RFC 3339.
 	PausedAnnotation = "daytwo.dev/paused-by-guard"
-	// CanaryAnnotation holds the maxUnavailable under which canaries start, and SavedAnnotation the pool's own
-	// meanwhile.
+	// CanaryAnnotation holds the maxUnavailable under which canaries start, and SavedAnnotation the pool's original
+	// value meanwhile.
 	CanaryAnnotation = "daytwo.dev/canary-max-unavailable"
 	SavedAnnotation  = "daytwo.dev/saved-max-unavailable"
-	// LeftAnnotation is on a pool that the guard left paused when its policy went, and holds the pool's generation
-	// then.
+	// LeftAnnotation is on a pool that the guard left paused when its policy was removed, and holds the pool's
+	// generation at that time.
 	LeftAnnotation = "daytwo.dev/left-paused"
 )
 
-// HoldAnnotation is for people: on a pool, it keeps the guard from releasing anything. Its value is the reason.
+// HoldAnnotation is set by users on a pool, to keep the guard from releasing anything. Its value is the reason.
 const HoldAnnotation = "daytwo.dev/hold"
 
 // SRIOVAnnotation is "Paused" while the SR-IOV operator relies on the pool's pause.
 const SRIOVAnnotation = "sriovnetwork.openshift.io/state"
 
-// Guarded reports whether the guard has taken the pool on.
+// Guarded reports whether the guard manages the pool.
 func Guarded(pool *mcfgv1.MachineConfigPool) bool { return pool.Labels[GuardedLabel] != "" }
 
 // Released reports whether the guard lets the pool's target roll out.
@@ -46,7 +46,7 @@ func Released(pool *mcfgv1.MachineConfigPool) bool {
 	return pool.Annotations[ReleasedAnnotation] == pool.Spec.Configuration.Name
 }
 
-// PausedByGuard reports whether the pool is paused, and that pause is the guard's to lift.
+// PausedByGuard reports whether the guard paused the pool, and so may resume it.
 func PausedByGuard(pool *mcfgv1.MachineConfigPool) bool {
 	return pool.Spec.Paused && pool.Annotations[PausedAnnotation] != ""
 }
@@ -56,7 +56,7 @@ func PausedBySRIOV(pool *mcfgv1.MachineConfigPool) bool {
 	return pool.Spec.Paused && pool.Annotations[SRIOVAnnotation] == "Paused"
 }
 
-// LeftPaused reports whether the guard left the pool paused when its policy went, or when daytwo was removed.
+// LeftPaused reports whether the guard left the pool paused when its policy, or daytwo, was removed.
 func LeftPaused(pool *mcfgv1.MachineConfigPool) bool {
 	return pool.Spec.Paused && !Guarded(pool) && pool.Annotations[LeftAnnotation] != ""
 }
@@ -78,7 +78,7 @@ func OwnMaxUnavailable(pool *mcfgv1.MachineConfigPool) *intstr.IntOrString {
 	}
 }
 
-// OwnLimit returns that as a number of the pool's nodes.
+// OwnLimit returns OwnMaxUnavailable as a number of the pool's nodes.
 func OwnLimit(pool *mcfgv1.MachineConfigPool, nodes int) int {
 	return mco.Limit(&mcfgv1.MachineConfigPool{
 		Spec: mcfgv1.MachineConfigPoolSpec{MaxUnavailable: OwnMaxUnavailable(pool)},

@@ -8,7 +8,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 )
 
-// HandoverTarget is the target of a WorkerPool's rollout while that is the handover which the pool starts.
+// HandoverTarget is the rollout target of a WorkerPool while the pool retires the installer's workers.
 const HandoverTarget = "handover"
 
 // ReasonHeld is the reason of a WorkerPool or a handover that waits for its policy.
@@ -16,15 +16,17 @@ const ReasonHeld = "HeldByRolloutPolicy"
 
 // Permission is what a WorkerPool's policy lets happen to old Machines now.
 type Permission struct {
-	// Keep is how many of them must not start, and Drains says whether one that has started may go.
+	// Keep is how many old Machines must not start being replaced or removed. Drains is set if a Machine whose
+	// replacement has started may be drained.
 	Keep   int
 	Drains bool
-	// Wait says what holds the others.
+	// Wait says why the kept Machines wait.
 	Wait string
 }
 
-// PermissionFor returns what may be done towards a target. Where a policy names the pool, that is nothing until its
-// status says otherwise, and where one did, until a person does. The policies must have been through Expire.
+// PermissionFor returns what a WorkerPool may do towards a target. If a policy names the pool, nothing is allowed until
+// its status permits it. If the policy was removed during the rollout, nothing is allowed until a user releases the
+// target. The policies must have been through Expire.
 func PermissionFor(policies []v1alpha1.RolloutPolicy, pool *v1alpha1.WorkerPool, target string) Permission {
 	ref := WorkerPoolRef(pool.Name)
 	naming := PoliciesOf(policies, ref)
@@ -54,8 +56,8 @@ func PermissionFor(policies []v1alpha1.RolloutPolicy, pool *v1alpha1.WorkerPool,
 	return p
 }
 
-// Expire returns copies of the policies without what their permits no longer allow. A window thus ends even if the
-// guard has stopped.
+// Expire returns copies of the policies with their expired permits withdrawn. A window thus ends even if the guard has
+// stopped.
 func Expire(policies []v1alpha1.RolloutPolicy, now time.Time) []v1alpha1.RolloutPolicy {
 	var current []v1alpha1.RolloutPolicy
 	for i := range policies {

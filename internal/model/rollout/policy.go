@@ -24,7 +24,7 @@ func (r Ref) Name() string {
 	return name
 }
 
-// IsWorkerPool tells the two kinds apart.
+// IsWorkerPool reports whether the Ref names a WorkerPool rather than a MachineConfigPool.
 func (r Ref) IsWorkerPool() bool { return r == WorkerPoolRef(r.Name()) }
 
 // ApprovalName returns the name of the pool's RolloutApproval.
@@ -65,7 +65,7 @@ func StatusOf(policy *v1alpha1.RolloutPolicy, ref Ref) *v1alpha1.GuardedPool {
 	return nil
 }
 
-// Canaries returns how many nodes go first under a policy.
+// Canaries returns how many nodes update first under a policy.
 func Canaries(spec v1alpha1.RolloutPolicySpec) int {
 	if spec.Canary == nil {
 		return 0
@@ -73,12 +73,12 @@ func Canaries(spec v1alpha1.RolloutPolicySpec) int {
 	return max(int(spec.Canary.Nodes), 1)
 }
 
-// Rules are what the policies say of one pool.
+// Rules are the policy settings that apply to one pool.
 type Rules struct {
 	Ref    Ref
 	Policy *v1alpha1.RolloutPolicy
 	Spec   v1alpha1.RolloutPolicySpec
-	// MaxDisruption is what passes at any time.
+	// MaxDisruption is the most disruptive change that may roll out at any time.
 	MaxDisruption string
 	Calendar      Calendar
 	// Fault says why no disruption can be released, if so.
@@ -96,7 +96,7 @@ func RulesFor(policies []v1alpha1.RolloutPolicy, ref Ref) (Rules, bool) {
 	switch r.Calendar, err = CalendarOf(r.Spec); {
 	case len(naming) > 1:
 		r.Fault = fmt.Sprintf("the RolloutPolicies %s and %s both name %s", naming[0].Name, naming[1].Name, ref)
-		// An approval with --now gets past the fault, but past no policy's canary.
+		// An approval with --now overrides the fault, but must not skip the canary of either policy.
 		for _, policy := range naming {
 			if c := policy.Spec.Canary; c != nil &&
 				(r.Spec.Canary == nil || c.Soak.Duration > r.Spec.Canary.Soak.Duration) {

@@ -56,7 +56,7 @@ func ActionOf(reboots, drains bool) Action {
 	return NoDrain
 }
 
-// Rollout is one pool's way to one target.
+// Rollout is the update of one pool to one target.
 type Rollout struct {
 	Pool   string `json:"pool"`
 	Target string `json:"target"`
@@ -79,7 +79,7 @@ type Rollout struct {
 
 	// Total counts the nodes that had to update when it started.
 	Total int `json:"total"`
-	// Nodes are those that the operator saw at work. Old rollouts lose them when the record is full.
+	// Nodes are the nodes that the operator saw updating. They are dropped from old rollouts when the record is full.
 	Nodes []NodeUpdate `json:"nodes,omitempty"`
 }
 
@@ -89,7 +89,7 @@ type NodeUpdate struct {
 	Start time.Time `json:"start"`
 	// End is zero until the node is done.
 	End time.Time `json:"end,omitzero"`
-	// Inexact means that the operator was away at the start or the end, which then was earlier than it says.
+	// Inexact means that the operator was not running at the start or the end, so the recorded time is too late.
 	Inexact bool `json:"inexact,omitempty"`
 }
 
@@ -130,7 +130,7 @@ func (r Record) Encode() (string, error) {
 			continue
 		}
 		text, err := json.Marshal(rollout)
-		// Nodes may fill three quarters, so that there is room to say at least that older rollouts took place.
+		// Node details may fill only three quarters of the record, to leave room for older rollouts without them.
 		if size+len(text) > maxRecordBytes*3/4 {
 			rollout.Nodes = nil
 			text, err = json.Marshal(rollout)

@@ -1,4 +1,4 @@
-// Package rolloutpolicy models the rollout guard: what an edit of a policy lets go, and which pauses stay.
+// Package rolloutpolicy models the rollout guard: which rollouts an edit of a policy releases, and which pauses stay.
 package rolloutpolicy
 
 import (
@@ -25,7 +25,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			check(&c, &r, policy)
 		}
 		if policy.Was != nil && (policy.Is == nil || !equality.Semantic.DeepEqual(policy.Was.Spec, policy.Is.Spec)) {
-			weighEdit(&c, &r, policy)
+			reportHeldRollouts(&c, &r, policy)
 		}
 	}
 	r.State = keepPauses(&c, &r)
@@ -52,8 +52,8 @@ func check(c *model.Change, r *model.Result, policy model.Versions[v1alpha1.Roll
 	}
 }
 
-// weighEdit tells of the rollouts that wait under the old policy. A pool that leaves every policy stays paused.
-func weighEdit(c *model.Change, r *model.Result, policy model.Versions[v1alpha1.RolloutPolicy]) {
+// reportHeldRollouts reports the rollouts that the old policy holds. A pool that leaves every policy stays paused.
+func reportHeldRollouts(c *model.Change, r *model.Result, policy model.Versions[v1alpha1.RolloutPolicy]) {
 	for _, ref := range rollout.RefsOf(policy.Was) {
 		status := rollout.StatusOf(policy.Was, ref)
 		waits := status != nil && status.Pending > 0 && len(status.Needs) > 0

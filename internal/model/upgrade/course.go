@@ -28,7 +28,7 @@ const (
 	codeForced         = "UpgradeForced"
 )
 
-// blocking holds the codes of what holds an upgrade up, with those of the models that it sets to work.
+// blocking holds the codes of the warnings that block an upgrade, including those from other models.
 var blocking = []string{
 	codeSkipsMinor, codeDowngrade, codeNotUpgradeable, codeNotOffered, codePoolPaused, codePoolDegraded, codeRefuses,
 	"Invalid", "Unreconcilable", "WillDegrade", "Stalled", "BudgetBlocksDrain",
@@ -47,7 +47,7 @@ func Completed(u model.Upgrade, warnings []model.Note) *model.Upgrade {
 	return &u
 }
 
-// Course models how an upgrade goes once the pools are planned. It answers for no kind.
+// Course models how an upgrade proceeds, and runs after the pools are planned. It handles no kind.
 type Course struct{}
 
 // Kinds implements model.Model.

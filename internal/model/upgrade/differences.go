@@ -24,7 +24,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// comparison runs the rules of two releases on the same objects, so that a new rule in the model shows here by itself.
+// comparison runs the rules of two releases on the same objects, so that a new rule in the model needs no code here.
 type comparison struct {
 	*course
 	from, to  mco.Version
@@ -60,7 +60,7 @@ func (c *course) differences() {
 	for i := range c.After.MachineConfigPools {
 		d.pool(&c.After.MachineConfigPools[i])
 	}
-	d.leftBehind()
+	d.orphanedConfigs()
 	if d.from != d.to {
 		d.generators()
 		d.settings()
@@ -73,8 +73,8 @@ func (c *course) differences() {
 	}
 }
 
-// outsideModel is for a release without rules. A newer one may refuse what works today. An older one is
-// out of support, and reboots every node like any other.
+// outsideModel reports a target release that is not modelled. A newer one may refuse what works today, so it is
+// unknown. An older one is out of support, and only reboots every node like any other upgrade.
 func (c *course) outsideModel(to mco.Version) {
 	const outside = "OpenShift %s is outside the modelled releases, %s to %s, so "
 	if nearest, _ := to.Nearest(); nearest == mco.Oldest {
@@ -106,7 +106,7 @@ func (d *comparison) pool(pool *mcfgv1.MachineConfigPool) {
 	release := mco.PoolRelease(d.from, pool, pools, d.Before.MachineConfigPools, d.Before.MachineConfigs)
 	was, err := d.old.Render(pool, d.After.MachineConfigs, release)
 	if err != nil {
-		// The pool's own plan tells of that.
+		// The pool's own plan reports this error.
 		return
 	}
 	if setters := was.Origins(mco.OSImage); was.OSImageURL != release.OSImageURL && len(setters) > 0 {
@@ -123,11 +123,11 @@ func (d *comparison) pool(pool *mcfgv1.MachineConfigPool) {
 		d.inPool(pool.Name, codeDiffers, source,
 			"%s takes the nodes to the worker pool's OS image stream, %s; to stay, name an osImageStream", d.to, stream)
 	}
-	is := d.renderAnew(pool, release)
+	is := d.renderWithNewRelease(pool, release)
 	if is == nil {
 		return
 	}
-	// The render passes over those of a config that has no spec.config.
+	// The render does not check the extensions of a config that has no spec.config.
 	for _, name := range model.Sorted(is.Extensions) {
 		if slices.Contains(d.from.Extensions(), name) && !slices.Contains(d.to.Extensions(), name) {
 			for _, config := range mco.Select(d.to, pool, d.After.MachineConfigs) {
@@ -149,7 +149,7 @@ func (d *comparison) pool(pool *mcfgv1.MachineConfigPool) {
 	}
 }
 
-// sameFile reports whether a file differs only in how it says that it is not compressed.
+// sameFile reports whether a file differs only in whether its compression is unset or empty.
 func sameFile(s mco.Subject, was, is *mco.Config) bool {
 	old, file := was.File(s.Name), is.File(s.Name)
 	if s.Kind != mco.KindFile || old == nil || file == nil {
@@ -165,8 +165,8 @@ func sameFile(s mco.Subject, was, is *mco.Config) bool {
 // maxRefusals bounds the renders of one pool.
 const maxRefusals = 10
 
-// renderAnew returns what the new release renders, or else notes each config that it refuses and returns nil.
-func (d *comparison) renderAnew(pool *mcfgv1.MachineConfigPool, release mco.Release) *mco.Config {
+// renderWithNewRelease returns the new release's render, or else notes each config that it refuses and returns nil.
+func (d *comparison) renderWithNewRelease(pool *mcfgv1.MachineConfigPool, release mco.Release) *mco.Config {
 	configs := d.After.MachineConfigs
 	for refused := range maxRefusals {
 		config, err := d.next.Render(pool, configs, release)
@@ -239,7 +239,7 @@ func (d *comparison) settings() {
 	}
 }
 
-// bootImages covers the sets whose image the Machine Config Operator starts to keep current.
+// bootImages warns of the sets whose image the Machine Config Operator starts to keep current.
 func (d *comparison) bootImages() {
 	later := cluster.State{Infrastructure: d.After.Infrastructure, ClusterVersion: &configv1.ClusterVersion{}}
 	later.ClusterVersion.Status.Desired.Version = d.to.String()
@@ -261,8 +261,8 @@ func (d *comparison) bootImages() {
 	}
 }
 
-// leftBehind covers the generated configs whose object no longer selects their pool. No new release writes them again.
-func (d *comparison) leftBehind() {
+// orphanedConfigs warns of generated configs whose owner no longer selects their pool. An upgrade removes them.
+func (d *comparison) orphanedConfigs() {
 	type selecting struct {
 		Spec struct {
 			Selector *metav1.LabelSelector `json:"machineConfigPoolSelector"`

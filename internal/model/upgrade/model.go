@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model answers for the ClusterVersion. It stands above the Machine Config Operator, and Course below.
+// Model handles the ClusterVersion. It runs before the Machine Config Operator's model, and Course runs after.
 type Model struct{}
 
 // Kinds implements model.Model.
@@ -25,7 +25,7 @@ type forecast struct {
 	model.Result
 	// was and is are the ClusterVersion before and after the change, and never nil.
 	was, is *configv1.ClusterVersion
-	// edit is that of the ClusterVersion. It has only an ID if the files lack that.
+	// edit is the ClusterVersion's edit. Only its ID is set if the files have no ClusterVersion.
 	edit model.Edit
 }
 
@@ -71,7 +71,7 @@ func (c *forecast) start(request configv1.Update) {
 	})
 }
 
-// liftedOverrides covers the objects that the Cluster Version Operator takes back.
+// liftedOverrides lists as unknown the objects that the Cluster Version Operator starts to manage again.
 func (c *forecast) liftedOverrides() {
 	for _, override := range c.was.Spec.Overrides {
 		if override.Unmanaged && !slices.Contains(c.is.Spec.Overrides, override) {
@@ -82,7 +82,7 @@ func (c *forecast) liftedOverrides() {
 	}
 }
 
-// Settle implements model.Settler. A release that the cluster would refuse to jump to may have been reached in steps.
+// Settle implements model.Settler. It completes even a refused upgrade, as the cluster may have got there in steps.
 func (Model) Settle(c model.Change) *cluster.State {
 	if c.Earlier.Upgrade == nil || c.After.ClusterVersion == nil {
 		return c.After

@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// accepts does the Cluster Version Operator's checks, and is false for a request that no waiting will get past them.
+// accepts runs the Cluster Version Operator's checks. It is false for a request that can never pass them.
 func (c *forecast) accepts(request configv1.Update) bool {
 	to, err := version.ParseSemantic(c.Upgrade.To)
 	if err != nil {
@@ -52,7 +52,7 @@ func (c *forecast) accepts(request configv1.Update) bool {
 
 func sameMinor(a, b *version.Version) bool { return a.Major() == b.Major() && a.Minor() == b.Minor() }
 
-// checkPath returns why no cluster goes from one release to the other, or "".
+// checkPath returns why no cluster can upgrade from one release to the other, or "".
 func (c *forecast) checkPath(from, to *version.Version) (code, reason string) {
 	const lastOfFour = 22
 	next := version.MajorMinor(from.Major(), from.Minor()+1)
@@ -93,7 +93,7 @@ func (c *forecast) checkUpgradeable(request configv1.Update) {
 		held.Reason == "ClusterVersionOverridesSet" && !overridden(c.is):
 		return
 	default:
-		reason = explained(held)
+		reason = conditionText(held)
 	}
 	if request.Force {
 		c.WarnOfHarm(codeForced, c.edit.Source, "force overrides Upgradeable=False, which is not supported. %s", reason)
@@ -103,11 +103,12 @@ func (c *forecast) checkUpgradeable(request configv1.Update) {
 		"the cluster has Upgradeable=False. The request waits, and starts by itself once this is fixed. %s", reason)
 }
 
-func explained(c *configv1.ClusterOperatorStatusCondition) string {
+func conditionText(c *configv1.ClusterOperatorStatusCondition) string {
 	return strings.TrimSuffix(c.Reason+": "+strings.Join(strings.Fields(c.Message), " "), ": ")
 }
 
-// checkOffer is for a request without an image. It says nothing if no offer is known, as in an older snapshot.
+// checkOffer warns if a version that is requested without an image is not a recommended update. It is silent if no
+// available updates are known, as in an older snapshot.
 func (c *forecast) checkOffer() {
 	var offers []string
 	for _, release := range c.was.Status.AvailableUpdates {

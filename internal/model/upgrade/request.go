@@ -15,7 +15,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// request returns the update that the change asks for or sets free, or nil.
+// request returns the update that the change requests or unblocks, or nil.
 func (c *forecast) request() *configv1.Update {
 	if asked := (configv1.Update{Version: c.AskedUpgrade}); c.requestsOtherRelease(asked) {
 		return &asked
@@ -32,7 +32,7 @@ func (c *forecast) request() *configv1.Update {
 		} else if c.requestsOtherRelease(*request) {
 			return request
 		}
-		c.checkRestated(*request)
+		c.checkSameRelease(*request)
 	}
 	how := c.releasedBy(*request)
 	if how != "" {
@@ -44,7 +44,7 @@ func (c *forecast) request() *configv1.Update {
 	if c.Assumed || !c.requestsOtherRelease(*request) {
 		return nil
 	}
-	if e := c.mayFix(); e != nil {
+	if e := c.editFixingUpgradeable(); e != nil {
 		c.MarkUnknown(e.Source, "%s may end the Upgradeable=False that holds an upgrade to %s. "+
 			"Every node then reboots; to prevent that, take spec.desiredUpdate out first",
 			e, c.nameOf(*request))
@@ -56,8 +56,8 @@ func (c *forecast) request() *configv1.Update {
 	return nil
 }
 
-// checkRestated covers a changed request that still seems to be for the running release.
-func (c *forecast) checkRestated(request configv1.Update) {
+// checkSameRelease checks a changed request that still seems to be for the running release.
+func (c *forecast) checkSameRelease(request configv1.Update) {
 	was := cmp.Or(c.was.Spec.DesiredUpdate, &configv1.Update{})
 	switch running := c.running().Version; {
 	case request.Image != "" && request.Version != "" && running != "" && request.Version != running:
@@ -75,8 +75,8 @@ func (c *forecast) checkRestated(request configv1.Update) {
 
 var subscriptions = cluster.Kind{GVK: cluster.GVK("operators.coreos.com/v1alpha1", "Subscription")}
 
-// mayFix returns an edit that bears on an operator which Upgradeable=False names, or nil.
-func (c *forecast) mayFix() *model.Edit {
+// editFixingUpgradeable returns an edit that affects an operator named in Upgradeable=False, or nil.
+func (c *forecast) editFixingUpgradeable() *model.Edit {
 	held := condition(c.was, configv1.OperatorUpgradeable, configv1.ConditionFalse)
 	if held == nil {
 		return nil
@@ -120,8 +120,8 @@ func (c *forecast) running() configv1.Release {
 	return c.was.Status.Desired
 }
 
-// requestsOtherRelease reports whether the request is for another release than the running one. An image counts before
-// a version.
+// requestsOtherRelease reports whether the request is for another release than the running one. An image takes
+// precedence over a version.
 func (c *forecast) requestsOtherRelease(request configv1.Update) bool {
 	if request.Image != "" {
 		return request.Image != c.running().Image
@@ -130,7 +130,7 @@ func (c *forecast) requestsOtherRelease(request configv1.Update) bool {
 }
 
 func (c *forecast) changesArchitecture(request configv1.Update) bool {
-	// Older releases tell their architecture only in a message.
+	// Older releases report their architecture only in a message.
 	accepted := condition(c.was, releaseAccepted, configv1.ConditionTrue)
 	return request.Architecture != "" && request.Architecture != c.running().Architecture &&
 		(accepted == nil || !strings.Contains(accepted.Message, `architecture="`+string(request.Architecture)+`"`))
@@ -138,7 +138,7 @@ func (c *forecast) changesArchitecture(request configv1.Update) bool {
 
 const releaseAccepted configv1.ClusterStatusConditionType = "ReleaseAccepted"
 
-// versionOf returns the version that a request leads to, or "" for an image that the cluster has not heard of.
+// versionOf returns the version that a request leads to. It is "" for an unknown image that comes without a version.
 func (c *forecast) versionOf(request configv1.Update) string {
 	if request.Image == "" {
 		return cmp.Or(request.Version, c.running().Version)
@@ -156,7 +156,7 @@ func (c *forecast) versionOf(request configv1.Update) string {
 	return request.Version
 }
 
-// changesUpdateSource reports whether the change has the cluster ask for updates anew.
+// changesUpdateSource reports whether the channel or the update service changes.
 func (c *forecast) changesUpdateSource() bool {
 	return c.was.Spec.Channel != c.is.Spec.Channel || c.was.Spec.Upstream != c.is.Spec.Upstream
 }
@@ -180,8 +180,8 @@ func (c *forecast) releasedBy(request configv1.Update) string {
 	return ""
 }
 
-// releasedByChannel is for files alone. The base's request is taken to have been carried out, unless its channel cannot
-// have offered it.
+// releasedByChannel is releasedBy without a cluster. The base's request is assumed to have been carried out, unless its
+// channel cannot have offered it.
 func (c *forecast) releasedByChannel(request configv1.Update) string {
 	wanted, err := mco.ParseVersion(request.Version)
 	if err != nil || request.Image != "" || c.is.Spec.Channel == "" || !c.changesUpdateSource() {
@@ -192,7 +192,7 @@ func (c *forecast) releasedByChannel(request configv1.Update) string {
 	if offered, err := mco.ParseVersion(oldMinor); err == nil && !offered.AtLeast(wanted.Major, wanted.Minor) {
 		return "the new channel"
 	}
-	// Each of these offers a release before the one to its left does.
+	// Each tier offers a release earlier than the tier before it. Other tiers get the index -1.
 	tiers := []string{"fast", "candidate"}
 	if c.was.Spec.Upstream != c.is.Spec.Upstream || c.was.Spec.Channel == "" ||
 		slices.Index(tiers, newTier) > slices.Index(tiers, oldTier) {
