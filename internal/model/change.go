@@ -15,20 +15,19 @@ import (
 type Change struct {
 	// After has the edits, and whatever earlier models have written.
 	Before, After *cluster.State
-	// Edits holds the modelled objects of the files and the base, changed or not, and earlier models' writes, in order
-	// of ID.
+	// Edits holds, in order of ID, the modelled objects of the files and the base, changed or not, and what earlier
+	// models have written.
 	Edits []Edit
 	// Earlier is all that the earlier models have found.
 	Earlier Result
 	// Files and Base are all the objects as written, harmless ones included.
 	Files, Base []object.Manifest
 
-	// HasBase is set if Base is how the files were. Without it, an object that only seems new may be changed.
+	// HasBase is set if Base holds the files before the change. Without it, an object that seems new may exist already.
 	HasBase bool
-	// Assumed is set if there is no cluster. Before is then a stock one without nodes, to which the base has been
-	// applied.
+	// Assumed is set if there is no cluster. Before is then a default cluster without nodes, with the base applied.
 	Assumed bool
-	// Replay is set while that base is applied. Of a result, only Writes and State then count.
+	// Replay is set while that base is being applied. Only a result's Writes and State are then used.
 	Replay bool
 	// Complete is set if the files are whole objects, like the results of a dry run.
 	Complete bool
@@ -38,8 +37,8 @@ type Change struct {
 	// AskedUpgrade is the release that the user asks about, whatever the ClusterVersion says.
 	AskedUpgrade string
 
-	// Version is the release whose rules hold. VersionGiven is set if the user chose it, and OtherRelease if the
-	// cluster runs another.
+	// Version is the release whose rules apply. VersionGiven is set if the user chose it, and OtherRelease if the
+	// cluster runs a different release.
 	Version                    mco.Version
 	VersionGiven, OtherRelease bool
 	Renderer                   *mco.Renderer
@@ -65,7 +64,7 @@ func (c *Change) EditsOf(kinds ...cluster.Kind) []Edit {
 	return found
 }
 
-// Changed returns the edits of some kinds that leave the cluster's object different.
+// Changed returns the edits of some kinds that actually change the cluster's object.
 func (c *Change) Changed(kinds ...cluster.Kind) []Edit {
 	return slices.DeleteFunc(c.EditsOf(kinds...), func(e Edit) bool { return !e.Changes() })
 }
@@ -80,7 +79,7 @@ func (c *Change) EditOf(id object.ID) *Edit {
 	return nil
 }
 
-// SourceOf returns the file and line of an object whose name is all that it takes to find it, or "".
+// SourceOf returns the file and line of an object that is identified by kind and name alone, or "".
 func (c *Change) SourceOf(kind cluster.Kind, name string) string {
 	if e := c.EditOf(kind.ID("", name)); e != nil {
 		return e.Source
@@ -88,7 +87,7 @@ func (c *Change) SourceOf(kind cluster.Kind, name string) string {
 	return ""
 }
 
-// Mask hides the secrets in a text, unless the user asked to see them. Notes and effects are masked without it.
+// Mask hides the secrets in a text, unless the user asked to see them. Notes and effects are masked elsewhere.
 func (c *Change) Mask(text string) string {
 	if c.ShowSecrets {
 		return mask.Hashes(text)
@@ -99,7 +98,7 @@ func (c *Change) Mask(text string) string {
 	return mask.Text(text)
 }
 
-// FreedNodes returns, for each node with a pod that may be evicted only after the change, the budget that kept it.
+// FreedNodes maps each node with a pod that only the change makes evictable to the budget that blocked the eviction.
 func (c *Change) FreedNodes() map[string]string {
 	if !c.EditsBudgets {
 		return nil
@@ -107,5 +106,5 @@ func (c *Change) FreedNodes() map[string]string {
 	return capacity.UnblockedNodes(c.Before, c.After.Budgets)
 }
 
-// Sees reports whether the cluster's objects of a kind are known, and not only those of the base.
+// Sees reports whether the objects of a kind were read from the cluster, rather than taken only from the base.
 func (c *Change) Sees(kind cluster.Kind) bool { return !c.Assumed && c.Before.WasRead(kind) }

@@ -13,7 +13,7 @@ type Edit struct {
 	Place cluster.Place
 	// Source is the file and line of File, or else of Base.
 	Source string
-	// By names the object that it follows from, if an operator makes the edit. Source is then that object's.
+	// By names the object that caused the edit, if an operator makes it. Source is then that object's file and line.
 	By string
 	// File is the object as written, and Base as it was written before. Either can be nil.
 	File, Base *unstructured.Unstructured
@@ -57,8 +57,8 @@ type Versions[T any] struct {
 	Was, Is *T
 }
 
-// Decoded returns the changed objects of a kind. One that does not fit the type is listed as unknown, and left out; one
-// that did not fit before is also judged as new.
+// Decoded returns the changed objects of a kind as type T. An object that cannot be decoded is listed as unknown and
+// left out. If only its old version cannot be decoded, it is listed as unknown and treated as new.
 func Decoded[T any](c *Change, r *Result, kind cluster.Kind) []Versions[T] {
 	var all []Versions[T]
 	for _, e := range c.Changed(kind) {
@@ -89,7 +89,7 @@ func Objects[T any](state *cluster.State, kind cluster.Kind) []T {
 	return all
 }
 
-// Decode converts an object, and passes over the fields that the type lacks. Nil stays nil.
+// Decode converts an object, and ignores the fields that the type lacks. Nil stays nil.
 func Decode[T any](obj *unstructured.Unstructured) (*T, error) {
 	if obj == nil {
 		return nil, nil

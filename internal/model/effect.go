@@ -23,7 +23,7 @@ const (
 	Interrupt Action = "interrupt"
 	// Reload unloads a driver or kernel module under the running pods.
 	Reload Action = "reload"
-	// Evict takes some pods off the node, and Drain all.
+	// Evict evicts some of the node's pods, and Drain all of them.
 	Evict Action = "evict"
 	Drain Action = "drain"
 	// Reboot comes after a drain, and Reset without one.
@@ -36,7 +36,7 @@ const (
 	Degrade  Action = "degrade"
 )
 
-// actions words each one, for one node and for several.
+// actions holds each Action's wording for one node and for several, and whether it drains.
 var actions = map[Action]struct {
 	one, several string
 	drains       bool
@@ -53,32 +53,32 @@ var actions = map[Action]struct {
 	Degrade:   {"degrades", "degrade", false},
 }
 
-// Effect is one thing that an operator does to nodes. Pausing a pool does not hold it.
+// Effect is one thing that an operator does to nodes. Pausing a pool does not delay it.
 type Effect struct {
 	// Object is what causes it, and Source that object's file and line.
 	Object string `json:"object"`
 	Source string `json:"source,omitempty"`
 	Action Action `json:"action"`
 	Reach
-	// Pace is how many nodes go at a time, as "2" or, where their number is not known, "50%". Empty is all at once.
+	// Pace is how many nodes are affected at a time: "2", or "50%" if the total is not known. Empty is all at once.
 	Pace string `json:"pace,omitempty"`
 	// Reason names the setting that does it.
 	Reason string `json:"reason"`
 }
 
-// Reach is some nodes.
+// Reach is the set of nodes that something affects.
 type Reach struct {
 	Nodes []string `json:"nodes"`
-	// Described stands for Nodes where those are not known, and reads as a plural: "the nodes labelled gpu=true".
+	// Described replaces Nodes if the names are not known. It is a plural phrase: "the nodes labelled gpu=true".
 	Described string `json:"described,omitempty"`
-	// AtMost is set if some of them may be spared.
+	// AtMost is set if some of the nodes may be unaffected.
 	AtMost bool `json:"atMost,omitempty"`
 }
 
-// Reaches is false if there is known to be no such node.
+// Reaches reports whether the set may contain a node. It is false only if the set is known to be empty.
 func (r Reach) Reaches() bool { return len(r.Nodes) > 0 || r.Described != "" }
 
-// Without returns the nodes that are not among others. Where they are only described, that is an upper bound.
+// Without returns the nodes that are not among others. If the nodes are only described, the result is an upper bound.
 func (r Reach) Without(others Reach) Reach {
 	if r.Described == others.Described {
 		r.Described = ""
@@ -117,7 +117,7 @@ func (c *Change) Select(selector labels.Selector) (r Reach) {
 	return r
 }
 
-// Pace turns a maxUnavailable into an Effect.Pace for these nodes. A share lets at least one go.
+// Pace turns a maxUnavailable into an Effect.Pace for these nodes. A percentage gives at least one node.
 func (r Reach) Pace(limit intstr.IntOrString, roundUp bool) string {
 	n, err := intstr.GetScaledValueFromIntOrPercent(&limit, len(r.Nodes), roundUp)
 	if err != nil || len(r.Nodes) == 0 {
@@ -126,7 +126,7 @@ func (r Reach) Pace(limit intstr.IntOrString, roundUp bool) string {
 	return strconv.Itoa(min(max(n, 1), len(r.Nodes)))
 }
 
-// PoolPace returns the pace at which a MachineConfigPool takes these nodes. One that is yet to be made takes one.
+// PoolPace returns how many of these nodes a MachineConfigPool updates at a time: one if the pool does not exist yet.
 func (c *Change) PoolPace(name string, nodes Reach) string {
 	for i := range c.After.MachineConfigPools {
 		if pool := &c.After.MachineConfigPools[i]; pool.Name == name && pool.Spec.MaxUnavailable != nil {
@@ -162,7 +162,7 @@ func (e Effect) withoutPace() string {
 	return who + " " + words.several
 }
 
-// Summary sums up effects that have the same action. It gives no pace for several, as each has its own.
+// Summary sums up effects that have the same action. It leaves out the pace if their nodes or paces differ.
 func Summary(effects []Effect) string {
 	sum, differ := effects[0], false
 	sum.Nodes = slices.Clone(sum.Nodes)
@@ -180,7 +180,7 @@ func Summary(effects []Effect) string {
 	return sum.Summary()
 }
 
-// MayHaveNode is false if the cluster is known to lack the node.
+// MayHaveNode reports whether the node exists after the change, or might because the nodes were not read.
 func (c *Change) MayHaveNode(name string) bool {
 	return name != "" &&
 		(!c.knowsNodes() || slices.ContainsFunc(c.After.Nodes, func(n corev1.Node) bool { return n.Name == name }))

@@ -17,8 +17,8 @@ import (
 // rest unknown.
 type Fields []string
 
-// ChangedFields returns the fields of the spec that the edit changes, in order. A list is one field. Defaults holds,
-// as printed, the value that a field has if it is left out.
+// ChangedFields returns the fields of the spec that the edit changes, in order. A list is one field. Defaults maps a
+// field to its default value, as fmt.Sprint prints it.
 func (e Edit) ChangedFields(defaults map[string]string) Fields {
 	spec := func(obj *unstructured.Unstructured) any {
 		if obj == nil || obj.Object["spec"] == nil {
@@ -29,8 +29,8 @@ func (e Edit) ChangedFields(defaults map[string]string) Fields {
 	return changedFields("", spec(e.Live), spec(e.After), defaults)
 }
 
-// ChangedSettings is ChangedFields for an operator that reads an empty text, list or map as none. For a kind that has
-// no spec, it compares what is beside the metadata.
+// ChangedSettings is ChangedFields for an operator that treats an empty string, list or map as unset. For a kind that
+// has no spec, it compares the top-level fields other than the metadata.
 func (e Edit) ChangedSettings() Fields {
 	settings := func(obj *unstructured.Unstructured) any {
 		if obj == nil {
@@ -46,7 +46,7 @@ func (e Edit) ChangedSettings() Fields {
 	return changedFields("", settings(e.Live), settings(e.After), nil)
 }
 
-// withoutEmpty edits maps in place, and returns nil if nothing is left.
+// withoutEmpty removes empty strings, lists and maps, in place. It returns nil if nothing is left.
 func withoutEmpty(value any) any {
 	fields, isMap := value.(map[string]any)
 	maps.DeleteFunc(fields, func(key string, inner any) bool {
@@ -123,14 +123,14 @@ func (f Fields) Change() string {
 	return safetext.List(f, Listed) + safetext.Pick(len(f), " changes", " change")
 }
 
-// MarkChangedUnknown lists as unknown the changed fields that a model does not know. Deleting an object changes none.
+// MarkChangedUnknown lists as unknown the changed fields that a model does not know. It ignores a deleted object.
 func (r *Result) MarkChangedUnknown(e Edit, fields Fields) {
 	if len(fields) > 0 && e.After != nil {
 		r.MarkUnknown(e.Source, "%s: in its spec %s, and what that does to nodes is not modelled", e, fields.Change())
 	}
 }
 
-// MarkOthersUnknown is MarkChangedUnknown for the changed settings that are in none of some lists.
+// MarkOthersUnknown is MarkChangedUnknown for the changed settings that are in none of the known lists.
 func (r *Result) MarkOthersUnknown(e Edit, known ...Fields) {
 	r.MarkChangedUnknown(e, e.ChangedSettings().Except(slices.Concat(known...)...))
 }

@@ -12,8 +12,8 @@ import (
 
 var configMaps = cluster.Kind{GVK: cluster.GVK("v1", "ConfigMap")}
 
-// FileEdits returns the changed objects of a harmless kind that an operator reads. No cluster's are known, so Live is
-// the base's.
+// FileEdits returns the changed objects of a harmless kind that an operator reads. Such objects are not read from the
+// cluster, so Live is the base's version.
 func (c *Change) FileEdits(kind cluster.Kind) (edits []Edit) {
 	byID := map[object.ID]Edit{}
 	for i, obj := range slices.Concat(c.Base, c.Files) {
@@ -39,19 +39,19 @@ func (c *Change) FileEdits(kind cluster.Kind) (edits []Edit) {
 	return edits
 }
 
-// IsConfigMap reports whether an object, which may be nil, is one.
+// IsConfigMap reports whether an object, which may be nil, is a ConfigMap.
 func IsConfigMap(obj *unstructured.Unstructured) bool {
 	return obj != nil && configMaps.Includes(object.IDOf(obj))
 }
 
-// SameNamespace takes an object that names none to be in any.
+// SameNamespace reports whether two namespaces match. An empty one matches any.
 func SameNamespace(a, b string) bool { return a == b || a == "" || b == "" }
 
 // ConfigMapReader is an object that names the ConfigMaps whose contents reach its nodes.
 type ConfigMapReader interface{ ConfigMaps() []string }
 
-// MarkConfigMapsUnknown lists as unknown other contents of a ConfigMap that a lasting object of the kind names. Where
-// the kind's objects are not known, those count that look like theirs.
+// MarkConfigMapsUnknown lists as unknown each changed ConfigMap that is named by an object of the kind which exists
+// before and after the change. If the kind's objects are not known, looksLike picks the ConfigMaps they may name.
 func MarkConfigMapsUnknown[T ConfigMapReader](
 	c *Change, r *Result, kind cluster.Kind, looksLike func(*unstructured.Unstructured) bool,
 ) {

@@ -18,9 +18,9 @@ type MachineSet struct {
 	Outdated int    `json:"outdated"`
 	Reason   string `json:"reason,omitempty"`
 	Source   string `json:"source,omitempty"`
-	// Nodes names those that go.
+	// Nodes names the nodes that are deleted.
 	Nodes []string `json:"nodes"`
-	// Exchanged counts those that a WorkerPool gives up for Machines which this set does not make.
+	// Exchanged counts the Machines that a WorkerPool deletes in exchange for Machines that this set does not create.
 	Exchanged int `json:"-"`
 }
 

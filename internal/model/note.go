@@ -22,8 +22,8 @@ type Note struct {
 	Message string
 	// Harmful is set on a warning of harm to nodes or workloads, as against a likely mistake.
 	Harmful bool
-	// Action is set if that harm is a disruption which nothing else in the plan tells of, and Phrase is its words in
-	// the verdict.
+	// Action is set if that harm is a disruption which nothing else in the plan reports. Phrase is how the verdict
+	// words it.
 	Action Action
 	Phrase string
 }
@@ -59,7 +59,7 @@ func (r *Result) WarnOfHarm(code, source, format string, args ...any) {
 type Harm struct {
 	Code   string
 	Action Action
-	// Phrase is its words in the verdict.
+	// Phrase is how the verdict words the harm.
 	Phrase string
 }
 
@@ -82,7 +82,7 @@ func (r *Result) Refuse(source, format string, args ...any) {
 	r.Refused = append(r.Refused, Note{Source: source, Message: fmt.Sprintf(format, args...)})
 }
 
-// MarkFieldsUnknown lists the fields of the file that its type lacks, unless the earlier object has them as they are.
+// MarkFieldsUnknown lists as unknown the file's fields that its Go type lacks, unless they are the same in earlier.
 func (r *Result) MarkFieldsUnknown(e Edit, fields []error, earlier *unstructured.Unstructured) {
 	fields = slices.DeleteFunc(fields, func(err error) bool { return sameField(err, earlier, e.File) })
 	if len(fields) > 0 {
@@ -105,8 +105,8 @@ func sameField(unknownField error, earlier, file *unstructured.Unstructured) boo
 	return found && equality.Semantic.DeepEqual(was, is)
 }
 
-// MarkUnknownIfNew is for a kind whose creation does less than a change. If the object only seems new, as neither a
-// base nor the cluster shows how it was, it lists that as unknown and returns true.
+// MarkUnknownIfNew is for a kind where creating an object disrupts less than changing it. If the object only seems new,
+// because there is no base and the kind was not read from the cluster, it lists it as unknown and returns true.
 func (r *Result) MarkUnknownIfNew(c *Change, kind cluster.Kind, e Edit) bool {
 	if e.Live != nil || c.HasBase || c.Sees(kind) {
 		return false

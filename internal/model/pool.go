@@ -12,7 +12,7 @@ import (
 // Pool is what happens in one MachineConfigPool.
 type Pool struct {
 	Name string `json:"name"`
-	// Changed is set if the pool renders another config, or some of its nodes start towards one.
+	// Changed is set if the pool renders a new config, or some of its nodes start updating to one.
 	Changed bool `json:"changed"`
 	// Invalid is set if the pool's configs no longer render.
 	Invalid bool `json:"invalid"`
@@ -22,14 +22,14 @@ type Pool struct {
 	WillDegrade bool `json:"willDegrade"`
 	// Reason explains the three fields above.
 	Reason string `json:"reason,omitempty"`
-	// Actions is sorted, and keeps repeats as a node does.
+	// Actions is sorted, and keeps duplicates because a node runs them again.
 	Actions []string `json:"actions"`
 	Drain   bool     `json:"drain"`
 	Reboot  bool     `json:"reboot"`
-	// Nodes names those that the change reaches, in rollout order.
+	// Nodes names the nodes that the change affects, in rollout order.
 	Nodes []string   `json:"nodes"`
 	Waves [][]string `json:"waves"`
-	// MaxUnavailable is how many nodes go at a time.
+	// MaxUnavailable is how many nodes update at a time.
 	MaxUnavailable int  `json:"maxUnavailable"`
 	Paused         bool `json:"paused"`
 	Stalled        bool `json:"stalled"`
@@ -51,7 +51,7 @@ type Move struct {
 	Nodes  []string `json:"nodes"`
 }
 
-// Update is what the nodes that run one config do.
+// Update is what the nodes do that start from the same rendered config.
 type Update struct {
 	From    string   `json:"from"`
 	Nodes   []string `json:"nodes"`
@@ -69,7 +69,7 @@ type Update struct {
 type Cause struct {
 	mco.Subject
 	Op mco.Op `json:"op"`
-	// Actions is what this difference alone asks for, and Rule the policy entry that says so.
+	// Actions is what this difference alone requires, and Rule the policy entry that requires it.
 	Actions []string `json:"actions"`
 	Rule    string   `json:"rule,omitempty"`
 	// From names the objects behind it, with their files.
@@ -149,7 +149,7 @@ func (p Pool) Summary(assumed bool) string {
 	return strings.Join(parts, ", ")
 }
 
-// nodeWork says what the nodes do, counting those that do the same together.
+// nodeWork describes what the nodes do, grouping the nodes with the same actions.
 func (p Pool) nodeWork() []string {
 	var kinds []Update
 	for _, u := range p.Updates {

@@ -23,7 +23,7 @@ const (
 // Node is a node before and after the change.
 type Node struct {
 	Was, Is *corev1.Node
-	// Relabel is nil unless it gets other labels. Its source is whatever gives them, which need not be a Node.
+	// Relabel is nil unless the node's labels change. Its Source is the file that causes that, of whatever kind.
 	Relabel *Edit
 }
 
@@ -46,7 +46,7 @@ func (c *Change) NodesThatStay() (nodes []Node, known bool) {
 	return nodes, true
 }
 
-// Relabels returns the nodes that stay and get other labels.
+// Relabels returns the nodes that exist before and after the change, and whose labels change.
 func (c *Change) Relabels() []Node {
 	if len(c.Earlier.Relabelled) == 0 {
 		return nil
@@ -55,10 +55,10 @@ func (c *Change) Relabels() []Node {
 	return slices.DeleteFunc(nodes, func(n Node) bool { return n.Relabel == nil })
 }
 
-// Reach returns the node by itself.
+// Reach returns a Reach of just this node.
 func (n Node) Reach() Reach { return Reach{Nodes: []string{n.Is.Name}} }
 
-// Moves reports whether the node leaves or joins a selection that goes from one selector to another. Nil selects none.
+// Moves reports whether the node stops or starts matching when the selector changes from was to is. Nil selects none.
 func (n Node) Moves(was, is labels.Selector) (leaves, joins bool) {
 	before, after := was != nil && was.Matches(labels.Set(n.Was.Labels)), is != nil &&
 		is.Matches(labels.Set(n.Is.Labels))
@@ -75,12 +75,12 @@ func (n Node) ChangedLabels() []string {
 		})
 }
 
-// Moved returns the nodes that leave and that join a selection, by its new selector or their new labels. Nil selects
-// none.
+// Moved returns the nodes that stop and that start matching, because the selector or their labels change. A nil
+// selector matches no node.
 func (c *Change) Moved(was, is labels.Selector) (left, joined Reach) {
 	nodes, known := c.NodesThatStay()
 	if !known {
-		return c.beyond(was, is), c.beyond(is, was)
+		return c.describeDifference(was, is), c.describeDifference(is, was)
 	}
 	for _, node := range nodes {
 		if leaves, joins := node.Moves(was, is); leaves {
@@ -94,8 +94,9 @@ func (c *Change) Moved(was, is labels.Selector) (left, joined Reach) {
 	return left, joined
 }
 
-// beyond describes the nodes that one selector has and another lacks. One that asks for nothing more lacks none.
-func (c *Change) beyond(selector, other labels.Selector) Reach {
+// describeDifference describes the nodes that match selector but not other. There are none if selector has all of
+// other's requirements.
+func (c *Change) describeDifference(selector, other labels.Selector) Reach {
 	if selector == nil {
 		return Reach{}
 	} else if other == nil {
@@ -109,9 +110,9 @@ func (c *Change) beyond(selector, other labels.Selector) Reach {
 	return c.Select(selector).Some()
 }
 
-// selecting holds the kinds whose operators act on a node as soon as a selector gains or loses it, each with the label
-// that it goes by even if it does not say so.
-var selecting = map[string]string{
+// nodeSelectingKinds holds the kinds whose operators act on a node as soon as it starts or stops matching a selector.
+// The value is a label that the kind selects by implicitly.
+var nodeSelectingKinds = map[string]string{
 	"SriovNetworkNodePolicy": WorkerLabel, "SriovNetworkPoolConfig": "", "SriovOperatorConfig": "",
 	"NodeNetworkConfigurationPolicy": "",
 	"NMState":                        "", "Module": "", "NVIDIADriver": "",
@@ -119,13 +120,13 @@ var selecting = map[string]string{
 	"KataConfig":       "feature.node.kubernetes.io/runtime.kata",
 }
 
-// MaySelect names the operators' objects that mention a label, or any with a prefix that ends in a slash. It is for
-// labels whose nodes are not known.
+// MaySelect names the operators' objects that mention a label, or, given a prefix that ends in a slash, any label with
+// that prefix. It is for cases where it is not known which nodes have the label.
 func MaySelect(state *cluster.State, label string) (names []string) {
 	quoted := strings.Replace(`"`+label+`"`, `/"`, "/", 1)
 	for i := range state.Objects {
 		obj := &state.Objects[i]
-		implied, selects := selecting[obj.GetKind()]
+		implied, selects := nodeSelectingKinds[obj.GetKind()]
 		if !selects {
 			continue
 		}
@@ -138,7 +139,7 @@ func MaySelect(state *cluster.State, label string) (names []string) {
 	return Sorted(names)
 }
 
-// MarkRelabelledUnknown lists new labels as unknown, if the account may not read a kind whose objects select nodes.
+// MarkRelabelledUnknown lists label changes as unknown if a kind whose objects select nodes could not be read.
 func (r *Result) MarkRelabelledUnknown(c *Change, kinds ...cluster.Kind) {
 	for _, kind := range kinds {
 		if why := c.Before.WhyUnread(kind); why != "" && len(c.Earlier.Relabelled) > 0 {

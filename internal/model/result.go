@@ -12,24 +12,25 @@ import (
 
 // Result is what a model will do.
 type Result struct {
-	// Writes and Rewrites are for later models. A write to an earlier one's kind is listed as unknown.
+	// Writes and Rewrites are input for later models. A write to an earlier model's kind is listed as unknown.
 	Writes   []Write
 	Rewrites []Rewrite
 	// State is the cluster as the model leaves it, if that differs from Change.After by more than Writes.
 	State *cluster.State
-	// Relabelled holds, by node, the file behind its new labels.
+	// Relabelled maps each node whose labels change to the file that causes it.
 	Relabelled map[string]string
 	// NewNodes are those that do not exist yet.
 	NewNodes []NewNode
 	// Upgrade is set if the cluster is asked to go to another release.
 	Upgrade *Upgrade
 
-	// Effects is what it does to nodes at its own pace. The Machine Config Operator and the Machine API tell of
-	// theirs in more detail, in Pools and MachineSets.
+	// Effects is what the operator does to nodes at its own pace. The Machine Config Operator and the Machine API
+	// report in more detail, in Pools and MachineSets.
 	Effects     []Effect
 	Pools       []Pool
 	MachineSets []MachineSet
-	// Evicted, DeletedNodes and Unmanaged name the nodes that lose pods to a taint, their Node, and their pool.
+	// Evicted names the nodes that lose pods to a taint, DeletedNodes those whose Node object is deleted, and Unmanaged
+	// those that end up in no pool.
 	Evicted, DeletedNodes, Unmanaged []string
 	// Unforced names those nodes of MachineSets that daytwo leaves in service until their drain can succeed.
 	Unforced []string
@@ -46,15 +47,14 @@ type NewNode struct {
 	// BootsIn is the pool whose config it boots with.
 	BootsIn string
 	Source  string
-	// Awaited is set if it comes with or without the change.
+	// Awaited is set if the node is created with or without the change.
 	Awaited bool
 }
 
 // Write is an object that an operator creates, replaces or deletes because of an edit.
 type Write struct {
 	Cause Edit
-	// Object is whole, unless Patch has it merged into the one that exists. For a deletion, its kind and name are
-	// enough.
+	// Object is the whole object or, with Patch, is merged into the existing one. A deletion needs only kind and name.
 	Object        *unstructured.Unstructured
 	Patch, Delete bool
 }
@@ -64,14 +64,14 @@ type Rewrite struct {
 	Cause Edit
 	// Subject is the file, unit or setting that changes. The disruption policy judges it as it does any other.
 	Subject mco.Subject
-	// Detail says more, if there is more to say.
+	// Detail is an optional explanation.
 	Detail string
-	// It reaches the pools that take the configs of one of Roles, and those named in Pools. With neither, it reaches
-	// all.
+	// The rewrite affects the pools that select the configs of one of Roles, and those named in Pools. If both are
+	// empty, it affects all pools.
 	Roles, Pools []string
 }
 
-// Add takes in another result, but for its Writes and State.
+// Add merges another result into r, except for its Writes and State.
 func (r *Result) Add(other Result) {
 	r.Rewrites, r.Effects, r.Pools = append(r.Rewrites, other.Rewrites...), append(r.Effects, other.Effects...),
 		append(r.Pools, other.Pools...)

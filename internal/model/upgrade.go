@@ -7,9 +7,9 @@ type Upgrade struct {
 	To   string `json:"to"`
 	// Architecture is set if that changes.
 	Architecture string `json:"architecture,omitempty"`
-	// Steps is what happens, in order. It is empty for a request that the cluster never takes up.
+	// Steps is what happens, in order. It is empty for a request that the cluster never accepts.
 	Steps []string `json:"steps"`
-	// Blockers and Differences repeat some of the plan's warnings: what holds up the upgrade or a pool's part of it,
+	// Blockers and Differences repeat some of the plan's warnings: what blocks the upgrade of the cluster or of a pool,
 	// and the cluster's own configs that the new release treats differently.
 	Blockers    []Note `json:"blockers"`
 	Differences []Note `json:"differences"`

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// Listed is how many names a sentence spells out.
+// Listed is the most names that a message lists.
 const Listed = 5
 
 // DescribeActions says what n nodes do for a list of actions, as in "restart chronyd.service".

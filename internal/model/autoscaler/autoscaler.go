@@ -1,4 +1,4 @@
-// Package autoscaler models the ClusterAutoscaler: when it starts to remove nodes, or finds more of them to be spare.
+// Package autoscaler models the ClusterAutoscaler: the changes that let it start removing nodes, or remove more.
 package autoscaler
 
 import (
@@ -60,18 +60,19 @@ func (Model) Kinds() []cluster.Kind {
 func (Model) Forecast(c model.Change) (r model.Result) {
 	for _, a := range model.Decoded[clusterAutoscaler](&c, &r, kind) {
 		r.MarkOthersUnknown(a.Edit, known)
-		if reason := loosened(a.Was, a.Is); reason != "" {
+		if reason := scaleDownReason(a.Was, a.Is); reason != "" {
 			r.Affect(a.Edit, model.Effect{
-				Action: model.Delete, Reach: spare(&c).Some(), Pace: "1", Reason: reason + ", and underused nodes go",
+				Action: model.Delete, Reach: removableNodes(&c).Some(), Pace: "1",
+				Reason: reason + ", and underused nodes go",
 			})
 		}
 	}
 	return r
 }
 
-// loosened says why a node that has stayed so far may now be removed, or returns "". The defaults are the autoscaler's
-// own.
-func loosened(was, is *clusterAutoscaler) string {
+// scaleDownReason returns why a node that the autoscaler has kept so far may now be removed, or "". Unset fields get
+// the autoscaler's defaults.
+func scaleDownReason(was, is *clusterAutoscaler) string {
 	switch {
 	case !is.scalesDown():
 		return ""
@@ -102,14 +103,14 @@ func (a *clusterAutoscaler) scalesDown() bool {
 
 func (a *clusterAutoscaler) threshold() (share float64) {
 	if a.Spec.ScaleDown != nil {
-		// The API server takes only numbers.
+		// The API server accepts only numbers.
 		share, _ = strconv.ParseFloat(a.Spec.ScaleDown.Threshold, 64)
 	}
 	return cmp.Or(share, 0.5)
 }
 
-// spare returns the nodes of the autoscaled sets that are above their minimum.
-func spare(c *model.Change) (r model.Reach) {
+// removableNodes returns the nodes of the autoscaled sets that are above their minimum.
+func removableNodes(c *model.Change) (r model.Reach) {
 	if c.Assumed {
 		return model.Reach{Described: "the nodes of autoscaled MachineSets"}
 	}

@@ -18,7 +18,7 @@ var hosts = cluster.Kind{
 	Status: []string{"provisioning"},
 }
 
-// The first line is judged here. The rest counts only when a host is registered or provisioned.
+// The fields on the first line are modelled here. The rest matter only when a host is registered or provisioned.
 var known = strings.Fields(`online externallyProvisioned image customDeploy bmc description taints raid firmware
 	hardwareProfile rootDeviceHints bootMode bootMACAddress userData networkData metaData preprovisioningNetworkDataName
 	automatedCleaningMode architecture disablePowerOff inspectionMode`)
@@ -41,12 +41,12 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			continue
 		}
 		node := nodes["host "+e.Namespace+"/"+e.Name]
-		// A hub keeps other clusters' hosts in other namespaces, often with the names of its own.
+		// A hub keeps other clusters' hosts in other namespaces, often with the same names as the hub's hosts.
 		if e.Namespace == cluster.MachineNamespace || e.Namespace == "" {
 			node = cmp.Or(node, nodes["machine "+h.Spec.ConsumerRef.Name], nodes["node "+e.Name])
 		}
 		fields := e.ChangedFields(nil)
-		if fields.Take(known...); e.Was == nil || e.Was.spare() {
+		if fields.Take(known...); e.Was == nil || e.Was.unprovisioned() {
 			fields.Take("consumerRef")
 		}
 		r.MarkChangedUnknown(e.Edit, fields)
@@ -57,7 +57,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			if effect = register(e.Is, node != "", c.Before.WasRead(hosts)); effect.Action == "" && !e.Is.ignored() {
 				r.MarkUnknownIfNew(&c, hosts, e.Edit)
 			}
-		case e.Was.spare() && node == "":
+		case e.Was.unprovisioned() && node == "":
 		case e.Is == nil:
 			effect = remove(e.Was)
 		default:
@@ -78,7 +78,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// nodesByHost finds a node by the host in its provider ID, by its Machine, and by its name with or without the domain.
+// nodesByHost indexes node names by the host in the provider ID, by Machine, and by name with or without the domain.
 func nodesByHost(state *cluster.State) map[string]string {
 	nodes := map[string]string{}
 	for _, node := range state.Nodes {
@@ -101,8 +101,8 @@ func powerOff(reason string) model.Effect {
 	return model.Effect{Action: model.PowerOff, Reason: reason}
 }
 
-// register judges a new object. Its host may be a running node already, and the cluster may have it if that was not
-// read.
+// register returns the effect of a new BareMetalHost. The host may already be a running node and, if hosts were not
+// read, the object may already exist.
 func register(h *host, isNode, read bool) model.Effect {
 	switch {
 	case h.ignored():
@@ -123,14 +123,14 @@ func remove(h *host) model.Effect {
 		detached + " first to keep it running")
 }
 
-// edit takes whatever was asked of a host while it was held to be still undone.
+// edit returns the effect of changing a host. What was requested while the operator ignored it counts as pending.
 func edit(was, is *host) model.Effect {
 	released := was.ignored()
 	switch {
 	case is.ignored():
 	case !is.Spec.ExternallyProvisioned && was.Spec.ExternallyProvisioned:
 		return powerOff("it is no longer externallyProvisioned, so the operator may inspect or wipe the host")
-	case !is.Spec.ExternallyProvisioned && was.loses(is.Spec.contents) &&
+	case !is.Spec.ExternallyProvisioned && was.wipedBy(is.Spec.contents) &&
 		(released || was.Spec.contents != is.Spec.contents):
 		return powerOff("its image or customDeploy is no longer what the host runs, which wipes the host")
 	case is.off() && (!was.off() || released):

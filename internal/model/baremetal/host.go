@@ -14,7 +14,7 @@ const (
 	detached = "baremetalhost.metal3.io/detached"
 	paused   = "baremetalhost.metal3.io/paused"
 	reboot   = "reboot.metal3.io"
-	// removeNode has the assisted installer attach a host again when it is deleted.
+	// removeNode makes the assisted installer reattach a detached host when it is deleted.
 	removeNode = "bmac.agent-install.openshift.io/remove-agent-and-node-on-delete"
 )
 
@@ -58,14 +58,14 @@ func (h *host) ignored() bool {
 	return h.annotated(detached) || h.annotated(paused) || h.state() == "unmanaged" && h.Spec.BMC.Address == ""
 }
 
-// spare reports whether the host is known to run nothing.
-func (h *host) spare() bool {
+// unprovisioned reports whether the host is known to run nothing.
+func (h *host) unprovisioned() bool {
 	return slices.Contains([]string{
 		"available", "ready", "inspecting", "preparing", "deprovisioning", "deleting",
 	}, h.state())
 }
 
-// powerOffAnnotation returns an annotation that holds the power off for as long as it is there, or "".
+// powerOffAnnotation returns an annotation that keeps the host powered off for as long as it is set, or "".
 func (h *host) powerOffAnnotation() string {
 	for _, key := range slices.Sorted(maps.Keys(h.Annotations)) {
 		if strings.HasPrefix(key, reboot+"/") {
@@ -75,8 +75,8 @@ func (h *host) powerOffAnnotation() string {
 	return ""
 }
 
-// loses reports whether asking for other contents wipes what the host has.
-func (h *host) loses(next contents) bool {
+// wipedBy reports whether changing the host's contents to next wipes its disk.
+func (h *host) wipedBy(next contents) bool {
 	has := cmp.Or(h.Status.Provisioning.contents, h.Spec.contents)
 	return has.Image.URL != "" && has.Image != next.Image ||
 		has.CustomDeploy.Method != "" && has.CustomDeploy != next.CustomDeploy

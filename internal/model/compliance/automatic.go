@@ -12,8 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
 )
 
-// The fields that a ScanSetting shares with a suite's spec: those that decide what is applied, and those that only say
-// how scans run.
+// The fields that a ScanSetting shares with a suite's spec: those that decide what is applied, and those that only
+// control how scans run.
 const (
 	applying = "autoApplyRemediations autoUpdateRemediations suspend"
 	scanning = "schedule debug rawResultStorage noExternalResources httpsProxy scanTolerations strictNodeScan " +
@@ -27,8 +27,8 @@ type automation struct {
 	Suspend bool `json:"suspend"`
 }
 
-// widens reports whether remediations that were left alone may now be applied.
-func (is automation) widens(was automation) bool {
+// appliesMore reports whether remediations that were left alone may now be applied.
+func (is automation) appliesMore(was automation) bool {
 	return is.Apply && (!was.Apply || is.Update && !was.Update || was.Suspend && !is.Suspend)
 }
 
@@ -60,7 +60,7 @@ type scanSpec struct {
 	NodeSelector map[string]string `json:"nodeSelector"`
 }
 
-// role returns the one that a scan of nodes selects, or "".
+// role returns the node role that the scan selects, or "".
 func (s scanSpec) role() string {
 	var roles []string
 	for label := range s.NodeSelector {
@@ -73,7 +73,7 @@ func (s scanSpec) role() string {
 
 func (b binding) settingName() string { return cmp.Or(b.Setting.Name, "default") }
 
-// settingOf returns a binding's setting after the change, or nil. The operator makes two of its own.
+// settingOf returns a binding's ScanSetting after the change, or nil. The operator creates two default ScanSettings.
 func (c *forecast) settingOf(b binding) *setting {
 	for _, s := range model.Objects[setting](c.After, settings) {
 		if s.Name == b.settingName() && model.SameNamespace(s.Namespace, b.Namespace) {
@@ -86,7 +86,7 @@ func (c *forecast) settingOf(b binding) *setting {
 	return nil
 }
 
-// bindings judges those that start to scan for something. Deleting one leaves what it has applied.
+// bindings forecasts the bindings that gain a profile or change their setting. Deleting one undoes no remediation.
 func (c *forecast) bindings() {
 	for _, b := range model.Decoded[binding](&c.Change, &c.Result, bindings) {
 		c.MarkOthersUnknown(b.Edit, model.Fields{"profiles", "settingsRef"})
@@ -94,12 +94,12 @@ func (c *forecast) bindings() {
 			!slices.ContainsFunc(b.Is.Profiles, func(p reference) bool { return !slices.Contains(b.Was.Profiles, p) }) {
 			continue
 		}
-		c.scanAnew(b.Edit, *b.Is)
+		c.rescan(b.Edit, *b.Is)
 	}
 }
 
-// scanAnew adds what follows once a binding's scans find other things than before.
-func (c *forecast) scanAnew(cause model.Edit, b binding) {
+// rescan adds the effects of a binding whose scans may now have different results.
+func (c *forecast) rescan(cause model.Edit, b binding) {
 	switch s := c.settingOf(b); {
 	case s == nil && !c.Sees(settings):
 		c.MarkUnknown(cause.Source,
@@ -120,7 +120,7 @@ func (c *forecast) settings() {
 			return b.settingName() == s.Name && model.SameNamespace(b.Namespace, s.Namespace)
 		})
 		roles := s.Is.Roles
-		if s.Was != nil && !s.Is.widens(s.Was.automation) && !s.ChangedSettings().Has("remediationEnforcement") {
+		if s.Was != nil && !s.Is.appliesMore(s.Was.automation) && !s.ChangedSettings().Has("remediationEnforcement") {
 			if roles = slices.DeleteFunc(slices.Clone(roles), func(role string) bool {
 				return slices.Contains(s.Was.Roles, role)
 			}); len(roles) == 0 {
@@ -148,15 +148,15 @@ func (c *forecast) suites() {
 		}
 		if asks("apply-remediations") ||
 			s.Is.Spec.Apply &&
-				(s.Was == nil || s.Is.Spec.widens(s.Was.Spec.automation) || s.ChangedSettings().Has("scans") ||
+				(s.Was == nil || s.Is.Spec.appliesMore(s.Was.Spec.automation) || s.ChangedSettings().Has("scans") ||
 					asks("remove-outdated")) {
 			c.remediate(s.Edit, roles, "it applies its remediations")
 		}
 	}
 }
 
-// contents judges the profiles and bundles that change what existing bindings scan for.
-func (c *forecast) contents() {
+// profilesAndBundles forecasts the profiles and bundles that change what existing bindings scan for.
+func (c *forecast) profilesAndBundles() {
 	edits := c.Changed(profiles, bundles)
 	if len(edits) == 0 {
 		return
@@ -169,7 +169,7 @@ func (c *forecast) contents() {
 		users := slices.DeleteFunc(slices.Clone(all), func(b binding) bool {
 			return !model.SameNamespace(b.Namespace, e.Namespace) ||
 				!slices.ContainsFunc(b.Profiles, func(p reference) bool {
-					// A bundle's profiles have its name in front, and a tailored one may extend any of them.
+					// A bundle's name is the prefix of its profiles, and a tailored profile may extend any of them.
 					if e.Kind == bundles.GVK.Kind {
 						return p.Kind == profiles.GVK.Kind && e.Live != nil || strings.HasPrefix(p.Name, e.Name+"-")
 					}
@@ -181,12 +181,12 @@ func (c *forecast) contents() {
 				"and applies remediations, nodes reboot; give --snapshot", e)
 		}
 		for _, b := range users {
-			c.scanAnew(e, b)
+			c.rescan(e, b)
 		}
 	}
 }
 
-// remediate adds the reboots that the next scan may bring. They are the operator's own effect, as no pause holds them.
+// remediate adds the reboots that the next scan may cause. They are an Effect, as pausing a pool does not stop them.
 func (c *forecast) remediate(cause model.Edit, roles []string, why string) {
 	if len(roles) == 0 {
 		roles = []string{mco.Master, mco.Worker}

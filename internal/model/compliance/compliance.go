@@ -6,7 +6,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model answers for remediations, and for all that has them applied automatically.
+// Model handles remediations, and the objects that cause them to be applied automatically.
 type Model struct{}
 
 const group = "compliance.openshift.io"
@@ -45,6 +45,6 @@ func (Model) Forecast(change model.Change) model.Result {
 	c.bindings()
 	c.settings()
 	c.suites()
-	c.contents()
+	c.profilesAndBundles()
 	return c.Result
 }

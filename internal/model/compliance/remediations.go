@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// partNumber tells apart the remediations of one rule, which the operator applies and takes back together.
+// partNumber distinguishes the remediations of one rule, which the operator applies and reverts together.
 var partNumber = regexp.MustCompile(`-[0-9]+`)
 
 type remediation struct {
@@ -37,12 +37,12 @@ type scan struct {
 	Spec              scanSpec `json:"spec"`
 }
 
-// fix returns the object that it applies. An outdated one counts until it is removed.
+// fix returns the object that the remediation applies. The outdated object is used until it is removed from the spec.
 func (r *remediation) fix() *unstructured.Unstructured {
 	return cmp.Or(r.Spec.Outdated.Object, r.Spec.Current.Object)
 }
 
-// remediations judges those that are applied or taken back. Deleting one leaves its object.
+// remediations forecasts the remediations that are applied or reverted. Deleting one leaves its object in place.
 func (c *forecast) remediations() {
 	changed := model.Decoded[remediation](&c.Change, &c.Result, remediations)
 	if len(changed) == 0 {
@@ -68,7 +68,7 @@ func (c *forecast) remediations() {
 		case r.Is.Spec.Apply && (!equality.Semantic.DeepEqual(was.fix(), r.Is.fix()) || unblocks(r.Edit)):
 			c.applyFix(r.Edit, r.Is, true, c.roleOf(r.Is, known))
 		case r.Was == nil && !c.Sees(remediations) && r.Is.fix() == nil:
-			// It patches one that a scan has made, and which may be applied now.
+			// The file patches a remediation that a scan has created, and that may currently be applied.
 			c.applyFix(r.Edit, r.Is, false, "")
 		}
 	}
@@ -113,8 +113,8 @@ func (c *forecast) applyFix(cause model.Edit, r *remediation, apply bool, role s
 	c.Writes = append(c.Writes, model.Write{Cause: cause, Object: fix, Patch: true, Delete: !apply})
 }
 
-// roleOf returns the role of the nodes that a remediation's scan looked at, or "". Where the scan is not known, names
-// tell: a binding calls its scans PROFILE-ROLE.
+// roleOf returns the role of the nodes that a remediation's scan checked, or "". If the scan is not known, the role is
+// taken from its name: a binding names its scans PROFILE-ROLE.
 func (c *forecast) roleOf(r *remediation, known []scan) (role string) {
 	name := r.Labels[group+"/scan-name"]
 	for _, s := range known {

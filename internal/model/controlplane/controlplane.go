@@ -27,7 +27,7 @@ const (
 	providerSpec = template + "spec.providerSpec.value"
 )
 
-// inert holds the fields that reach only the Machines made later.
+// inert holds the fields that affect only Machines created later.
 var inert = []string{
 	"machineNamePrefix", "template.machineType", template + "metadata", template + "spec.metadata",
 	template + "spec.lifecycleHooks", template + "spec.taints",
@@ -48,7 +48,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		fixed, machine, zones :=
 			fields.Take("replicas", "selector"), fields.Take(providerSpec), fields.Take(template+"failureDomains")
 		r.MarkChangedUnknown(e.Edit, fields)
-		// A base that is only a patch does not tell what the cluster has.
+		// A base that is only a patch does not show what the cluster has.
 		if e.Was != nil && e.Was.Spec.Template.MachineType != "" {
 			if active(e.Was) && !active(e.Is) {
 				r.Refuse(e.Source, "the cluster refuses %s: its state cannot change once it is Active; "+
@@ -59,12 +59,12 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 				continue
 			}
 		}
-		// Without the cluster's set, a file that does not state it may be meant for an active one.
+		// If the cluster's set was not read, a file without spec.state may be meant for an active set.
 		unstated := e.Is.Spec.State == "" && !c.Before.WasRead(sets)
 		if !active(e.Is) && !unstated || e.Is.Spec.Strategy.Type == machinev1.OnDelete {
 			continue
 		}
-		if reason, certain := outdates(e, machine, zones); reason != "" {
+		if reason, certain := replacementReason(e, machine, zones); reason != "" {
 			masters := c.Select(labels.SelectorFromValidatedSet(labels.Set{model.MasterLabel: ""}))
 			masters.AtMost = !certain || unstated
 			r.Affect(e.Edit, model.Effect{Action: model.Replace, Reach: masters, Pace: "1", Reason: reason})
@@ -77,8 +77,8 @@ func active(set *machinev1.ControlPlaneMachineSet) bool {
 	return set.Spec.State == machinev1.ControlPlaneMachineSetStateActive
 }
 
-// outdates says why a set that rolls replaces Machines, and whether those are all of them.
-func outdates(
+// replacementReason returns why an active set replaces Machines, or "", and whether it is sure to replace them all.
+func replacementReason(
 	e model.Versions[machinev1.ControlPlaneMachineSet], machine, zones model.Fields,
 ) (reason string, certain bool) {
 	was := cmp.Or(e.Was, &machinev1.ControlPlaneMachineSet{})

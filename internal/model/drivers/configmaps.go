@@ -53,8 +53,8 @@ func (f driverFiles) names() []string {
 	return names(f.Module, f.Repositories, f.Certificates, f.Licensing, f.Topology, f.OwnTopology)
 }
 
-// layouts is a manager that splits GPUs as its ConfigMap says.
-type layouts struct {
+// partitionManager is the MIG or vGPU manager, which partitions GPUs according to its ConfigMap.
+type partitionManager struct {
 	Enabled *bool     `json:"enabled"`
 	Config  reference `json:"config"`
 }

@@ -1,5 +1,5 @@
 // Package drivers models NVIDIA's GPU and network operators. Both run a driver in a DaemonSet that never replaces its
-// own pods, so a new driver waits for the operator's upgrade policy.
+// own pods, so the operator's upgrade policy decides when a new driver rolls out.
 package drivers
 
 import (
@@ -39,20 +39,20 @@ type forecast struct {
 // Forecast implements model.Model.
 func (Model) Forecast(change model.Change) model.Result {
 	c := &forecast{Change: change}
-	each(c, gpuPolicies, c.gpuPolicy)
-	each(c, gpuDrivers, c.gpuDriver)
-	each(c, nicPolicies, c.nicPolicy)
+	forEachChanged(c, gpuPolicies, c.gpuPolicy)
+	forEachChanged(c, gpuDrivers, c.gpuDriver)
+	forEachChanged(c, nicPolicies, c.nicPolicy)
 	c.relabels()
 	model.MarkConfigMapsUnknown[gpuPolicy](&c.Change, &c.Result, gpuPolicies, inNamespace(gpuOperator))
 	model.MarkConfigMapsUnknown[gpuDriver](&c.Change, &c.Result, gpuDrivers, func(obj *unstructured.Unstructured) bool {
-		// Most clusters have none, so only a refused read makes this unknown.
+		// Most clusters have no NVIDIADriver, so this is unknown only if reading them was forbidden.
 		return c.Before.Refused(gpuDrivers.ReadName()) && inNamespace(gpuOperator)(obj)
 	})
 	model.MarkConfigMapsUnknown[nicPolicy](&c.Change, &c.Result, nicPolicies, inNamespace(nicOperator))
 	return c.Result
 }
 
-func each[T any](c *forecast, kind cluster.Kind, judge func(model.Versions[T])) {
+func forEachChanged[T any](c *forecast, kind cluster.Kind, judge func(model.Versions[T])) {
 	for _, v := range model.Decoded[T](&c.Change, &c.Result, kind) {
 		if !c.MarkUnknownIfNew(&c.Change, kind, v.Edit) {
 			judge(v)
@@ -75,7 +75,7 @@ func (p upgradePolicy) drains(byDefault bool) bool {
 	return p.Drain != nil && ptr.Deref(p.Drain.Enable, byDefault)
 }
 
-// pace returns the lower of the two limits. A maxParallelUpgrades of 0 is none.
+// pace returns the lower of maxParallelUpgrades and maxUnavailable. A maxParallelUpgrades of 0 means no limit.
 func (p upgradePolicy) pace(nodes model.Reach, maxUnavailable string) string {
 	parallel := ptr.Deref(p.MaxParallel, 1)
 	share := nodes.Pace(ptr.Deref(p.MaxUnavailable, intstr.FromString(maxUnavailable)), true)
@@ -88,7 +88,7 @@ func (p upgradePolicy) pace(nodes model.Reach, maxUnavailable string) string {
 	return share
 }
 
-// upgrade adds the rollout of a changed driver, or of one that has waited for automatic upgrades.
+// upgrade adds the rollout of a changed driver, or of an earlier change that enabling autoUpgrade releases.
 func (c *forecast) upgrade(e model.Edit, changed model.Fields, wasAuto, isAuto bool, effect model.Effect) {
 	switch {
 	case !isAuto:

@@ -39,16 +39,16 @@ type gpuPolicy struct {
 			Precompiled bool          `json:"usePrecompiled"`
 			Policy      upgradePolicy `json:"upgradePolicy"`
 		} `json:"driver"`
-		MIG        layouts     `json:"migManager"`
-		VGPU       layouts     `json:"vgpuDeviceManager"`
-		VGPUDriver driverFiles `json:"vgpuManager"`
+		MIG        partitionManager `json:"migManager"`
+		VGPU       partitionManager `json:"vgpuDeviceManager"`
+		VGPUDriver driverFiles      `json:"vgpuManager"`
 		Sandbox    struct {
 			Enabled bool `json:"enabled"`
 		} `json:"sandboxWorkloads"`
 	} `json:"spec"`
 }
 
-// hasDriver reports whether the policy itself runs one, and not NVIDIADrivers or the host.
+// hasDriver reports whether the ClusterPolicy runs the driver itself, rather than NVIDIADrivers or the host.
 func (p *gpuPolicy) hasDriver() bool {
 	return ptr.Deref(p.Spec.Driver.Enabled, true) && !p.Spec.Driver.Delegated
 }
@@ -97,26 +97,26 @@ func gpuUpgrade(policy upgradePolicy, nodes model.Reach) model.Effect {
 
 // The fields of an NVIDIADriver.
 var (
-	ofDriver = model.Named(
+	driverFields = model.Named(
 		`driverType usePrecompiled useOpenKernelModules kernelModuleType startupProbe livenessProbe readinessProbe rdma
 		gds gdrcopy repository image version imagePullPolicy imagePullSecrets manager resources args env repoConfig
 		certConfig licensingConfig virtualTopologyConfig kernelModuleConfig secretEnv nodeAffinity labels annotations
 		tolerations priorityClassName podSecurityContext hostNetwork`)
-	ofRollout = model.Named("upgradePolicy nodeSelector default")
+	rolloutFields = model.Named("upgradePolicy nodeSelector default")
 )
 
 type gpuDriver struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		driverFiles `json:",inline"`
-		// Default takes the nodes that no other NVIDIADriver selects.
+		// Default makes this the driver of the nodes that no other NVIDIADriver selects.
 		Default      bool              `json:"default"`
 		NodeSelector map[string]string `json:"nodeSelector"`
 		Policy       *upgradePolicy    `json:"upgradePolicy"`
 	} `json:"spec"`
 }
 
-// selector returns nil for an absent one.
+// selector selects the nodes that run the driver. It is nil for a nil driver.
 func (d *gpuDriver) selector() labels.Selector {
 	if d == nil {
 		return nil
@@ -134,7 +134,7 @@ func (c *forecast) move(cause model.Edit, left, joined model.Reach, driver strin
 }
 
 func (c *forecast) gpuDriver(d model.Versions[gpuDriver]) {
-	c.MarkOthersUnknown(d.Edit, ofDriver, ofRollout)
+	c.MarkOthersUnknown(d.Edit, driverFields, rolloutFields)
 	left, joined := c.Moved(d.Was.selector(), d.Is.selector())
 	c.move(d.Edit, left, joined, "it")
 	if d.Was == nil || d.Is == nil {
@@ -144,13 +144,13 @@ func (c *forecast) gpuDriver(d model.Versions[gpuDriver]) {
 		c.reload(d.Edit, c.Select(d.Was.selector()).Some(), "spec.default decides which NVIDIADriver runs their driver")
 	}
 	before, policy := c.policyOf(d.Was), c.policyOf(d.Is)
-	changed := d.ChangedSettings().Under(append(model.Fields{"nodeSelector"}, ofDriver...)...)
+	changed := d.ChangedSettings().Under(append(model.Fields{"nodeSelector"}, driverFields...)...)
 	c.upgrade(d.Edit, changed, ptr.Deref(before.Auto, true), ptr.Deref(policy.Auto, true),
 		gpuUpgrade(policy, c.Select(d.Is.selector())))
 }
 
-// policyOf takes the worse for a driver that has no policy: older operators follow the ClusterPolicy's, and newer ones
-// always upgrade.
+// policyOf returns the driver's upgrade policy. If it has none, the more disruptive case is assumed: older operators
+// follow the ClusterPolicy's upgrade policy, and newer ones always upgrade.
 func (c *forecast) policyOf(d *gpuDriver) (policy upgradePolicy) {
 	if d.Spec.Policy != nil {
 		return *d.Spec.Policy

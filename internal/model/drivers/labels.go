@@ -19,7 +19,7 @@ var (
 	}
 )
 
-// relabels judges the labels by which nodes steer the operators.
+// relabels forecasts changes to the node labels that control the operators.
 func (c *forecast) relabels() {
 	c.MarkRelabelledUnknown(&c.Change, gpuDrivers, nicPolicies)
 	nodes := c.Relabels()
@@ -30,8 +30,8 @@ func (c *forecast) relabels() {
 	nics := slices.DeleteFunc(model.Objects[nicPolicy](c.Before, nicPolicies), func(p nicPolicy) bool {
 		return p.Spec.Driver == nil
 	})
-	// One that changes has told of its nodes already.
-	standing := slices.DeleteFunc(model.Objects[gpuDriver](c.After, gpuDrivers), func(d gpuDriver) bool {
+	// A changed NVIDIADriver has already reported its nodes.
+	unchanged := slices.DeleteFunc(model.Objects[gpuDriver](c.After, gpuDrivers), func(d gpuDriver) bool {
 		e := c.EditOf(gpuDrivers.ID("", d.Name))
 		return e != nil && e.Changes()
 	})
@@ -54,7 +54,7 @@ func (c *forecast) relabels() {
 					"the NicClusterPolicy selects by the label "+key+", so its cards may change drivers")
 			}
 		}
-		for _, d := range standing {
+		for _, d := range unchanged {
 			if leaves, joins := node.Moves(d.selector(), d.selector()); leaves {
 				c.move(*node.Relabel, node.Reach(), model.Reach{}, "NVIDIADriver "+d.Name)
 			} else if joins {

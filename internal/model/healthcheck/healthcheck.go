@@ -1,5 +1,5 @@
-// Package healthcheck models NodeHealthChecks and MachineHealthChecks. They do nothing to healthy nodes, so only
-// what a change has them remediate as the cluster stands is an effect.
+// Package healthcheck models NodeHealthChecks and MachineHealthChecks. They do nothing to healthy nodes, so the only
+// effects are the remediations that a change causes in the cluster's current state.
 package healthcheck
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model answers for both kinds of health check, and judges the Machines as they are before any is planned.
+// Model handles both kinds of health check. It checks the Machines as they are before other models add or delete any.
 type Model struct{}
 
 var (
@@ -47,7 +47,7 @@ func (Model) Forecast(change model.Change) model.Result {
 	return f.Result
 }
 
-// OfNodes judges the NodeHealthChecks, once the nodes have their new labels.
+// OfNodes forecasts the NodeHealthChecks, once the nodes have their new labels.
 type OfNodes struct{}
 
 // Kinds implements model.Model.
@@ -62,7 +62,7 @@ func (OfNodes) Forecast(change model.Change) model.Result {
 	return f.Result
 }
 
-// condition is one that makes a node unhealthy. The two kinds have different names for its time.
+// condition is a node condition that counts as unhealthy. The two kinds have different names for its duration.
 type condition struct {
 	Type     corev1.NodeConditionType `json:"type"`
 	Status   corev1.ConditionStatus   `json:"status"`
@@ -70,8 +70,8 @@ type condition struct {
 	Timeout  metav1.Duration          `json:"timeout"`
 }
 
-// due returns when a node that stays as it is counts as unhealthy, if ever.
-func due(conditions []condition, node *corev1.Node) (at time.Time, ever bool) {
+// unhealthyAt returns when the node counts as unhealthy if its conditions do not change, and whether it ever does.
+func unhealthyAt(conditions []condition, node *corev1.Node) (at time.Time, ever bool) {
 	for _, wanted := range conditions {
 		for _, has := range node.Status.Conditions {
 			end := has.LastTransitionTime.Add(max(wanted.Duration.Duration, wanted.Timeout.Duration))
@@ -83,20 +83,20 @@ func due(conditions []condition, node *corev1.Node) (at time.Time, ever bool) {
 	return at, ever
 }
 
-// meetsHealthy reports whether a healthy node has one of the conditions.
-func meetsHealthy(conditions []condition) bool {
+// matchHealthyNode reports whether a healthy node has one of the conditions.
+func matchHealthyNode(conditions []condition) bool {
 	return slices.ContainsFunc(conditions, func(c condition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue ||
 			c.Type != corev1.NodeReady && c.Status == corev1.ConditionFalse
 	})
 }
 
-const healthyMeetIt = "healthy nodes meet one of its unhealthyConditions"
+const reasonMatchesHealthy = "healthy nodes meet one of its unhealthyConditions"
 
 // schedule holds when a check remediates each node or Machine.
 type schedule map[string]time.Time
 
-// dueSooner returns those that are remediated only after the change, or sooner. AtMost is set if some may yet recover.
+// dueSooner returns the names that the change adds to the schedule or moves earlier. AtMost is set if some may recover.
 func (f *forecast) dueSooner(was, is schedule) (reach model.Reach) {
 	for name, at := range is {
 		if before, had := was[name]; !had || at.Before(before) && before.After(f.Now) {
@@ -116,7 +116,7 @@ func selectorOf(selector metav1.LabelSelector) labels.Selector {
 	return parsed
 }
 
-// actionOf says what a remediation template does: all known ones but one reboot the host.
+// actionOf returns what remediation templates do to a node. All known kinds reboot it, except for Machine deletion.
 func actionOf(templates ...corev1.ObjectReference) model.Action {
 	if slices.ContainsFunc(templates, func(t corev1.ObjectReference) bool {
 		return t.Kind == "MachineDeletionRemediationTemplate"

@@ -60,10 +60,10 @@ func (f *forecast) machineChecks() {
 		}
 		if !f.Assumed && f.Before.WasRead(cluster.Nodes, cluster.Machines) {
 			f.remediate(e, starts)
-		} else if meetsHealthy(e.Is.Spec.UnhealthyConditions) {
+		} else if matchHealthyNode(e.Is.Spec.UnhealthyConditions) {
 			f.Affect(e.Edit, model.Effect{
 				Action: e.Is.action(), Reach: model.Reach{Described: "the nodes of its Machines", AtMost: true},
-				Reason: healthyMeetIt,
+				Reason: reasonMatchesHealthy,
 			})
 		}
 	}
@@ -98,7 +98,8 @@ func (f *forecast) remediate(e model.Versions[machineCheck], starts bool) {
 	}
 }
 
-// schedule is empty if too many of the check's Machines are unhealthy. One counts as such before it is due.
+// schedule returns when the check remediates each Machine. It is empty if too many Machines are unhealthy, which
+// includes those whose timeout has not passed yet.
 func (c *machineCheck) schedule(state *cluster.State) schedule {
 	selector, nodes := selectorOf(c.Spec.Selector), object.ByName(state.Nodes)
 	found, selected, unhealthy := schedule{}, 0, 0
@@ -108,7 +109,7 @@ func (c *machineCheck) schedule(state *cluster.State) schedule {
 			continue
 		}
 		selected++
-		if at, ever := c.due(machine, nodes); ever {
+		if at, ever := c.unhealthyAt(machine, nodes); ever {
 			unhealthy++
 			if machine.DeletionTimestamp == nil && (c.delegates() || metav1.GetControllerOf(machine) != nil) {
 				found[machine.Name] = at
@@ -122,12 +123,14 @@ func (c *machineCheck) schedule(state *cluster.State) schedule {
 	return found
 }
 
-func (c *machineCheck) due(machine *machinev1beta1.Machine, nodes map[string]*corev1.Node) (at time.Time, ever bool) {
+func (c *machineCheck) unhealthyAt(
+	machine *machinev1beta1.Machine, nodes map[string]*corev1.Node,
+) (at time.Time, ever bool) {
 	switch ref := machine.Status.NodeRef; {
 	case ptr.Deref(machine.Status.Phase, "") == machinev1beta1.PhaseFailed, ref != nil && nodes[ref.Name] == nil:
 		return time.Time{}, true
 	case ref != nil:
-		return due(c.Spec.UnhealthyConditions, nodes[ref.Name])
+		return unhealthyAt(c.Spec.UnhealthyConditions, nodes[ref.Name])
 	}
 	wait := cmp.Or(c.Spec.NodeStartupTimeout, &metav1.Duration{Duration: 10 * time.Minute}).Duration
 	return cmp.Or(machine.Status.LastUpdated, &machine.CreationTimestamp).Add(wait), wait > 0

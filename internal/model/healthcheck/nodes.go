@@ -77,11 +77,11 @@ func (f *forecast) nodeChecks() {
 				was = f.nodeSchedule(old, f.Before)
 			}
 			effect.Reach = f.dueSooner(was, f.nodeSchedule(&check, f.After))
-		} else if meetsHealthy(check.Spec.UnhealthyConditions) {
-			effect.Reach, effect.Reason = f.Select(selectorOf(check.Spec.Selector)), healthyMeetIt
+		} else if matchHealthyNode(check.Spec.UnhealthyConditions) {
+			effect.Reach, effect.Reason = f.Select(selectorOf(check.Spec.Selector)), reasonMatchesHealthy
 			effect.AtMost = true
 		}
-		// A relabelled node is its own cause.
+		// Prefer the edit that relabels an affected node as the cause.
 		own := slices.IndexFunc(candidates, func(e model.Edit) bool { return slices.Contains(effect.Nodes, e.Name) })
 		f.Affect(candidates[max(own, 0)], effect)
 	}
@@ -103,7 +103,8 @@ func (c *nodeCheck) action() model.Action {
 	return actionOf(templates...)
 }
 
-// nodeSchedule is empty if too few of the check's nodes are healthy. A node counts as healthy until it is due.
+// nodeSchedule returns when the check remediates each node. It is empty if too few nodes are healthy. A node counts as
+// healthy until its duration has passed.
 func (f *forecast) nodeSchedule(c *nodeCheck, state *cluster.State) schedule {
 	conditions, selector := c.Spec.UnhealthyConditions, selectorOf(c.Spec.Selector)
 	if conditions == nil {
@@ -116,7 +117,7 @@ func (f *forecast) nodeSchedule(c *nodeCheck, state *cluster.State) schedule {
 			continue
 		}
 		selected++
-		at, ever := due(conditions, node)
+		at, ever := unhealthyAt(conditions, node)
 		if ever && !at.After(f.Now) {
 			unhealthy++
 		}

@@ -48,15 +48,16 @@ func nodeConfigs(objects []object.Manifest) map[object.ID]object.Manifest {
 	return found
 }
 
-// configMaps compares the files with the base, as no ConfigMap of a cluster is read.
+// configMaps forecasts changes to the ConfigMaps that NodePools name. It compares the files with the base, as no
+// ConfigMap is read from the cluster.
 func (c *forecast) configMaps() {
 	files, base := nodeConfigs(c.Files), nodeConfigs(c.Base)
 	if len(files)+len(base) == 0 {
 		return
 	}
-	lasting := c.lastingPools()
+	kept := c.keptPools()
 	for _, id := range slices.SortedFunc(maps.Keys(base), object.ID.Compare) {
-		for _, p := range users(lasting, id) {
+		for _, p := range poolsUsing(kept, id) {
 			if _, stays := files[id]; !stays {
 				c.Warn("ConfigMissing", base[id].Source(), "NodePool %s names %s, which no longer holds a config, "+
 					"and takes no update until it does; take it off the pool first", p.Name, id)
@@ -68,19 +69,19 @@ func (c *forecast) configMaps() {
 		if existed && sameDocuments(nodeConfig(was.Unstructured), nodeConfig(files[id].Unstructured)) {
 			continue
 		}
-		cause, named := model.Edit{ID: id, Source: files[id].Source()}, users(lasting, id)
+		cause, named := model.Edit{ID: id, Source: files[id].Source()}, poolsUsing(kept, id)
 		for _, p := range named {
 			c.roll(cause, &p, "the pool's config changes with this ConfigMap", !c.HasBase)
 		}
 		unseen := c.Assumed || c.Before.Refused(pools.ReadName()) || len(c.Before.Listed) == 0
-		if unseen && (existed || !c.HasBase) && len(users(model.Objects[nodePool](c.After, pools), id)) == 0 {
+		if unseen && (existed || !c.HasBase) && len(poolsUsing(model.Objects[nodePool](c.After, pools), id)) == 0 {
 			c.MarkUnknown(cause.Source, "%s holds a config for nodes, and no file has a NodePool that names it. "+
 				"If the cluster has one, it rolls; give --snapshot", cause)
 		}
 	}
 }
 
-// otherKeys covers the configs that a ConfigMap holds for something other than a NodePool.
+// otherKeys warns of changed node configs under ConfigMap keys that a NodePool does not read.
 func (c *forecast) otherKeys() {
 	base := map[object.ID]map[string]any{}
 	for _, obj := range c.Base {
@@ -105,7 +106,7 @@ func (c *forecast) otherKeys() {
 	}
 }
 
-func users(all []nodePool, configMap object.ID) []nodePool {
+func poolsUsing(all []nodePool, configMap object.ID) []nodePool {
 	return slices.DeleteFunc(slices.Clone(all), func(p nodePool) bool {
 		named := corev1.LocalObjectReference{Name: configMap.Name}
 		return !model.SameNamespace(p.Namespace, configMap.Namespace) ||
@@ -113,7 +114,7 @@ func users(all []nodePool, configMap object.ID) []nodePool {
 	})
 }
 
-// sameDocuments compares as HyperShift does, which encodes each document anew: comments and layout play no part.
+// sameDocuments compares as HyperShift does, which re-encodes each document: comments and layout are ignored.
 func sameDocuments(a, b string) bool {
 	if a == b {
 		return true

@@ -1,5 +1,5 @@
-// Package hosted models HyperShift. The nodes that it reaches are those of hosted clusters, so they are described and
-// never named.
+// Package hosted models HyperShift. The affected nodes belong to hosted clusters, so they are described and never
+// named.
 package hosted
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model answers for HostedClusters and NodePools, and judges the ConfigMaps that those name.
+// Model handles HostedClusters and NodePools, and the ConfigMaps that they name.
 type Model struct{}
 
 const (
@@ -23,11 +23,11 @@ var (
 		GVK: cluster.GVK(version, "NodePool"), Resource: "nodepools", Namespaced: true, Status: []string{"replicas"},
 	}
 
-	// The fields of a HostedCluster that are in every node's config, and those that stop at the control plane.
+	// The fields of a HostedCluster that are in every node's config, and those that affect only the control plane.
 	inEveryPool = model.Named(
 		`pullSecret sshKey additionalTrustBundle imageContentSources configuration.proxy configuration.image
 		configuration.apiServer.tlsSecurityProfile`)
-	ofControlPlane = slices.Concat(
+	controlPlaneFields = slices.Concat(
 		model.Named(
 			`release controlPlaneRelease channel updateService kubeAPIServerDNSName auditWebhook secretEncryption
 			nodeSelector tolerations labels monitoring pausedUntil platform.aws.resourceTags`),
@@ -50,7 +50,7 @@ type forecast struct {
 func (Model) Forecast(change model.Change) model.Result {
 	c := &forecast{Change: change}
 	for _, p := range model.Decoded[nodePool](&c.Change, &c.Result, pools) {
-		// A new one only adds nodes.
+		// A new NodePool only adds nodes.
 		switch {
 		case c.MarkUnknownIfNew(&c.Change, pools, p.Edit):
 		case p.Was != nil:
@@ -77,8 +77,8 @@ type hostedCluster struct {
 }
 
 func (c *forecast) hostedCluster(h model.Versions[hostedCluster]) {
-	c.MarkOthersUnknown(h.Edit, inEveryPool, ofControlPlane)
-	own := slices.DeleteFunc(c.lastingPools(), func(p nodePool) bool {
+	c.MarkOthersUnknown(h.Edit, inEveryPool, controlPlaneFields)
+	own := slices.DeleteFunc(c.keptPools(), func(p nodePool) bool {
 		return p.Spec.Cluster != h.Name || !model.SameNamespace(p.Namespace, h.Namespace)
 	})
 	whole := model.Reach{Described: "the nodes of the hosted cluster " + h.Name}
@@ -100,13 +100,13 @@ func (c *forecast) hostedCluster(h model.Versions[hostedCluster]) {
 		})
 	}
 	for _, p := range own {
-		// Nodes follow the TLS profile from 4.23, and a release's image need not show its version.
+		// Nodes use the TLS profile only from 4.23, and the version cannot always be read from a release's image.
 		c.roll(h.Edit, &p, changed.Change(), len(changed.Except("configuration.apiServer")) == 0)
 	}
 }
 
-// lastingPools returns the pools that exist both before and after the change, as they are after it.
-func (c *forecast) lastingPools() []nodePool {
+// keptPools returns the pools that exist both before and after the change, as they are after it.
+func (c *forecast) keptPools() []nodePool {
 	return slices.DeleteFunc(model.Objects[nodePool](c.After, pools), func(p nodePool) bool {
 		e := c.EditOf(pools.ID(p.Namespace, p.Name))
 		return e != nil && e.Live == nil

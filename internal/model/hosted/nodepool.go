@@ -19,8 +19,8 @@ import (
 
 // The fields of a NodePool.
 var (
-	inNodeConfig = model.Named("release config tuningConfig osImageStream")
-	ofPool       = model.Named(
+	inNodeConfig    = model.Named("release config tuningConfig osImageStream")
+	otherPoolFields = model.Named(
 		`platform replicas autoScaling nodeLabels taints nodeDrainTimeout nodeVolumeDetachTimeout pausedUntil
 		management.replace management.inPlace management.autoRepair`)
 	// templateAnnotations are in the Machines' template, as spec.platform is.
@@ -63,12 +63,12 @@ type limits struct {
 
 func (p *nodePool) inPlace() bool { return p.Spec.Management.Type == "InPlace" }
 
-// waits reports whether a node is replaced only once someone deletes its Machine.
-func (p *nodePool) waits() bool {
+// replacesOnDelete reports whether a node is replaced only once someone deletes its Machine.
+func (p *nodePool) replacesOnDelete() bool {
 	return !p.inPlace() && p.Spec.Management.Replace.Strategy == "OnDelete"
 }
 
-// unsized stands for the size of a pool whose file leaves that to others.
+// unsized is the size of a pool whose file sets neither replicas nor autoScaling.
 const unsized = math.MaxInt32
 
 func (p *nodePool) sized() bool { return p.Spec.Replicas != nil || p.Spec.AutoScaling != nil }
@@ -92,7 +92,7 @@ func (p *nodePool) size() (n int, atMost bool) {
 	return unsized, false
 }
 
-// nodes describes some of them, for a pool whose Machines are not read.
+// nodes describes n of the pool's nodes. They cannot be named, as its Machines are not read.
 func (p *nodePool) nodes(n int, atMost bool) model.Reach {
 	if n <= 0 {
 		return model.Reach{}
@@ -107,7 +107,7 @@ func (p *nodePool) nodes(n int, atMost bool) model.Reach {
 func (p *nodePool) pace(size int) string {
 	var share string
 	scaled := func(limit *intstr.IntOrString, byDefault int32, roundUp bool) int {
-		// The API server takes only numbers and shares.
+		// The API server accepts only numbers and percentages.
 		n, _ := intstr.GetScaledValueFromIntOrPercent(new(ptr.Deref(limit, intstr.FromInt32(byDefault))), size, roundUp)
 		if limit != nil && n > 0 {
 			share = cmp.Or(share, limit.StrVal)
@@ -153,7 +153,7 @@ func (c *forecast) shrink(p model.Versions[nodePool]) int {
 }
 
 func (c *forecast) nodePool(p model.Versions[nodePool]) {
-	c.MarkOthersUnknown(p.Edit, inNodeConfig, ofPool)
+	c.MarkOthersUnknown(p.Edit, inNodeConfig, otherPoolFields)
 	size, atMost := p.Was.size()
 	if p.Is == nil {
 		c.Affect(p.Edit, model.Effect{
@@ -169,19 +169,19 @@ func (c *forecast) nodePool(p model.Versions[nodePool]) {
 			Action: model.Evict, Reach: p.Was.nodes(size, true), Reason: "spec.taints gains a NoExecute taint",
 		})
 	}
-	// Only the nodes that it has, and keeps, are rolled.
+	// Only the existing nodes that the pool keeps are rolled.
 	kept := *p.Is
 	kept.Spec.AutoScaling, kept.Spec.Replicas = nil, new(c.shrink(p))
 	switch changed := rollingFields(p); {
 	case len(changed) > 0:
 		c.roll(p.Edit, &kept, changed.Change(), atMost)
-	case p.Was.waits():
+	case p.Was.replacesOnDelete():
 		c.roll(p.Edit, &kept, "the strategy is no longer OnDelete, which releases any change that has waited", true)
 	}
 }
 
-// rollingFields returns the changed fields that reach existing nodes. A new platform reaches none that is updated in
-// place.
+// rollingFields returns the changed fields that affect existing nodes. A change of platform does not affect a pool that
+// is updated in place.
 func rollingFields(p model.Versions[nodePool]) model.Fields {
 	changed, annotations := p.ChangedSettings().Under(inNodeConfig...), []string{"haproxy-image"}
 	if !p.Is.inPlace() {
@@ -198,7 +198,7 @@ func rollingFields(p model.Versions[nodePool]) model.Fields {
 
 // roll adds the rollout of a new config to a pool.
 func (c *forecast) roll(cause model.Edit, p *nodePool, reason string, atMost bool) {
-	if p.waits() {
+	if p.replacesOnDelete() {
 		return
 	}
 	size, bound := p.size()

@@ -58,7 +58,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// isCompact reports whether the cluster has only the stock pools and no worker. The operator then takes all masters.
+// isCompact reports whether the cluster has only the default pools and no worker. Kata then runs on all masters.
 func isCompact(c *model.Change) bool {
 	return c.Sees(cluster.Nodes) && len(c.After.MachineConfigPools) == 2 &&
 		len(mco.Assign(c.After.MachineConfigPools, c.After.Nodes).Nodes[mco.Worker]) == 0
@@ -90,12 +90,12 @@ func onWorkers(c *model.Change, r *model.Result, k model.Versions[kataConfig]) {
 	}
 }
 
-// relabelled finds the nodes whose new labels take them into or out of a selector that stays as it is.
+// relabelled adds the reboots of nodes whose new labels make them start or stop matching an unchanged selector.
 func relabelled(c *model.Change, r *model.Result) {
 	r.MarkRelabelledUnknown(c, configs)
 	nodes := c.Relabels()
 	for _, config := range model.Objects[kataConfig](c.After, configs) {
-		// One that cannot be read selects no node.
+		// An invalid selector matches no node.
 		selector, _ := config.selector()
 		for _, node := range nodes {
 			if leaves, joins := node.Moves(selector, selector); leaves || joins {
@@ -106,7 +106,7 @@ func relabelled(c *model.Change, r *model.Result) {
 	}
 }
 
-// reboot spares the masters, which stay in their pool even if they have the worker label.
+// reboot adds a reboot of the nodes, except for masters, which stay in their pool even if they have the worker label.
 func reboot(c *model.Change, r *model.Result, cause model.Edit, nodes model.Reach, pool, reason string) {
 	if len(nodes.Nodes) > 0 {
 		nodes = nodes.Without(c.Select(labels.SelectorFromSet(labels.Set{model.MasterLabel: ""})))

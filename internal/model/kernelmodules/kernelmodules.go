@@ -20,9 +20,9 @@ type Model struct{}
 
 const (
 	container = "moduleLoader.container"
-	// versionLabel starts the label by which a node takes a Module's version.
-	versionLabel = "kmm.node.kubernetes.io/version-module."
-	makesWay     = "the kernel's own module is unloaded to make way"
+	// versionLabel is the prefix of the node label that selects a Module's version.
+	versionLabel   = "kmm.node.kubernetes.io/version-module."
+	inTreeUnloaded = "the kernel's own module is unloaded to make way"
 )
 
 var (
@@ -30,7 +30,7 @@ var (
 		GVK: cluster.GVK("kmm.sigs.x-k8s.io/v1beta1", "Module"), Resource: "modules", Namespaced: true,
 	}
 
-	// loaded holds the fields that make up a node's module. A change of one unloads it.
+	// loaded holds the fields that define the module on a node. Changing any of them unloads it.
 	loaded = model.Below(container, "containerImage imagePullPolicy kernelMappings modprobe registryTLS "+
 		"inTreeModuleToRemove inTreeModulesToRemove")
 	others = slices.Concat(
@@ -67,8 +67,8 @@ type image struct {
 
 func (l *loader) images() []image { return append([]image{l.image}, l.Mappings...) }
 
-// displaces reports whether loading it unloads one of the kernel's own modules.
-func (l *loader) displaces() bool {
+// removesInTree reports whether loading the module unloads an in-tree kernel module.
+func (l *loader) removesInTree() bool {
 	return slices.ContainsFunc(l.images(), func(i image) bool {
 		return i.InTreeModule != "" || len(i.InTreeModules) > 0
 	})
@@ -97,7 +97,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			continue
 		case was == nil:
 		case was.Version != "" && is.Version != "" && was.Version != is.Version:
-			// Each node keeps the old one until its version label is changed.
+			// Each node keeps the old module until its version label is changed.
 		case len(changed) > 0 || was.Version != is.Version:
 			nodes := c.Select(after)
 			nodes.AtMost = len(changed.Except(container+".kernelMappings")) == 0
@@ -106,8 +106,8 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		case slices.ContainsFunc(m.Was.Spec.Tolerations, func(t corev1.Toleration) bool { return !m.Is.tolerates(t) }):
 			reload(c.Select(before).Some(), "the module is unloaded where a taint is no longer tolerated")
 		}
-		if is.displaces() {
-			reload(joined, makesWay)
+		if is.removesInTree() {
+			reload(joined, inTreeUnloaded)
 		}
 	}
 	relabels(&c, &r)
@@ -115,15 +115,15 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// relabels judges the nodes whose new labels load or unload a module.
+// relabels forecasts the nodes whose new labels load or unload a module.
 func relabels(c *model.Change, r *model.Result) {
 	r.MarkRelabelledUnknown(c, modules)
 	nodes := c.Relabels()
 	if len(nodes) == 0 {
 		return
 	}
-	// One that changes has told of its nodes already.
-	standing := slices.DeleteFunc(model.Objects[module](c.After, modules), func(m module) bool {
+	// A changed Module has already reported its nodes.
+	unchanged := slices.DeleteFunc(model.Objects[module](c.After, modules), func(m module) bool {
 		e := c.EditOf(modules.ID(m.Namespace, m.Name))
 		return e != nil && e.Changes()
 	})
@@ -136,12 +136,12 @@ func relabels(c *model.Change, r *model.Result) {
 				reload("the label " + key + " changes, so that version is unloaded")
 			}
 		}
-		for _, m := range standing {
+		for _, m := range unchanged {
 			loader, selector := m.load()
 			if leaves, joins := node.Moves(selector, selector); leaves {
 				reload("it leaves Module " + m.Name + ", which is unloaded")
-			} else if joins && loader.displaces() {
-				reload("it joins Module " + m.Name + ", and " + makesWay)
+			} else if joins && loader.removesInTree() {
+				reload("it joins Module " + m.Name + ", and " + inTreeUnloaded)
 			}
 		}
 	}

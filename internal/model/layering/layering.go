@@ -56,7 +56,7 @@ func reimage(c *model.Change, r *model.Result, e model.Edit, pool, detail string
 	}
 }
 
-// Pools names those that build their own image. A snapshot of format 1 has their names, and no MachineOSConfig.
+// Pools names the pools that build their own image. A snapshot of format 1 has their names, but no MachineOSConfig.
 func Pools(state *cluster.State) []string {
 	pools := slices.Clone(state.LayeredPools)
 	for _, config := range model.Objects[osConfig](state, cluster.MachineOSConfigs) {

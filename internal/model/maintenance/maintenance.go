@@ -29,7 +29,7 @@ type nodeMaintenance struct {
 // Kinds implements model.Model.
 func (Model) Kinds() []cluster.Kind { return kinds }
 
-// Forecast implements model.Model. Deleting one only uncordons its node.
+// Forecast implements model.Model. Deleting a NodeMaintenance only uncordons its node.
 func (Model) Forecast(c model.Change) (r model.Result) {
 	for _, kind := range kinds {
 		for _, m := range model.Decoded[nodeMaintenance](&c, &r, kind) {
@@ -43,7 +43,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			case !c.MayHaveNode(m.Is.Spec.NodeName):
 				r.Refuse(m.Source, "the cluster refuses %s: there is no node %q; set spec.nodeName to one", m,
 					m.Is.Spec.NodeName)
-			case taken(&c, kind, m.Is):
+			case nodeInMaintenance(&c, kind, m.Is):
 				r.Refuse(m.Source, "the cluster refuses %s: node %s has a NodeMaintenance already; keep one", m,
 					m.Is.Spec.NodeName)
 			default:
@@ -57,8 +57,8 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// taken reports whether an object that stays has the node of a new one.
-func taken(c *model.Change, kind cluster.Kind, m *nodeMaintenance) bool {
+// nodeInMaintenance reports whether an existing NodeMaintenance that is not deleted names the same node as m.
+func nodeInMaintenance(c *model.Change, kind cluster.Kind, m *nodeMaintenance) bool {
 	return slices.ContainsFunc(model.Objects[nodeMaintenance](c.Before, kind), func(other nodeMaintenance) bool {
 		e := c.EditOf(kind.ID("", other.Name))
 		return other.Spec == m.Spec && (e == nil || e.After != nil)

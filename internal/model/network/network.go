@@ -64,7 +64,7 @@ func (Model) Forecast(change model.Change) model.Result {
 	return f.Result
 }
 
-// restart rolls the pods that carry each node's traffic.
+// restart adds the rolling restart of ovnkube-node, which carries each node's traffic, if any of the fields change.
 func (f *forecast) restart(e model.Edit, fields model.Fields) {
 	if len(fields) > 0 {
 		all := f.Select(labels.Everything())
@@ -81,12 +81,12 @@ func (f *forecast) rewrite(e model.Edit, kind mco.SubjectKind, name, detail stri
 	})
 }
 
-// refuse leaves the other effects of the edit in the plan, as they happen once the fault is fixed.
+// refuse reports an invalid edit. Its other effects stay in the plan, as they happen once the fault is fixed.
 func (f *forecast) refuse(e model.Edit, why string) {
 	f.Refuse(e.Source, "the network operator degrades, and carries out nothing of %s: %s", e, why)
 }
 
-// markUnreadUnknown is for fields that every cluster has, where neither it nor the base tells their values.
+// markUnreadUnknown lists as unknown the fields that every cluster sets, but whose current values are not known.
 func (f *forecast) markUnreadUnknown(e model.Edit, fields model.Fields) {
 	for _, field := range fields {
 		f.MarkUnknown(e.Source,

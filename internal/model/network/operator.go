@@ -25,14 +25,14 @@ var (
 		ovn + "policyAuditConfig.maxLogFiles": "5",
 		ovn + "policyAuditConfig.destination": "null", ovn + "policyAuditConfig.syslogFacility": "local0",
 	}
-	// The other Network overwrites the first three.
+	// The operator overwrites the first three from the config.openshift.io Network.
 	inert = []string{
 		"clusterNetwork", "serviceNetwork", "defaultNetwork.type",
 		"logLevel", "operatorLogLevel", "additionalNetworks", "additionalRoutingCapabilities",
 		"disableNetworkDiagnostics",
 	}
-	// restarting holds the settings of ovnkube-node, each by its whole name, so that an empty map above them is no
-	// change.
+	// restarting holds the settings of ovnkube-node. Each has its full path, so that an empty parent map does not count
+	// as a change.
 	restarting = append(inOVN(`gatewayConfig.routingViaHost gatewayConfig.ipForwarding
 		gatewayConfig.ipv4.internalMasqueradeSubnet gatewayConfig.ipv6.internalMasqueradeSubnet v4InternalSubnet
 		v6InternalSubnet ipv4.internalJoinSubnet ipv4.internalTransitSwitchSubnet ipv6.internalJoinSubnet
@@ -94,7 +94,7 @@ func (f *forecast) editOperator(e model.Versions[operatorv1.Network]) {
 			f.refuse(e.Edit, "disableMultiNetwork cannot change after the installation")
 		}
 	}
-	// What an unmanaged operator has left undone is not known, so only the way there is known to be quiet.
+	// Only the switch to Unmanaged is known to be harmless: switching back applies whatever changed meanwhile.
 	if e.Is.Spec.ManagementState == operatorv1.Unmanaged {
 		fields.Take("managementState")
 	}
@@ -154,7 +154,7 @@ func (f *forecast) checkPort(e model.Edit, was, is settings) {
 	}
 }
 
-// switchIPsec adds or removes the operator's MachineConfigs, unless the user has some for both roles.
+// switchIPsec adds or removes the operator's IPsec MachineConfigs, unless the user supplies them for both roles.
 func (f *forecast) switchIPsec(e model.Edit, was, is operatorv1.IPsecMode) {
 	supplied := func(role string) bool {
 		return slices.ContainsFunc(f.After.MachineConfigs, func(config mcfgv1.MachineConfig) bool {

@@ -49,7 +49,7 @@ func (Model) Kinds() []cluster.Kind {
 type forecast struct {
 	model.Change
 	model.Result
-	// handlers holds the labels of the nodes that have one after the change.
+	// handlers is the node selector of the NMState handlers after the change.
 	handlers labels.Set
 }
 
@@ -61,15 +61,15 @@ func (Model) Forecast(change model.Change) model.Result {
 	for _, p := range model.Decoded[policy](&f.Change, &f.Result, policies) {
 		applied[p.Name] = p.Is != nil && f.editPolicy(p)
 	}
-	standing := slices.DeleteFunc(model.Objects[policy](f.After, policies), func(p policy) bool {
+	unchanged := slices.DeleteFunc(model.Objects[policy](f.After, policies), func(p policy) bool {
 		return applied[p.Name]
 	})
 	for _, e := range model.Decoded[instance](&f.Change, &f.Result, instances) {
 		if e.Is != nil {
-			f.editInstance(e, standing)
+			f.editInstance(e, unchanged)
 		}
 	}
-	f.relabel(standing)
+	f.relabel(unchanged)
 	return f.Result
 }
 
@@ -81,19 +81,19 @@ func handlersOf(state *cluster.State) labels.Set {
 	return nil
 }
 
-// reaches selects the nodes that the policy names and that have a handler.
-func (p *policy) reaches(handlers labels.Set) labels.Selector {
+// selector selects the nodes that the policy names and that have a handler.
+func (p *policy) selector(handlers labels.Set) labels.Selector {
 	more, _ := labels.SelectorFromValidatedSet(handlers).Requirements()
 	more = slices.DeleteFunc(more, func(r labels.Requirement) bool { return r.Matches(p.Spec.NodeSelector) })
 	return labels.SelectorFromValidatedSet(p.Spec.NodeSelector).Add(more...)
 }
 
-// editPolicy reports whether the policy is applied, as it is for any change of its spec.
+// editPolicy adds the effect of an edited policy, and reports whether it is applied again, as on any spec change.
 func (f *forecast) editPolicy(p model.Versions[policy]) bool {
 	fields := p.ChangedFields(nil)
 	state, scope := fields.Take("desiredState", "capture"), fields.Take("nodeSelector", "maxUnavailable", "parallel")
 	f.MarkChangedUnknown(p.Edit, fields)
-	reach, reason := f.Select(p.Is.reaches(f.handlers)),
+	reach, reason := f.Select(p.Is.selector(f.handlers)),
 		"it is applied to the running nodes, and the interfaces that it names may go down"
 	switch {
 	case len(state) == 0 && len(scope) == 0:
@@ -107,8 +107,8 @@ func (f *forecast) editPolicy(p model.Versions[policy]) bool {
 	return true
 }
 
-// editInstance applies the standing policies wherever a handler starts for the first time.
-func (f *forecast) editInstance(e model.Versions[instance], standing []policy) {
+// editInstance adds the effect of the unchanged policies on nodes where a handler starts for the first time.
+func (f *forecast) editInstance(e model.Versions[instance], unchanged []policy) {
 	fields := e.ChangedFields(nil)
 	fields.Take("infraNodeSelector", "infraTolerations", "infraAffinity", "selfSignConfiguration", "probeConfiguration",
 		"metricsConfiguration", "logLevel")
@@ -117,22 +117,22 @@ func (f *forecast) editInstance(e model.Versions[instance], standing []policy) {
 	if e.Was != nil && len(selector)+len(placement) == 0 {
 		return
 	}
-	for i := range standing {
-		p := &standing[i]
-		reach := f.Select(p.reaches(f.handlers))
+	for i := range unchanged {
+		p := &unchanged[i]
+		reach := f.Select(p.selector(f.handlers))
 		if e.Was != nil && len(placement) == 0 {
-			_, reach = f.Moved(p.reaches(e.Was.Spec.NodeSelector), p.reaches(f.handlers))
+			_, reach = f.Moved(p.selector(e.Was.Spec.NodeSelector), p.selector(f.handlers))
 		}
 		reach.AtMost = true
 		f.interrupt(e.Edit, p, reach, "a node that gets a handler applies NodeNetworkConfigurationPolicy "+p.Name)
 	}
 }
 
-func (f *forecast) relabel(standing []policy) {
+func (f *forecast) relabel(unchanged []policy) {
 	nodes, had := f.Relabels(), handlersOf(f.Before)
-	for i := range standing {
-		p := &standing[i]
-		was, is := p.reaches(had), p.reaches(f.handlers)
+	for i := range unchanged {
+		p := &unchanged[i]
+		was, is := p.selector(had), p.selector(f.handlers)
 		for _, node := range nodes {
 			if _, joins := node.Moves(was, is); joins {
 				f.interrupt(*node.Relabel, p, node.Reach(),
@@ -142,12 +142,12 @@ func (f *forecast) relabel(standing []policy) {
 	}
 }
 
-// interrupt takes the pace from all the policy's nodes, of which the reach may be a part.
+// interrupt adds the effect of applying a policy. The pace is based on all the policy's nodes, not only on reach.
 func (f *forecast) interrupt(cause model.Edit, p *policy, reach model.Reach, reason string) {
 	limit := *cmp.Or(p.Spec.MaxUnavailable, new(intstr.FromString("50%")))
 	effect := model.Effect{Action: model.Interrupt, Reach: reach, Reason: reason}
 	if !p.Spec.Parallel {
-		effect.Pace = reach.Pace(intstr.Parse(f.Select(p.reaches(f.handlers)).Pace(limit, true)), true)
+		effect.Pace = reach.Pace(intstr.Parse(f.Select(p.selector(f.handlers)).Pace(limit, true)), true)
 	}
 	f.Affect(cause, effect)
 }

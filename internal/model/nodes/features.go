@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// featurePrefix is put before a rule's label that has none.
+// featurePrefix is added to a rule's label that has no prefix.
 const featurePrefix = "feature.node.kubernetes.io/"
 
 var featureRules = cluster.Kind{GVK: cluster.GVK("nfd.openshift.io/v1alpha1", "NodeFeatureRule")}
@@ -33,7 +33,7 @@ func IsFeatureRule(obj *unstructured.Unstructured) bool {
 	return obj != nil && featureRules.Includes(object.IDOf(obj))
 }
 
-// featureRules lists as unknown the changed rules whose labels something selects by. Which nodes match a rule is not
+// featureRules lists as unknown the changed rules whose labels are used in a selector. Which nodes match a rule is not
 // known.
 func (c *forecast) featureRules() {
 	for _, e := range c.FileEdits(featureRules) {
@@ -52,7 +52,7 @@ func (c *forecast) featureRules() {
 	}
 }
 
-// labelsOf returns the keys that a rule sets, and the bare prefix for those that cannot be told.
+// labelsOf returns the label keys that a rule sets, with the bare prefix for keys that cannot be determined.
 func labelsOf(obj *unstructured.Unstructured) (keys []string) {
 	rules, err := model.Decode[featureRule](obj)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package numa models the NUMA Resources Operator, which reaches nodes only to install an SELinux policy of its own.
+// Package numa models the NUMA Resources Operator, which affects nodes only by installing a custom SELinux policy.
 package numa
 
 import (
@@ -72,8 +72,8 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// withOwnPolicy returns the node groups that get the policy. From 4.18 OpenShift has one built in, and a group must
-// ask.
+// withOwnPolicy returns the node groups that get the custom SELinux policy. From 4.18 OpenShift has a built-in policy,
+// and the custom one requires an annotation.
 func (o *operator) withOwnPolicy(v mco.Version) (targets []target) {
 	if o == nil {
 		return nil

@@ -1,5 +1,5 @@
 // Package olm models the Operator Lifecycle Manager. What another version of an operator does to nodes cannot be known,
-// so it finds the changes that can bring one.
+// so it finds the changes that can install another version.
 package olm
 
 import (
@@ -32,10 +32,11 @@ var (
 	}
 	catalogs = cluster.Kind{GVK: cluster.GVK("operators.coreos.com/v1alpha1", "CatalogSource")}
 
-	// origin holds the fields that say where versions come from. A startingCSV counts only until one is installed.
-	origin = model.Named("name channel source sourceNamespace")
-	inert  = model.Named("installPlanApproval startingCSV config.nodeSelector config.tolerations config.resources " +
-		"config.affinity config.annotations config.selector")
+	// sourceFields determine where versions come from. A startingCSV matters only for the first installation.
+	sourceFields = model.Named("name channel source sourceNamespace")
+	inert        = model.Named(
+		"installPlanApproval startingCSV config.nodeSelector config.tolerations config.resources " +
+			"config.affinity config.annotations config.selector")
 )
 
 type subscription struct {
@@ -89,13 +90,13 @@ func (c *forecast) subscription(s model.Versions[subscription]) {
 		}
 		return
 	}
-	if !c.idle(operator) {
+	if !c.hasNoOperands(operator) {
 		// The operator's environment can name its drivers' images.
-		c.MarkOthersUnknown(s.Edit, origin, inert)
+		c.MarkOthersUnknown(s.Edit, sourceFields, inert)
 	}
 	// Only files have the policy's annotation.
 	policy, earlier := annotation(s.File), annotation(s.Base)
-	switch changed := s.ChangedSettings().Under(origin...); {
+	switch changed := s.ChangedSettings().Under(sourceFields...); {
 	case !approves(s):
 	case len(changed) > 0:
 		c.markVersionUnknown(s.Source, s.String(), changed.Change(), operator)
@@ -136,14 +137,14 @@ func (c *forecast) predecessor(operator string) (*unstructured.Unstructured, *su
 	return nil, nil
 }
 
-// idle reports whether the cluster is known to have nothing that the operator acts on.
-func (c *forecast) idle(operator string) bool {
+// hasNoOperands reports whether the cluster is known to have no object that the operator acts on.
+func (c *forecast) hasNoOperands(operator string) bool {
 	objects, all := objectsOf(c.Before, operator)
 	return !c.Assumed && all && len(objects) == 0
 }
 
 func (c *forecast) markVersionUnknown(source, subject, why, operator string) {
-	if c.idle(operator) {
+	if c.hasNoOperands(operator) {
 		return
 	}
 	objects, _ := objectsOf(c.Before, operator)
@@ -157,7 +158,7 @@ func IsCatalog(obj *unstructured.Unstructured) bool {
 	return obj != nil && catalogs.Includes(object.IDOf(obj))
 }
 
-// catalogs finds the CatalogSources whose new contents can upgrade such an operator.
+// catalogs finds the CatalogSources whose new contents can upgrade an operator that acts on nodes.
 func (c *forecast) catalogs() {
 	edits := c.FileEdits(catalogs)
 	if len(edits) == 0 {

@@ -26,7 +26,7 @@ func ActsOnNodes(name string) bool {
 	})
 }
 
-// operands holds, by package, the kinds without whose objects an operator leaves nodes alone. Their models read them.
+// operands holds, by package, the kinds that make an operator act on nodes. The operators' models read these kinds.
 var operands = map[string]string{
 	"compliance-operator": "ScanSettingBinding.compliance.openshift.io ComplianceSuite.compliance.openshift.io " +
 		"ComplianceRemediation.compliance.openshift.io",
@@ -43,7 +43,7 @@ var operands = map[string]string{
 		"SriovNetworkPoolConfig.sriovnetwork.openshift.io",
 }
 
-// objectsOf returns an operator's objects in a state, and whether those are known to be all.
+// objectsOf returns an operator's objects in a state, and whether that list is known to be complete.
 func objectsOf(state *cluster.State, operator string) (names []string, all bool) {
 	all = operands[operator] != ""
 	for _, name := range strings.Fields(operands[operator]) {

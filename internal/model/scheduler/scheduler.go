@@ -55,7 +55,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	return r
 }
 
-// relabel gives the masters the worker label, or their taint in its place.
+// relabel gives the masters the worker label if they are schedulable, and otherwise the NoSchedule taint instead.
 func relabel(state cluster.State, r *model.Result, source string, schedulable bool) {
 	taint := corev1.Taint{Key: model.MasterLabel, Effect: corev1.TaintEffectNoSchedule}
 	state.Nodes, r.State = slices.Clone(state.Nodes), &state

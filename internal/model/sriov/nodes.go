@@ -15,15 +15,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// site is a node or, without a cluster, all nodes with some labels.
-type site struct {
+// target is a node or, without a cluster, all nodes with some labels.
+type target struct {
 	name, described string
 	was, is         labels.Set
 	// cards is nil where they are not known.
 	cards []card
 	// iommu is set if the node is known to boot with the kernel arguments that vfio-pci needs.
 	iommu bool
-	// before and after are its policies.
+	// before and after are the policies that select the node.
 	before, after []*policy
 }
 
@@ -31,7 +31,7 @@ func (f *forecast) judgeNodes(nodes []model.Node) {
 	states, rendered :=
 		object.ByName(model.Objects[nodeState](f.Before, nodeStates)), object.ByName(f.Before.MachineConfigs)
 	for _, node := range nodes {
-		at := site{name: node.Is.Name, was: node.Was.Labels, is: node.Is.Labels}
+		at := target{name: node.Is.Name, was: node.Was.Labels, is: node.Is.Labels}
 		if !f.is.manages(at.is) {
 			continue
 		}
@@ -57,11 +57,11 @@ func (f *forecast) judgeNodes(nodes []model.Node) {
 
 var rdmaReboot = outcome{action: model.Reboot, reason: "the node's rdmaMode changes, which is a kernel argument"}
 
-// judgeSelectors stands each selector in for its nodes.
+// judgeSelectors is judgeNodes for when the nodes are not known: each selector represents the nodes that it matches.
 func (f *forecast) judgeSelectors() {
 	for _, p := range slices.Concat(f.is.policies, f.was.policies) {
-		node := labels.Merge(p.Spec.NodeSelector, f.is.daemon())
-		at := site{
+		node := labels.Merge(p.Spec.NodeSelector, f.is.daemonSelector())
+		at := target{
 			described: f.describe(p.Spec.NodeSelector), was: node, is: node, before: f.was.policiesOn(node),
 			after: f.is.policiesOn(node),
 		}
@@ -75,17 +75,17 @@ func (f *forecast) judgeSelectors() {
 			if version != nil && (was.rdmaMode() != is.rdmaMode() || moved && is.rdmaMode() != "") {
 				o := rdmaReboot
 				o.maybe = moved
-				f.add(&f.poolEdits[i].Edit, o, site{
+				f.add(&f.poolEdits[i].Edit, o, target{
 					described: f.Select(version.selector()).Described, is: version.Spec.NodeSelector.MatchLabels,
 				})
 			}
 		}
 	}
-	if !maps.Equal(f.was.daemon(), f.is.daemon()) && slices.ContainsFunc(f.is.pools, func(p pool) bool {
+	if !maps.Equal(f.was.daemonSelector(), f.is.daemonSelector()) && slices.ContainsFunc(f.is.pools, func(p pool) bool {
 		return p.rdmaMode() != ""
 	}) {
-		f.add(f.configEdit, outcome{model.Reboot, rdmaReboot.reason, true}, site{
-			described: f.describe(f.is.daemon()), is: f.is.daemon(),
+		f.add(f.configEdit, outcome{model.Reboot, rdmaReboot.reason, true}, target{
+			described: f.describe(f.is.daemonSelector()), is: f.is.daemonSelector(),
 		})
 	}
 }
@@ -115,7 +115,7 @@ func (f *forecast) editOfPolicy(name string) *model.Edit {
 }
 
 // editOfPool returns the edit of a pool that has the node before or after, or nil.
-func (f *forecast) editOfPool(at site) *model.Edit {
+func (f *forecast) editOfPool(at target) *model.Edit {
 	for i, p := range f.poolEdits {
 		if p.Was != nil && p.Was.selector().Matches(at.was) || p.Is != nil && p.Is.selector().Matches(at.is) {
 			return &f.poolEdits[i].Edit
@@ -124,14 +124,14 @@ func (f *forecast) editOfPool(at site) *model.Edit {
 	return nil
 }
 
-// judge returns the worst that a node does for the cards of one policy.
-func (f *forecast) judge(name string, at site) (o outcome) {
+// judge returns the most disruptive outcome on a node for the cards of one policy.
+func (f *forecast) judge(name string, at target) (o outcome) {
 	was, is := named(at.before, name), named(at.after, name)
 	if was == nil && is == nil {
 		return o
 	}
 	if at.cards == nil {
-		return f.guess(was, is, at)
+		return f.judgeWithoutCards(was, is, at)
 	}
 	for _, c := range at.cards {
 		if (was == nil || !was.Spec.NicSelector.selects(c)) && (is == nil || !is.Spec.NicSelector.selects(c)) {
@@ -148,11 +148,11 @@ func (f *forecast) judge(name string, at site) (o outcome) {
 	return o
 }
 
-func (f *forecast) setups(at site, c card) (before, after setup) {
+func (f *forecast) setups(at target, c card) (before, after setup) {
 	return merge(at.before, c, f.was.config.bridges()), merge(at.after, c, f.is.config.bridges())
 }
 
-func (at site) firstVfio() outcome {
+func (at target) firstVfio() outcome {
 	if at.iommu {
 		return outcome{}
 	}
@@ -161,8 +161,8 @@ func (at site) firstVfio() outcome {
 	}
 }
 
-// firmware says whether a Mellanox card needs new firmware settings. Its ports share one count, the larger.
-func (f *forecast) firmware(at site, c card) outcome {
+// firmware returns the reboot that a Mellanox card needs for new firmware settings. Its ports share the larger numVfs.
+func (f *forecast) firmware(at target, c card) outcome {
 	if c.Vendor != mellanox || !f.is.config.writesFirmware() {
 		return outcome{}
 	}
@@ -176,7 +176,7 @@ func (f *forecast) firmware(at site, c card) outcome {
 		}
 	}
 	before, after := f.setups(at, c)
-	// Unless the operator has set the firmware, only the card tells what it holds.
+	// Unless the operator has written the firmware, only the card's status shows its settings.
 	if !f.was.config.writesFirmware() || had == 0 || before.external {
 		had, before.linkType = c.TotalVfs, ""
 	}
@@ -190,9 +190,9 @@ func (f *forecast) firmware(at site, c card) outcome {
 	return outcome{}
 }
 
-// guess judges a policy on its own, and takes the worst that the node's cards may be.
-func (f *forecast) guess(was, is *policy, at site) (o outcome) {
-	before, after := was.asks("", f.was.config.bridges()), is.asks("", f.is.config.bridges())
+// judgeWithoutCards is judge for a node whose cards are not known. It looks at one policy, and assumes the worst.
+func (f *forecast) judgeWithoutCards(was, is *policy, at target) (o outcome) {
+	before, after := was.setupFor("", f.was.config.bridges()), is.setupFor("", f.is.config.bridges())
 	systemd := f.is.config.systemd()
 	o = reconfigure(before, after, true, systemd)
 	moved := ""
@@ -209,7 +209,7 @@ func (f *forecast) guess(was, is *policy, at site) (o outcome) {
 	}
 	firmware := moved != "" || before.numVfs != after.numVfs || before.linkType != after.linkType || before.external ||
 		!f.was.config.writesFirmware()
-	// A card that a policy lets go keeps its firmware until the next boot, unless another policy takes it over.
+	// A card that a policy no longer selects keeps its firmware until the next boot, unless another policy selects it.
 	taken := after.numVfs > 0 || before.numVfs > 0 && len(at.after) > 0
 	if firmware && taken && !after.external && f.is.config.writesFirmware() &&
 		cmp.Or(is, was).Spec.NicSelector.maySelectMellanox() {

@@ -14,7 +14,7 @@ const (
 	vfio     = "vfio-pci"
 )
 
-// setup is what policies ask of one card. The zero value asks nothing.
+// setup is the configuration that policies give one card. The zero value means that none configures it.
 type setup struct {
 	numVfs, mtu                   int
 	linkType, eSwitchMode, bridge string
@@ -46,14 +46,14 @@ func (s nicSelector) selects(c card) bool {
 		(len(s.RootDevices) == 0 || slices.Contains(s.RootDevices, c.PCIAddress))
 }
 
-// same disregards the order of the lists.
+// same reports whether two selectors are equal, ignoring the order of their lists.
 func (s nicSelector) same(other nicSelector) bool {
 	return s.Vendor == other.Vendor && s.DeviceID == other.DeviceID && s.NetFilter == other.NetFilter &&
 		slices.Equal(model.Sorted(s.RootDevices), model.Sorted(other.RootDevices)) &&
 		slices.Equal(model.Sorted(s.PfNames), model.Sorted(other.PfNames))
 }
 
-// maySelectMellanox goes by the vendor, or else by the ranges in which ConnectX and BlueField cards have their IDs.
+// maySelectMellanox checks the vendor, or else whether the device ID is in a range of ConnectX and BlueField cards.
 func (s nicSelector) maySelectMellanox() bool {
 	if s.Vendor != "" {
 		return s.Vendor == mellanox
@@ -61,8 +61,8 @@ func (s nicSelector) maySelectMellanox() bool {
 	return s.DeviceID == "" || strings.HasPrefix(s.DeviceID, "10") || strings.HasPrefix(s.DeviceID, "a2")
 }
 
-// asks returns what the policy alone makes of the card with this name. A nil policy asks nothing.
-func (p *policy) asks(name string, bridges bool) setup {
+// setupFor returns the setup that this policy alone gives the named card. A nil policy gives the zero setup.
+func (p *policy) setupFor(name string, bridges bool) setup {
 	if p == nil || p.Spec.NumVfs <= 0 || p.Spec.NicSelector.empty() {
 		return setup{}
 	}
@@ -73,7 +73,7 @@ func (p *policy) asks(name string, bridges bool) setup {
 	}
 	for _, pf := range spec.NicSelector.PfNames {
 		if span, ok := strings.CutPrefix(pf, name+"#"); ok {
-			// The operator's webhook refuses what is no number.
+			// The operator's webhook refuses a range that is not numeric.
 			first, last, _ := strings.Cut(span, "-")
 			g.first, _ = strconv.Atoi(first)
 			g.last, _ = strconv.Atoi(last)
@@ -96,11 +96,11 @@ func byPriority(a, b policy) int {
 	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.Name, b.Name))
 }
 
-// merge returns what a node's policies, by priority, make of a card. A later one displaces the groups that it overlaps.
-// The larger MTU and count hold among those that share the card, or have one priority.
+// merge returns the setup that a node's policies, in priority order, give a card. A later policy replaces the groups
+// that it overlaps. Policies that share the card, or have equal priority, get the larger MTU and numVfs.
 func merge(ordered []*policy, c card, bridges bool) (merged setup) {
 	for i, p := range ordered {
-		next := p.asks(c.Name, bridges)
+		next := p.setupFor(c.Name, bridges)
 		if next.numVfs == 0 || !p.Spec.NicSelector.selects(c) {
 			continue
 		}
@@ -164,7 +164,7 @@ func worse(a, b outcome) outcome {
 	return a
 }
 
-// reconfigure says whether going from one setup to another takes the pods that use virtual functions off the node.
+// reconfigure returns the eviction or reboot, if any, that changing a card from one setup to another causes.
 func reconfigure(was, is setup, hasVfs, systemd bool) outcome {
 	const evicts = ", which evicts the pods that use SR-IOV"
 	fields := was.differences(is)

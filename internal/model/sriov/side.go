@@ -26,7 +26,7 @@ type side struct {
 
 func sideOf(state *cluster.State) side {
 	s := side{
-		// The operator passes over a policy of this name.
+		// The operator ignores a policy of this name.
 		policies: slices.DeleteFunc(model.Objects[policy](state, policies), func(p policy) bool {
 			return p.Name == "default"
 		}),
@@ -37,7 +37,7 @@ func sideOf(state *cluster.State) side {
 	if found := model.Objects[config](state, configs); len(found) > 0 {
 		s.config = &found[0]
 	}
-	// The webhook gives the lowest priority to a policy that has none, which is otherwise the highest.
+	// A policy without a priority gets the lowest from the webhook, and has the highest if the webhook is off.
 	unstated := 0
 	if s.config != nil && s.config.Spec.Webhook {
 		unstated = 99
@@ -49,8 +49,8 @@ func sideOf(state *cluster.State) side {
 	return s
 }
 
-// daemon returns the labels of the nodes that the operator configures. Without a config those may be any.
-func (s *side) daemon() labels.Set {
+// daemonSelector returns the labels of the nodes that the operator configures. Without a config it matches all nodes.
+func (s *side) daemonSelector() labels.Set {
 	switch {
 	case s.config == nil:
 		return nil
@@ -60,7 +60,7 @@ func (s *side) daemon() labels.Set {
 	return s.config.Spec.ConfigDaemonNodeSelector
 }
 
-func (s *side) manages(node labels.Set) bool { return !s.idle && has(node, s.daemon()) }
+func (s *side) manages(node labels.Set) bool { return !s.idle && has(node, s.daemonSelector()) }
 
 func has(node, wanted labels.Set) bool { return labels.ValidatedSetSelector(wanted).Matches(node) }
 
@@ -91,7 +91,7 @@ func (s *side) poolsOf(node labels.Set) (found []*pool) {
 	return found
 }
 
-// poolOf returns nil for a node in no pool, or in several.
+// poolOf returns the node's pool, or nil if it is in none or in several.
 func (s *side) poolOf(node labels.Set) *pool {
 	if found := s.poolsOf(node); len(found) == 1 {
 		return found[0]

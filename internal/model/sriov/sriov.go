@@ -1,4 +1,4 @@
-// Package sriov models the SR-IOV Network Operator: what its policies make of each node's cards, and whether the node
+// Package sriov models the SR-IOV Network Operator: how its policies configure each node's cards, and whether the node
 // is drained or rebooted for that.
 package sriov
 
@@ -35,12 +35,12 @@ type forecast struct {
 	poolEdits   []model.Versions[pool]
 	configEdit  *model.Edit
 	// reached gathers the nodes of each effect, and order has the effects as they were found.
-	reached map[hit][]string
-	order   []hit
+	reached map[effectKey][]string
+	order   []effectKey
 }
 
-// hit is an effect without its nodes.
-type hit struct {
+// effectKey is an effect without its nodes.
+type effectKey struct {
 	cause *model.Edit
 	outcome
 	pool      *pool
@@ -52,7 +52,9 @@ func (Model) Forecast(change model.Change) model.Result {
 	if change.Replay || len(change.Changed(policies, configs, pools))+len(change.Earlier.Relabelled) == 0 {
 		return model.Result{}
 	}
-	f := &forecast{Change: change, was: sideOf(change.Before), is: sideOf(change.After), reached: map[hit][]string{}}
+	f := &forecast{
+		Change: change, was: sideOf(change.Before), is: sideOf(change.After), reached: map[effectKey][]string{},
+	}
 	f.MarkRelabelledUnknown(&f.Change, policies, pools)
 	f.readEdits()
 	if nodes, known := f.NodesThatStay(); known {
@@ -98,14 +100,14 @@ func (f *forecast) readEdits() {
 	}
 	switch {
 	case f.is.config == nil:
-		// The daemons may act on deleted policies before they go themselves.
+		// The daemons may act on deleted policies before they are deleted themselves.
 		f.is.config = f.was.config
 	case f.was.config == nil:
 		f.was.config, f.was.idle = &config{}, f.Before.WasRead(configs)
 	}
 }
 
-// switchMode adds or removes the MachineConfig of systemd mode. It has the daemon's selector for its labels.
+// switchMode adds or removes the MachineConfig of systemd mode, whose labels are the daemon's node selector.
 func (f *forecast) switchMode(c model.Versions[config]) {
 	labelsOf := func(c *config) map[string]string {
 		switch {
@@ -143,8 +145,8 @@ func (f *forecast) switchMode(c model.Versions[config]) {
 	f.Rewrites = append(f.Rewrites, rewrite)
 }
 
-// offload adds or removes the MachineConfig for hardware offloading. Naming another pool leaves the first one's in
-// place.
+// offload adds or removes the MachineConfig for hardware offloading. Naming another pool leaves the first pool's
+// MachineConfig in place.
 func (f *forecast) offload(p model.Versions[pool]) {
 	was, is := cmp.Or(p.Was, &pool{}).Spec.Offload.Name, cmp.Or(p.Is, &pool{}).Spec.Offload.Name
 	role := is
@@ -166,11 +168,11 @@ func (f *forecast) offload(p model.Versions[pool]) {
 	}
 }
 
-func (f *forecast) add(cause *model.Edit, o outcome, at site) {
+func (f *forecast) add(cause *model.Edit, o outcome, at target) {
 	if o.action == "" || cause == nil {
 		return
 	}
-	h := hit{cause, o, f.is.poolOf(at.is), at.described}
+	h := effectKey{cause, o, f.is.poolOf(at.is), at.described}
 	if _, seen := f.reached[h]; !seen {
 		f.order, f.reached[h] = append(f.order, h), nil
 	}
@@ -184,7 +186,7 @@ func (f *forecast) add(cause *model.Edit, o outcome, at site) {
 	}
 }
 
-func (f *forecast) report(h hit, reach model.Reach) {
+func (f *forecast) report(h effectKey, reach model.Reach) {
 	effect := model.Effect{Action: h.action, Reach: reach, Reason: h.reason}
 	switch {
 	case !f.is.config.drains() && h.action == model.Reboot:
@@ -199,8 +201,8 @@ func (f *forecast) report(h hit, reach model.Reach) {
 	f.Affect(*h.cause, effect)
 }
 
-// pace takes a share of the whole pool, and rounds it down.
-func (f *forecast) pace(h hit, reach model.Reach) string {
+// pace returns the pool's maxUnavailable as a pace. A percentage applies to the whole pool, and is rounded down.
+func (f *forecast) pace(h effectKey, reach model.Reach) string {
 	limit, members := *h.pool.Spec.MaxUnavailable, f.Select(h.pool.selector()).Nodes
 	n, err := intstr.GetScaledValueFromIntOrPercent(&limit, len(members), false)
 	if err != nil || len(members) == 0 {

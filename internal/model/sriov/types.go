@@ -30,7 +30,7 @@ var (
 	}
 )
 
-// The fields of each kind that the model judges, or that do nothing to a node.
+// The fields of each kind that are modelled, or that do nothing to a node.
 var (
 	policyFields = []string{
 		"nodeSelector", "priority", "mtu", "numVfs", "deviceType", "isRdma", "linkType", "eSwitchMode", "vdpaType",
@@ -52,7 +52,7 @@ var (
 const bridgeGate = "manageSoftwareBridges"
 
 type policy struct {
-	// priority is that of the spec once the cluster has admitted it.
+	// priority is spec.priority after defaulting.
 	priority          int
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {

@@ -1,4 +1,4 @@
-// Package virtualization models OpenShift Virtualization. Its own settings reach pods and virtual machines alone, but
+// Package virtualization models OpenShift Virtualization. Its own settings affect only pods and virtual machines, but
 // its platform autopilot writes MachineConfigs.
 package virtualization
 
@@ -93,7 +93,7 @@ func (h *hyperConverged) hasAutopilot(v mco.Version) bool {
 	return value != "false" && (value != "" || v.AtLeast(4, 23))
 }
 
-// features judges a change under a running autopilot.
+// features forecasts a change while the autopilot keeps running.
 func features(c *model.Change, r *model.Result, h model.Versions[hyperConverged]) {
 	var changed model.Fields
 	for _, key := range model.Sorted(slices.AppendSeq(slices.Collect(maps.Keys(h.Was.Annotations)),
@@ -102,7 +102,7 @@ func features(c *model.Change, r *model.Result, h model.Versions[hyperConverged]
 		switch was, is := h.Annotation(key); {
 		case !ours || was == is || slices.Contains(otherFeatures, feature):
 		case key == autopilot:
-			// Stating the default does nothing, but only on a release that is known to have it.
+			// Setting the default explicitly changes nothing, but only if the release is known to have that default.
 			if stated := was+is == "true"; !stated || c.Assumed && !c.VersionGiven {
 				changed = append(changed, key)
 			}
@@ -135,7 +135,7 @@ func (h *hyperConverged) managesCPUs() bool {
 		slices.ContainsFunc(gates, func(g gate) bool { return g.Name == "CPUManager" && g.State != "Disabled" })
 }
 
-// rewrite reaches the workers, and masters that run workloads.
+// rewrite adds a config change for the workers, and for the masters if they run workloads.
 func rewrite(c *model.Change, r *model.Result, e model.Edit, detail string) {
 	roles := []string{mco.Worker}
 	if slices.ContainsFunc(c.After.Nodes, func(n corev1.Node) bool {
@@ -143,7 +143,7 @@ func rewrite(c *model.Change, r *model.Result, e model.Edit, detail string) {
 	}) {
 		roles = append(roles, mco.Master)
 	}
-	// Each feature has files, units or kernel arguments of its own, and no stock policy spares any of them the reboot.
+	// Each feature has its own files, units or kernel arguments, and no default policy avoids the reboot for any.
 	subject := mco.Subject{Kind: mco.KindOS, Name: "virtualization settings"}
 	r.Rewrites = append(r.Rewrites, model.Rewrite{Cause: e, Subject: subject, Detail: detail, Roles: roles})
 }

@@ -1,4 +1,4 @@
-// Package workloads models what the drains of all other models run into, and what they take down.
+// Package workloads models what blocks the drains that the other models forecast, and which workloads they disrupt.
 package workloads
 
 import (
@@ -27,7 +27,7 @@ func (Model) Kinds() []cluster.Kind {
 type forecast struct {
 	model.Change
 	model.Result
-	// unforced holds the nodes that nothing cordons while a pod cannot leave.
+	// unforced holds the nodes that are not cordoned while one of their pods cannot be evicted.
 	unforced sets.Set[string]
 }
 
@@ -86,7 +86,7 @@ func (c *forecast) blockedDrains(index *capacity.Cluster, evicted []*corev1.Pod)
 	}
 }
 
-// strandedPods names the pods that stay down for as long as their node is away.
+// strandedPods warns of the pods that stay down until their node is back.
 func (c *forecast) strandedPods(index *capacity.Cluster, nodes []string, replicas map[string]int) {
 	// The platform has one replica on each of a few nodes by design.
 	matters := func(pod *corev1.Pod) bool {
