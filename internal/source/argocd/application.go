@@ -66,7 +66,7 @@ func (a application) render(ctx context.Context, env carrier.Env) (out manifest.
 		r := &rendering{env: env, app: a, source: src}
 		run := r.run
 		if a.GetAnnotations()[guessedKey] != "" {
-			run = r.guess
+			run = r.renderGuessed
 		}
 		found, err := run(ctx)
 		if err != nil {
@@ -82,7 +82,7 @@ func (a application) render(ctx context.Context, env carrier.Env) (out manifest.
 	out.Objects = lastOfEach(out.Objects)
 	a.markIgnoredFields(out.Objects)
 	a.markReplaced(out.Objects)
-	out.Hide(hasVaultPlaceholder)
+	out.Hide(vaultPlaceholderReason)
 	if !a.spec.SyncPolicy.isAutomated() {
 		out.Notes = append(out.Notes, object.Note{Code: "WaitsForSync", Source: a.Source(), Message: fmt.Sprintf(
 			"%s has no automated sync, so this happens when someone syncs it",

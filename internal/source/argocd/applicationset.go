@@ -33,7 +33,7 @@ type applicationSetSpec struct {
 	} `json:"syncPolicy"`
 }
 
-// expansion is one ApplicationSet on its way to Applications.
+// expansion holds the state for expanding one ApplicationSet into Applications.
 type expansion struct {
 	env  carrier.Env
 	set  object.Manifest
@@ -71,7 +71,7 @@ func readApplicationSet(_ context.Context, _ carrier.Env, obj object.Manifest) (
 		Deletes: func(_ object.Manifest, removal carrier.Removal) bool {
 			keeps := spec.SyncPolicy.ApplicationsSync == "create-only" ||
 				spec.SyncPolicy.ApplicationsSync == "create-update"
-			// Applications go with their owner, unless its finalizer lets the controller release them first.
+			// Applications are deleted with their owner, unless its finalizer lets the controller release them first.
 			return !keeps ||
 				removal == carrier.CarrierDeleted && !slices.Contains(obj.GetFinalizers(), resourcesFinalizer)
 		},
@@ -96,7 +96,7 @@ func (x *expansion) applications(ctx context.Context) ([]object.Manifest, error)
 				if err = cmp.Or(err, x.checkCount(len(apps)+len(found))); err != nil {
 					return nil, err
 				}
-				// Of two Applications with one name, Argo CD makes the first.
+				// If two Applications have the same name, Argo CD creates the first.
 				for _, app := range found {
 					if !named[app.GetName()] {
 						apps, named[app.GetName()] = append(apps, app), true
@@ -108,7 +108,7 @@ func (x *expansion) applications(ctx context.Context) ([]object.Manifest, error)
 	return apps, nil
 }
 
-// templateFor returns the shared template under a generator's own.
+// templateFor returns the ApplicationSet's template, overridden by the generator's template.
 func (x *expansion) templateFor(from producer) (map[string]any, error) {
 	var both [2]map[string]any
 	for i, text := range []json.RawMessage{x.spec.Template, from.shared().Template} {
@@ -126,14 +126,14 @@ func (x *expansion) applicationsFor(
 ) ([]object.Manifest, error) {
 	fields, err := mapStrings(template, func(text string) (string, error) { return x.text(text, set) })
 	if err != nil {
-		return x.unrendered(template, set, fmt.Errorf("template: %w", err))
+		return x.handleTemplateError(template, set, fmt.Errorf("template: %w", err))
 	}
 	obj := x.newApplication(fields)
 	if !x.spec.SyncPolicy.PreserveResourcesOnDeletion && len(obj.GetFinalizers()) == 0 {
 		obj.SetFinalizers([]string{resourcesFinalizer})
 	}
 	if err := x.patch(obj, set); err != nil {
-		return x.unrendered(template, set, fmt.Errorf("templatePatch: %w", err))
+		return x.handleTemplateError(template, set, fmt.Errorf("templatePatch: %w", err))
 	}
 	obj.SetNamespace(x.set.GetNamespace())
 	if err := manifest.CheckIdentity(obj.Unstructured); err != nil {
@@ -145,11 +145,12 @@ func (x *expansion) applicationsFor(
 	if set.whyGuessed == "" && !hasMatch(obj.Object, anyPlaceholder) {
 		return []object.Manifest{obj}, nil
 	}
-	return x.guesses(ctx, obj, set)
+	return x.candidateApplications(ctx, obj, set)
 }
 
-// unrendered returns the fault of a template, unless that may come of a guess. Then all its parameters are unknown.
-func (x *expansion) unrendered(template map[string]any, set params, fault error) ([]object.Manifest, error) {
+// handleTemplateError returns fault, unless guessed parameters may have caused it. It then returns an Application in
+// which every templated value is a placeholder.
+func (x *expansion) handleTemplateError(template map[string]any, set params, fault error) ([]object.Manifest, error) {
 	if set.whyGuessed == "" || x.exceeded != nil {
 		return nil, fault
 	}
@@ -163,7 +164,7 @@ func (x *expansion) unrendered(template map[string]any, set params, fault error)
 	obj := x.newApplication(fields)
 	obj.SetNamespace(x.set.GetNamespace())
 	x.markUnknown(obj, unknown)
-	return []object.Manifest{x.finish(obj, params{whyGuessed: set.whyGuessed, rest: unknown}, nil)}, nil
+	return []object.Manifest{x.markGuessed(obj, params{whyGuessed: set.whyGuessed, rest: unknown}, nil)}, nil
 }
 
 func (x *expansion) newApplication(fields any) object.Manifest {
@@ -209,7 +210,7 @@ var (
 	setsFiles  = regexp.MustCompile(`\b(repoURL|path|valueFiles|components)"?\s*:`)
 )
 
-// markUnknown makes an Application as unknown as a templatePatch that cannot be rendered leaves it.
+// markUnknown puts placeholders in an Application's sources if a templatePatch that cannot be rendered may set them.
 func (x *expansion) markUnknown(obj object.Manifest, unknown string) {
 	if !setsSource.MatchString(x.spec.TemplatePatch) {
 		return
@@ -223,7 +224,7 @@ func (x *expansion) markUnknown(obj object.Manifest, unknown string) {
 		for _, each := range sources {
 			all = append(all, each)
 		}
-		// a spec that is no mapping is refused later
+		// A spec that is not a mapping is rejected later.
 		_ = unstructured.SetNestedSlice(obj.Object, all, "spec", "sources")
 	}
 }

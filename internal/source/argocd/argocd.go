@@ -27,7 +27,7 @@ func isCarrier(obj object.Manifest) bool {
 	return kind == applicationKind || kind == applicationSetKind
 }
 
-// faultIn returns an error about an object, at its place.
+// faultIn returns an error about an object, with its file and line.
 func faultIn(obj object.Manifest, format string, args ...any) error {
 	return object.Faultf(obj.File, obj.Line, "%s: %w", obj, fmt.Errorf(format, args...))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// Limits on one ApplicationSet. Work is counted in bytes: those of each value that a template
-// hands to a function, gets from one or prints, and of its own text each time that it runs.
+// Limits on one ApplicationSet. Work is counted in bytes: the size of each value that a template passes to a function,
+// receives from one or prints, plus the size of the template's text each time that it runs.
 const (
 	// MaxParameterSets is the number of sets that a generator yields, and so of Applications.
 	MaxParameterSets = 10_000
@@ -23,7 +23,7 @@ const (
 	// maxStringTime stops what the count misses, such as comparing long texts in a loop.
 	maxStringTime = 10 * time.Second
 
-	// What a value, a turn of a loop, the call of a template and a parameter set cost beside their text.
+	// The fixed costs of a value, a loop iteration, a template call and a parameter set, in addition to their text.
 	valueCost = 16
 	stepCost  = 256
 	callCost  = 8 << 10
@@ -62,7 +62,7 @@ func (b *budget) charge(cost int) error {
 	return b.exceeded
 }
 
-// weigh charges a value as if it were written out, so that one which holds another many times, or itself, is too large.
+// weigh charges a value at its serialized size, so one with many shared references, or a cycle, exceeds the limit.
 func (b *budget) weigh(value reflect.Value, depth int) error {
 	if depth > tree.MaxDepth {
 		b.exceeded = fmt.Errorf("a template's value nests deeper than the limit of %d levels, or holds itself",
@@ -89,7 +89,7 @@ func (b *budget) weigh(value reflect.Value, depth int) error {
 	return err
 }
 
-// metered returns a template function that pays for its arguments and its result.
+// metered wraps a template function so that its arguments and its result are charged to the budget.
 func (b *budget) metered(name string, function any) any {
 	original := reflect.ValueOf(function)
 	call := original.Call
@@ -107,7 +107,7 @@ func (b *budget) metered(name string, function any) any {
 		for _, arg := range args {
 			must(b.weigh(arg, 0))
 		}
-		must(b.charge(int(min(growth(name, args, float64(b.spent-before)), MaxWork))))
+		must(b.charge(int(min(estimateCost(name, args, float64(b.spent-before)), MaxWork))))
 		results := call(args)
 		must(b.weigh(results[0], 0))
 		return results
@@ -116,8 +116,8 @@ func (b *budget) metered(name string, function any) any {
 
 var formatWidth = regexp.MustCompile(`%[^a-zA-Z%]*`)
 
-// growth foresees the work of the functions that can do far more than the weight of their arguments.
-func growth(name string, args []reflect.Value, weight float64) float64 {
+// estimateCost predicts the work of the functions whose cost can far exceed the size of their arguments.
+func estimateCost(name string, args []reflect.Value, weight float64) float64 {
 	size := func(i int) float64 {
 		arg := args[i]
 		if arg.Kind() == reflect.Interface {

@@ -31,16 +31,16 @@ func (g *clusterGenerator) produce(_ context.Context, x *expansion, inherited pa
 	var sets []params
 	hasLocal, hasRemote, namesLocal := false, false, false
 	for _, known := range x.clusters() {
-		isLocal := plainServer(known.server) == inClusterServer
+		isLocal := normalizeServer(known.server) == inClusterServer
 		hasRemote = hasRemote || !isLocal
 		if wanted.mayMatch(func(key string) (value string, found bool) { value, found = known.labels[key]; return }) {
-			sets = append(sets, params{values: x.inDialect(known.params())})
+			sets = append(sets, params{values: x.forTemplateSyntax(known.params())})
 			hasLocal = hasLocal || isLocal
 			namesLocal = namesLocal || isLocal && wanted.selectsLocalCluster(known)
 		}
 	}
 	if len(wanted.requirements()) == 0 && !hasLocal {
-		local := params{values: x.inDialect(cluster{name: inClusterName, server: inClusterServer}.params())}
+		local := params{values: x.forTemplateSyntax(cluster{name: inClusterName, server: inClusterServer}.params())}
 		if delete(local.values, "metadata"); !hasRemote {
 			// A Secret that is not in the files may give it labels, and another name.
 			local.whyGuessed = noSecretsReason
@@ -76,7 +76,7 @@ func (s selector) selectsLocalCluster(local cluster) bool {
 	})
 }
 
-// shared leaves the values of a flat list to each of its clusters.
+// shared omits the values for a flat list, because produce adds them to each cluster instead.
 func (g *clusterGenerator) shared() common {
 	if g.FlatList {
 		return common{Template: g.Template}
@@ -116,20 +116,20 @@ func (g *decisionGenerator) produce(_ context.Context, x *expansion, inherited p
 	}
 	placement := q.LabelSelector.MatchLabels["cluster.open-cluster-management.io/placement"]
 	set := x.standInFor(&standIn{
-		decision: cmp.Or(q.Name, placement, strings.Join(terms(q.LabelSelector), ", "), "a decision"),
+		decision: cmp.Or(q.Name, placement, strings.Join(selectorTerms(q.LabelSelector), ", "), "a decision"),
 	})
 	set.values["clusterName"] = set.values["name"]
 	set.whyGuessed = "its clusters are chosen on the hub; plan the output of argocd appset generate"
 	return []params{set}, nil
 }
 
-// standIn is one cluster in the place of all that a selector or a decision picks, where the files do not list them.
+// standIn is a synthetic cluster that represents all that a selector or decision picks, if the files do not list them.
 type standIn struct {
 	selector selector
 	decision string
-	// picked covers those two, and the Placements behind them.
+	// picked is a digest of the selector, the decision and the related Placements.
 	picked string
-	// labels holds the keys of those that templates have asked for, by their placeholder.
+	// labels maps placeholders to the keys of the labels that templates have read.
 	labels map[string]string
 }
 
@@ -144,7 +144,7 @@ func (x *expansion) standInFor(s *standIn) params {
 			c.labels[each.Key] = each.Values[0]
 		}
 	}
-	return params{values: x.inDialect(c.params()), standIn: s, whyGuessed: noSecretsReason}
+	return params{values: x.forTemplateSyntax(c.params()), standIn: s, whyGuessed: noSecretsReason}
 }
 
 var (
@@ -190,7 +190,7 @@ func (s *standIn) metadata(dotted string) string {
 	return ""
 }
 
-// boundLabels returns the labels that a binding gives values.
+// boundLabels returns the labels to which a binding assigns values.
 func (s *standIn) boundLabels(bound binding) map[string]string {
 	labels := map[string]string{}
 	for each, value := range bound {
@@ -201,8 +201,8 @@ func (s *standIn) boundLabels(bound binding) map[string]string {
 	return labels
 }
 
-// allows reports whether the stand-in can be a cluster with some values. One with a Secret in the files speaks for
-// itself.
+// allows reports whether the stand-in can represent a cluster with the bound values. It never represents a cluster that
+// has a Secret in the files, as that one gets its own parameter set.
 func (s *standIn) allows(bound binding, known func() []cluster) bool {
 	labels, name := s.boundLabels(bound), bound[s.placeholder("name")]
 	if name != "" && s.decision == "" && slices.ContainsFunc(known(), func(c cluster) bool { return c.name == name }) {
@@ -226,7 +226,7 @@ func (s *standIn) title(bound binding) string {
 	if s.decision != "" {
 		title += " of " + s.decision
 	}
-	if with := terms(narrowed); len(with) > 0 {
+	if with := selectorTerms(narrowed); len(with) > 0 {
 		return title + " with " + strings.Join(with, ", ")
 	} else if s.decision == "" {
 		return "other clusters"
@@ -234,8 +234,8 @@ func (s *standIn) title(bound binding) string {
 	return title
 }
 
-// terms spells out a selector, but for the label that every cluster has.
-func terms(s selector) []string {
+// selectorTerms formats a selector's requirements, except for the secret-type label that every cluster has.
+func selectorTerms(s selector) []string {
 	var all []string
 	for _, each := range s.requirements() {
 		if each.Key != SecretTypeLabel {

@@ -18,8 +18,8 @@ const (
 	inClusterServer = "https://kubernetes.default.svc"
 	// SecretTypeLabel marks the Secrets that describe clusters and repositories.
 	SecretTypeLabel = "argocd.argoproj.io/secret-type"
-	// pulledBy names the cluster whose own Argo CD gets the Application, in ACM's pull model.
-	pulledBy = "apps.open-cluster-management.io/ocm-managed-cluster"
+	// pullClusterKey is the annotation that names the cluster whose Argo CD gets the Application, in ACM's pull model.
+	pullClusterKey = "apps.open-cluster-management.io/ocm-managed-cluster"
 )
 
 // cluster is what Argo CD knows of a cluster, without its credentials.
@@ -56,18 +56,18 @@ func secretField(secret object.Manifest, key string) string {
 
 // cluster returns the name of the destination, or "" for the cluster that Argo CD runs on.
 func (a application) cluster(env carrier.Env) (string, error) {
-	name, server := a.spec.Destination.Name, plainServer(a.spec.Destination.Server)
+	name, server := a.spec.Destination.Name, normalizeServer(a.spec.Destination.Server)
 	switch {
 	case name != "" && server != "":
 		return "", faultIn(a.Manifest, "spec.destination has both a name and a server; keep one")
 	case name == "" && server == "":
 		return "", faultIn(a.Manifest, "spec.destination names no cluster; set its name or its server")
 	case name == inClusterName || server == inClusterServer:
-		return a.GetAnnotations()[pulledBy], nil
+		return a.GetAnnotations()[pullClusterKey], nil
 	}
 	for _, known := range knownClusters(env) {
-		if name != "" && known.name == name || server != "" && plainServer(known.server) == server {
-			if plainServer(known.server) == inClusterServer {
+		if name != "" && known.name == name || server != "" && normalizeServer(known.server) == server {
+			if normalizeServer(known.server) == inClusterServer {
 				return "", nil
 			}
 			return cmp.Or(known.name, server), nil
@@ -76,8 +76,8 @@ func (a application) cluster(env carrier.Env) (string, error) {
 	return cmp.Or(name, server), nil
 }
 
-// plainServer returns one spelling of a server's URL, without credentials.
-func plainServer(server string) string {
+// normalizeServer returns the canonical form of a server's URL, without credentials.
+func normalizeServer(server string) string {
 	server = strings.TrimRight(server, "/")
 	parsed, err := url.Parse(server)
 	switch {

@@ -49,7 +49,7 @@ func (g *matrix) produce(ctx context.Context, x *expansion, inherited params) ([
 	for i, first := range firsts {
 		if i > 0 && !dependent {
 			seconds[i] = seconds[0]
-		} else if seconds[i], err = x.child(ctx, g.Generators[1], first.under(inherited)); err != nil {
+		} else if seconds[i], err = x.child(ctx, g.Generators[1], first.overriddenBy(inherited)); err != nil {
 			return nil, err
 		}
 		count += len(seconds[i])
@@ -60,7 +60,7 @@ func (g *matrix) produce(ctx context.Context, x *expansion, inherited params) ([
 	sets := make([]params, 0, count)
 	for i, first := range firsts {
 		for _, second := range seconds[i] {
-			if key := clash(first, second); key != "" && !x.isGo {
+			if key := conflictingKey(first, second); key != "" && !x.isGo {
 				return nil,
 					fmt.Errorf("both generators of a matrix set %s, to other values; rename it, or set pathParamPrefix",
 						key)
@@ -68,14 +68,14 @@ func (g *matrix) produce(ctx context.Context, x *expansion, inherited params) ([
 			if err := x.start(valueCost * (len(first.values) + len(second.values))); err != nil {
 				return nil, err
 			}
-			sets = append(sets, second.under(first))
+			sets = append(sets, second.overriddenBy(first))
 		}
 	}
 	return sets, nil
 }
 
-// clash returns the first key to which two sets give different values.
-func clash(a, b params) (first string) {
+// conflictingKey returns the first key to which two sets give different values.
+func conflictingKey(a, b params) (first string) {
 	for key, value := range a.values {
 		other, both := b.values[key]
 		if both && !reflect.DeepEqual(value, other) && !hasUnknown([]any{value, other}) &&
@@ -117,7 +117,7 @@ func (g *merge) produce(ctx context.Context, x *expansion, inherited params) ([]
 		for j, set := range sets {
 			key, possible := g.keyOf(set), unkeyed
 			if top, ok := byKey[key]; ok {
-				sets[j] = set.under(top)
+				sets[j] = set.overriddenBy(top)
 			} else if key == "" {
 				possible = found
 			}
@@ -125,7 +125,7 @@ func (g *merge) produce(ctx context.Context, x *expansion, inherited params) ([]
 				if err := x.start(setCost); err != nil {
 					return nil, err
 				}
-				sets[j] = g.maybeUnder(sets[j], top)
+				sets[j] = g.maybeOverriddenBy(sets[j], top)
 			}
 		}
 	}
@@ -145,8 +145,9 @@ func (g *merge) keyOf(set params) string {
 	return object.Digest(values)
 }
 
-// maybeUnder returns a set that another may or may not override. Each value that it could change becomes a placeholder.
-func (g *merge) maybeUnder(set, top params) params {
+// maybeOverriddenBy merges two sets when top may or may not apply. Each value that top could change becomes a
+// placeholder in the result.
+func (g *merge) maybeOverriddenBy(set, top params) params {
 	cause := object.Digest(top.values, top.rest, top.filters)
 	changes := top.values
 	if top.rest != "" {

@@ -14,8 +14,8 @@ import (
 
 // documents decodes a file. With an error, it returns the documents before the fault.
 //
-// Argo CD accepts some YAML that manifest refuses, such as a key that is set twice. Its
-// parser knows no lines, so it only gets the files in which manifest has found a fault.
+// Argo CD accepts some YAML that package manifest rejects, such as a duplicate key. Argo CD's parser reports no line
+// numbers, so it is used only for the files that manifest rejects.
 func documents(t *tree.Tree, name string, data []byte) ([]manifest.Document, error) {
 	docs, fault := manifest.Documents(t, name, data)
 	if fault == nil || errors.Is(fault, tree.ErrLimit) {

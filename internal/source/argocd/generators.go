@@ -49,7 +49,7 @@ func (g generator) producers() []producer {
 	return slices.DeleteFunc(all, func(p producer) bool { return reflect.ValueOf(p).IsNil() })
 }
 
-// generate returns the sets of a producer that a selector lets through, with their values.
+// generate returns the parameter sets of a producer that match the selector, with the generator's values added.
 func (x *expansion) generate(ctx context.Context, from producer, filter selector, inherited params) ([]params, error) {
 	if err := cmp.Or(ctx.Err(), filter.check(), x.start(setCost)); err != nil {
 		return nil, err
@@ -89,8 +89,8 @@ func selected(set params, filter selector) (params, bool) {
 		return text, found
 	})
 	if !certain {
-		// Which sets pass is not known, so another selector has to read as other clusters.
-		set.filters = append(slices.Clip(set.filters), terms(filter)...)
+		// It is unknown which sets match, so the selector is recorded: changing it must count as changing the clusters.
+		set.filters = append(slices.Clip(set.filters), selectorTerms(filter)...)
 	}
 	return set, matches
 }
@@ -99,7 +99,7 @@ func (x *expansion) withValues(set params, values map[string]string, inherited p
 	if len(values) == 0 {
 		return set, nil
 	}
-	rendered, all := map[string]string{}, set.under(inherited)
+	rendered, all := map[string]string{}, set.overriddenBy(inherited)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		var err error
 		if rendered[key], err = x.text(values[key], all); err != nil {
@@ -107,12 +107,12 @@ func (x *expansion) withValues(set params, values map[string]string, inherited p
 		}
 	}
 	set.values = merged(nil, set.values, true)
-	maps.Copy(set.values, x.inDialect(map[string]any{"values": rendered}))
+	maps.Copy(set.values, x.forTemplateSyntax(map[string]any{"values": rendered}))
 	return set, nil
 }
 
-// inDialect returns nested parameters as the set's templates get them.
-func (x *expansion) inDialect(values map[string]any) map[string]any {
+// forTemplateSyntax returns nested parameters unchanged for Go templates, and flattened for the default syntax.
+func (x *expansion) forTemplateSyntax(values map[string]any) map[string]any {
 	if x.isGo {
 		return values
 	}
@@ -127,7 +127,7 @@ func (x *expansion) checkCount(sets int) error {
 	return x.exceeded
 }
 
-// unknownSets stands for the sets of a generator that cannot be run here.
+// unknownSets returns one placeholder set for a generator that cannot be run offline.
 func unknownSets(reason string, inputs ...any) []params {
 	return []params{{rest: placeholder("value", inputs...), whyGuessed: reason}}
 }
@@ -157,7 +157,7 @@ func (g *listGenerator) produce(_ context.Context, x *expansion, inherited param
 			return nil,
 				fmt.Errorf("list: element %d may only hold strings, and values; quote them, or set goTemplate", i+1)
 		}
-		sets = append(sets, params{values: x.inDialect(element)})
+		sets = append(sets, params{values: x.forTemplateSyntax(element)})
 	}
 	elements, err := fromYAML[[]map[string]any](list.ElementsYAML)
 	if err != nil && isUnknown(list.ElementsYAML) {

@@ -69,7 +69,7 @@ func (g *gitGenerator) produce(ctx context.Context, x *expansion, inherited para
 		if !isUnknown(pattern.Path) || pattern.Exclude {
 			continue
 		}
-		// The part up to the last placeholder tells which values there are.
+		// The pattern up to the last placeholder determines which values the placeholders can have.
 		all := anyPlaceholder.FindAllStringIndex(pattern.Path, -1)
 		rest, _, _ := strings.Cut(pattern.Path[all[len(all)-1][1]:], "/")
 		head := path.Clean(pattern.Path[:all[len(all)-1][1]] + rest)
@@ -90,7 +90,7 @@ func (g *gitGenerator) produce(ctx context.Context, x *expansion, inherited para
 	return sets, nil
 }
 
-// repositoryOf asks with each pattern's directory, since any of them may show that the URL is this repository's.
+// repositoryOf tries each pattern's directory, since any of them may show that the URL refers to this repository.
 func (x *expansion) repositoryOf(ctx context.Context, q gitQuery) (*tree.Tree, error) {
 	var part object.Unseen
 	for _, pattern := range q.patterns() {
@@ -105,7 +105,7 @@ func (x *expansion) repositoryOf(ctx context.Context, q gitQuery) (*tree.Tree, e
 	return nil, &tree.UnseenError{Unseen: part}
 }
 
-// unknownMatches stands for the matches of patterns whose placeholders can be anything.
+// unknownMatches returns a placeholder set for patterns whose placeholders can have any value.
 func (x *expansion) unknownMatches(ctx context.Context, t *tree.Tree, q gitQuery, inherited params) ([]params, error) {
 	var inputs []string
 	for _, pattern := range q.patterns() {
@@ -146,7 +146,7 @@ func (x *expansion) gitSets(t *tree.Tree, q gitQuery, bound binding) ([]params, 
 			dir, file = path.Dir(name), path.Base(name)
 		}
 		for _, fields := range contents {
-			values := merged(nil, x.inDialect(fields), true)
+			values := merged(nil, x.forTemplateSyntax(fields), true)
 			maps.Copy(values, x.pathParams(q.PathParamPrefix, dir, file))
 			sets = append(sets, params{values: values, bound: bound})
 		}
@@ -169,7 +169,7 @@ func (x *expansion) matchingDirectories(t *tree.Tree, pattern gitPattern, into m
 	})
 }
 
-// hasFiles tells a directory that Git has from one that is left empty in a work tree.
+// hasFiles reports whether a directory contains any file. An empty one exists only in the work tree, not in Git.
 func (x *expansion) hasFiles(t *tree.Tree, dir string) bool {
 	found := false
 	err := x.listings.walk(t, dir, func(_ string, entry fs.DirEntry) bool {
@@ -202,7 +202,7 @@ func (x *expansion) matchingFiles(t *tree.Tree, pattern gitPattern, into map[str
 	return x.listings.walk(t, pattern.start(), func(name string, entry fs.DirEntry) bool {
 		matches := err == nil && pathspec.MatchString(name)
 		if strings.Contains(written, "{") {
-			// Only an instance with the new globbing has a use for braces.
+			// Braces work only with Argo CD's new globbing, so assume that it is enabled.
 			matches, _ = doublestar.Match(written, name)
 		}
 		if matches && !entry.IsDir() {

@@ -73,7 +73,7 @@ func (t *templater) parse(text string) (*goTemplate, error) {
 	return parsed, nil
 }
 
-// meter makes a list of nodes pay each time that it runs, and before it prints a value.
+// meter instruments a list of nodes to charge the budget each time that it runs, and before it prints a value.
 func meter(list *parse.ListNode, cost int) {
 	if list == nil {
 		return
@@ -110,7 +110,7 @@ func meter(list *parse.ListNode, cost int) {
 	list.Nodes = slices.Insert(list.Nodes, 0, parse.Node(&parse.ActionNode{NodeType: parse.NodeAction, Pipe: pipe}))
 }
 
-// functions returns those that Argo CD offers, and those of Go's own that can make a value grow.
+// functions returns the template functions that Argo CD offers, plus the Go built-ins that can make a value grow.
 var functions = sync.OnceValue(func() template.FuncMap {
 	all := sprig.TxtFuncMap()
 	for _, name := range []string{"env", "expandenv", "getHostByName"} {
@@ -122,7 +122,7 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		"fromYamlArray": fromYAML[[]any],
 		"mustFromJson":  fromJSON,
 		"fromJson": func(text string) (any, error) {
-			// Sprig's gives nothing for text that is no JSON.
+			// Sprig's fromJson returns nil for invalid JSON.
 			value, err := fromJSON(text)
 			if errors.Is(err, tree.ErrLimit) {
 				return nil, err
@@ -133,7 +133,7 @@ var functions = sync.OnceValue(func() template.FuncMap {
 			text, err := yaml.Marshal(value)
 			return strings.TrimSuffix(string(text), "\n"), err
 		},
-		// Sprig's have no order, which would differ between the base and the head.
+		// Sprig's keys and values are unordered, so their results would differ between the base and the head.
 		"keys": func(dicts ...map[string]any) []string { return slices.Sorted(slices.Values(keys(dicts...))) },
 		"values": func(dict map[string]any) []any {
 			values := []any{}
@@ -176,7 +176,7 @@ func normalize(text string) string {
 // slugSettings guards the slug package, whose settings are global.
 var slugSettings sync.Mutex
 
-// slugify takes a text, after an optional length and whether to cut only between words.
+// slugify is Argo CD's slugify. Its arguments are an optional length, an optional smart truncation flag, and the text.
 func slugify(args ...any) string {
 	slugSettings.Lock()
 	defer slugSettings.Unlock()
@@ -190,7 +190,7 @@ func slugify(args ...any) string {
 	return slug.Make(normalize(args[len(args)-1].(string)))
 }
 
-// entryCost is high for a template that can be called, since each call takes stack.
+// entryCost returns the cost of entering a template. It is high for a callable one, since each call uses stack.
 func entryCost(t *goTemplate) int {
 	if t.Name() == "" && !strings.Contains(t.Root.String(), `{{template ""`) {
 		return stepCost

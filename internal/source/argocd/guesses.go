@@ -14,9 +14,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// guesses returns the Applications that one with placeholders can stand for. Where a cluster's
-// name or label picks a path or a value file, there is one for each that the repository has.
-func (x *expansion) guesses(ctx context.Context, obj object.Manifest, set params) ([]object.Manifest, error) {
+// candidateApplications returns the Applications that one with placeholders may represent. If a cluster's name or label
+// selects a path or a values file, there is one for each matching path in the repository.
+func (x *expansion) candidateApplications(
+	ctx context.Context, obj object.Manifest, set params,
+) ([]object.Manifest, error) {
 	app, err := decodeApplication(obj)
 	if err != nil {
 		return nil, err
@@ -38,7 +40,7 @@ func (x *expansion) guesses(ctx context.Context, obj object.Manifest, set params
 			continue
 		}
 		if src.Chart == "" && !src.isOCI() {
-			// An error comes again when the Application is read.
+			// Any error is reported later, when the Application is rendered.
 			r.tree, _ = repository(ctx, x.env, src.RepoURL, src.TargetRevision, r.dir)
 		}
 		if r.tree != nil && canBind(r.dir) {
@@ -75,12 +77,12 @@ func (x *expansion) guesses(ctx context.Context, obj object.Manifest, set params
 			}
 			return false
 		})
-		apps = append(apps, x.finish(each, set, bound))
+		apps = append(apps, x.markGuessed(each, set, bound))
 	}
 	return apps, nil
 }
 
-// extend adds to some bindings those that also make a path exist.
+// extend returns the bindings, plus each extension of them for which the path pattern exists.
 func (x *expansion) extend(bindings []binding, t *tree.Tree, pattern string, isDir bool) ([]binding, error) {
 	all, seen := slices.Clone(bindings), map[string]bool{}
 	for _, bound := range bindings {
@@ -112,8 +114,8 @@ func dropValueFiles(obj object.Manifest, drop func(name string) bool) {
 	}
 }
 
-// finish marks an Application as a guess, and gives it a name and a destination that tell it from the others.
-func (x *expansion) finish(obj object.Manifest, set params, bound binding) object.Manifest {
+// markGuessed annotates an Application as a guess, and gives it a distinct name and destination.
+func (x *expansion) markGuessed(obj object.Manifest, set params, bound binding) object.Manifest {
 	obj.SetAnnotations(binding(obj.GetAnnotations()).with(binding{guessedKey: cmp.Or(set.whyGuessed, unstableReason)}))
 	if set.standIn != nil {
 		obj.SetAnnotations(binding(obj.GetAnnotations()).with(binding{pickedKey: set.standIn.picked}))
@@ -124,7 +126,7 @@ func (x *expansion) finish(obj object.Manifest, set params, bound binding) objec
 		}))
 	}
 	for _, src := range sourcesOf(obj) {
-		// A cluster may follow any branch, so it is taken to follow the one that gets the change.
+		// A cluster may track any branch, so assume that it tracks the branch that receives the change.
 		if revision, _ := src["targetRevision"].(string); src["chart"] == nil &&
 			clusterPlaceholder.MatchString(revision) {
 			src["targetRevision"] = "HEAD"

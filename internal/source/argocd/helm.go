@@ -40,7 +40,7 @@ func (r *rendering) chart(ctx context.Context) (manifest.Output, error) {
 	return manifest.Output{Unseen: []object.Unseen{part}}, nil
 }
 
-// release returns what Argo CD gives helm template, and a part for each file that is out of reach.
+// release returns what Argo CD passes to helm template, and an unseen part for each file that cannot be read.
 func (r *rendering) release(ctx context.Context) (helm.Release, []object.Unseen, error) {
 	h := r.Helm
 	release := helm.Release{
@@ -102,7 +102,7 @@ func (h helmSettings) inlineValues() string {
 
 var comma = regexp.MustCompile(`\\?,`)
 
-// escapeCommas keeps a value whole, unless it is a list in braces.
+// escapeCommas keeps Helm from splitting a value at commas, unless it is a list in braces.
 func escapeCommas(value string) string {
 	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
 		return value
@@ -110,7 +110,7 @@ func escapeCommas(value string) string {
 	return comma.ReplaceAllLiteralString(value, `\,`)
 }
 
-// releaseDigest covers a release by what its values mean, so that a comment in them changes nothing.
+// releaseDigest hashes a release with its values parsed, so that editing a comment in them changes nothing.
 func (r *rendering) releaseDigest(release helm.Release, missing []object.Unseen) string {
 	var inputs []any
 	for _, values := range release.Values {
@@ -201,7 +201,7 @@ func (r *rendering) inside(name string) string {
 	return path.Join(r.dir, name)
 }
 
-// globValueFiles returns the files that match, but for those that valueFiles also lists by name.
+// globValueFiles returns the files that match, except those that valueFiles also lists by name.
 func (r *rendering) globValueFiles(ctx context.Context, t *tree.Tree, pattern string) ([]string, error) {
 	var names []string
 	dir, _ := doublestar.SplitPattern(pattern)

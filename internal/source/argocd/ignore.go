@@ -56,7 +56,8 @@ func (r ignoreRule) matches(obj object.Manifest) bool {
 		(r.Namespace == "" || r.Namespace == obj.GetNamespace())
 }
 
-// step leads from a value to those in it: by a key or an index, or to all for which the field at where has a value.
+// step is one element of a field path. It selects one key or index, every item, or only the items whose field at the
+// path where has the value equals.
 type step struct {
 	key    string
 	each   bool
@@ -85,7 +86,7 @@ func (r ignoreRule) fields() [][]step {
 var jqStep = regexp.MustCompile(`^[\s|]*(?:\.(\w+)|\."([^"\\]+)"|\.?\["([^"\\]+)"\]|\.?\[(\d+)\]|` +
 	`\.?(\[\])\??(?:\s*\|\s*select\(\s*\.([\w.]+)\s*==\s*"([^"\\]*)"\s*\))?)\??\s*`)
 
-// jqField returns nil for an expression that is more than a path. Its fields stay, so a change to them is shown.
+// jqField parses a jq path. It returns nil for any other expression, so changes to those fields are still shown.
 func jqField(expression string) []step {
 	var field []step
 	for expression != "" {
@@ -111,7 +112,7 @@ func (s step) leadsTo(key string, value any) bool {
 	return found && text == s.equals
 }
 
-// without returns a value less a field. It edits maps in place.
+// without returns value with a field removed. It edits maps in place.
 func without(value any, field []step) any {
 	switch parent := value.(type) {
 	case map[string]any:

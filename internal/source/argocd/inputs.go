@@ -47,7 +47,7 @@ func kustomizationDigest(ctx context.Context, env carrier.Env, t *tree.Tree, dir
 	var contents []string
 	add := func(data []byte) { contents = append(contents, object.Digest(data)) }
 	if scanKustomization(ctx, env, view, dir, add) != nil {
-		// Only its reads count: the plugin may well build what kustomize alone cannot.
+		// The result is ignored and only its reads count, since the plugin may build what kustomize alone cannot.
 		_, _ = env.Kustomize(ctx, view, dir, kustomize.Overrides{})
 		return object.Digest(contents, reads.Digest())
 	}

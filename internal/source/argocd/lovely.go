@@ -31,7 +31,7 @@ func (r *rendering) lovely(ctx context.Context, variables map[string]string) (ou
 	for _, name := range []string{"PREPROCESSORS", "PREPROCESSORS_YAML", "PLUGINS", "PLUGINS_YAML", "DETECTION_REGEX"} {
 		if value := variables["LOVELY_"+name]; value != "" &&
 			!strings.HasPrefix(value, "argocd-vault-plugin generate") {
-			return r.unrun(ctx, r.dir, "LOVELY_"+name+" brings in programs, which are never run"), nil
+			return r.unseenPlugin(ctx, r.dir, "LOVELY_"+name+" brings in programs, which are never run"), nil
 		}
 	}
 	visit := func(dir string, entry fs.DirEntry) error {
@@ -63,7 +63,7 @@ func (r *rendering) lovelyPart(ctx context.Context, variables map[string]string)
 	isChart, isKustomization := has(helm.ChartFile), kustomize.In(r.tree, r.dir)
 	switch {
 	case slices.ContainsFunc([]string{"helmfile.yaml", "helmfile.yml", "helmfile.yaml.gotmpl", "helmfile.d"}, has):
-		return r.unrun(ctx, r.dir, "Helmfile is never run"), nil
+		return r.unseenPlugin(ctx, r.dir, "Helmfile is never run"), nil
 	case !isChart && !isKustomization:
 		return r.files(r.dir, true, func(name string) bool {
 			return yamlFile.MatchString(name) && !strings.HasPrefix(path.Base(name), ".")
@@ -83,7 +83,7 @@ func (r *rendering) lovelyPart(ctx context.Context, variables map[string]string)
 			return out, err
 		}
 	}
-	unknown := r.unrun(ctx, r.dir, "its kustomization cannot be built here from the chart and the variables")
+	unknown := r.unseenPlugin(ctx, r.dir, "its kustomization cannot be built here from the chart and the variables")
 	for _, part := range out.Unseen {
 		unknown.Unseen[0].Digest = object.Digest(unknown.Unseen[0].Digest, part.Digest)
 	}
@@ -95,8 +95,8 @@ func (r *rendering) lovelyChart(ctx context.Context, variables map[string]string
 		ReleaseName: variables["LOVELY_HELM_NAME"], Namespace: variables["LOVELY_HELM_NAMESPACE"],
 		SkipCRDs: strings.EqualFold(variables["LOVELY_HELM_CRDS"], "false"),
 	}
-	if !r.Helm.takeHelmFlags(variables["LOVELY_HELM_TEMPLATE_PARAMS"]) {
-		return r.unrun(ctx, r.dir, "its LOVELY_HELM_TEMPLATE_PARAMS are more than value files and settings"), nil
+	if !r.Helm.parseHelmFlags(variables["LOVELY_HELM_TEMPLATE_PARAMS"]) {
+		return r.unseenPlugin(ctx, r.dir, "its LOVELY_HELM_TEMPLATE_PARAMS are more than value files and settings"), nil
 	}
 	files, first := strings.Fields(variables["LOVELY_HELM_VALUES"]), len(r.Helm.ValueFiles)
 	r.Helm.ValueFiles = append(r.Helm.ValueFiles, files...)
@@ -104,14 +104,14 @@ func (r *rendering) lovelyChart(ctx context.Context, variables map[string]string
 	if merge+patch == "" {
 		return r.chart(ctx)
 	}
-	// The plugin edits the first file in the list, or else the chart's own.
+	// The plugin edits the first file in the list, or else the chart's values.yaml.
 	ownValues := len(files) == 0 || path.Clean(files[0]) == "values.yaml"
 	if ownValues {
 		r.Helm.ValueFiles, first = slices.Insert(r.Helm.ValueFiles, 0, "values.yaml"), 0
 	}
 	release, missing, err := r.release(ctx)
 	if err != nil || len(missing) > 0 || first >= len(release.Values) {
-		return r.unrun(ctx, r.dir, "the values that it edits cannot be read here"), nil
+		return r.unseenPlugin(ctx, r.dir, "the values that it edits cannot be read here"), nil
 	}
 	original := release.Values[first].File
 	edited, err := r.lovelyEdit(release.Values[first].Text, merge, patch)

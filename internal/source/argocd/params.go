@@ -17,11 +17,11 @@ type params struct {
 	values map[string]any
 	// standIn is set if the set is for clusters that have no Secret in the files.
 	standIn *standIn
-	// rest is the placeholder for every key that values lacks, if a generator cannot be run here.
+	// rest is the placeholder for every key that values lacks, if a generator cannot be run offline.
 	rest string
-	// bound holds the placeholders for which the repository's directories have given a value.
+	// bound holds the placeholder values that were inferred from the repository's directories.
 	bound binding
-	// filters spells out the selectors that may or may not let the set through.
+	// filters holds the terms of the selectors for which it is unknown whether the set matches.
 	filters []string
 	// whyGuessed says why the set is a guess.
 	whyGuessed string
@@ -42,8 +42,8 @@ func (p params) lookup(keys ...string) (any, bool) {
 	return value, true
 }
 
-// under returns the parameters of both sets. Where they differ, those of top count.
-func (p params) under(top params) params {
+// overriddenBy merges two sets. Where they differ, top wins.
+func (p params) overriddenBy(top params) params {
 	both := params{
 		values: merged(p.values, top.values, true), standIn: cmp.Or(top.standIn, p.standIn),
 		whyGuessed: cmp.Or(top.whyGuessed, p.whyGuessed),
@@ -58,7 +58,7 @@ func (p params) under(top params) params {
 	return both
 }
 
-// asMap also takes the maps of strings, which a Go template tells from others by what a missing key gives.
+// asMap also accepts map[string]string. Both types occur, as a Go template gives different results for a missing key.
 func asMap(value any) (map[string]any, bool) {
 	strs, ok := value.(map[string]string)
 	if !ok {
@@ -72,7 +72,7 @@ func asMap(value any) (map[string]any, bool) {
 	return fields, true
 }
 
-// merged lays one map over another, to any depth. emptyCounts says whether an empty string or list replaces a value.
+// merged deep-merges top over base. If emptyCounts is set, an empty string or list in top also replaces a value.
 func merged(base, top map[string]any, emptyCounts bool) map[string]any {
 	all := make(map[string]any, len(base)+len(top))
 	maps.Copy(all, base)
@@ -117,7 +117,7 @@ func flatten(fields map[string]any) map[string]any {
 	return flat
 }
 
-// selector is a label selector. Argo CD's takes any text for a key or a value.
+// selector is a label selector. Unlike Kubernetes, Argo CD accepts any text as a key or a value.
 type selector metav1.LabelSelector
 
 func (s selector) requirements() []metav1.LabelSelectorRequirement {

@@ -19,13 +19,13 @@ import (
 // has no Secret in the files. It passes through templates like any value, and so shows what depends on it.
 var (
 	anyPlaceholder = regexp.MustCompile(`unknown-(?:name|label|server|annotation|value)-[0-9a-f]{8}`)
-	// wordPlaceholder matches those that cannot hold a slash.
+	// wordPlaceholder matches the placeholders whose value cannot contain a slash.
 	wordPlaceholder = regexp.MustCompile(`unknown-(?:name|label)-[0-9a-f]{8}`)
-	// clusterPlaceholder matches those that are a property of a cluster, unchanged.
+	// clusterPlaceholder matches the placeholders for an unmodified property of a cluster.
 	clusterPlaceholder = regexp.MustCompile(`unknown-(?:name|label|server|annotation)-[0-9a-f]{8}`)
 )
 
-// placeholder returns one that changes with its inputs.
+// placeholder returns a placeholder whose text changes with its inputs.
 func placeholder(kind string, inputs ...any) string {
 	return "unknown-" + kind + "-" + object.Digest(inputs...)[:8]
 }
@@ -47,8 +47,8 @@ func knownDir(name string) string {
 	return name
 }
 
-// repository is Env.Repository for arguments with placeholders. An unknown one is taken to be this repository, and
-// to follow the change.
+// repository is Env.Repository for arguments with placeholders. An unknown URL is assumed to be this repository, and an
+// unknown revision to be HEAD.
 func repository(ctx context.Context, env carrier.Env, url, revision, dir string) (*tree.Tree, error) {
 	if isUnknown(url) {
 		return env.Local(), nil
@@ -59,7 +59,7 @@ func repository(ctx context.Context, env carrier.Env, url, revision, dir string)
 	return env.Repository(ctx, url, revision, knownDir(dir))
 }
 
-// binding gives placeholders values.
+// binding maps placeholders to values.
 type binding map[string]string
 
 func (b binding) apply(text string) string {
@@ -81,7 +81,7 @@ func (b binding) with(more binding) binding {
 	return both
 }
 
-// canBind reports whether a path has placeholders, and each of them is at most one directory's name.
+// canBind reports whether a path has placeholders and no globs, and no placeholder can span several path elements.
 func canBind(pattern string) bool {
 	return isUnknown(pattern) && !isUnknown(wordPlaceholder.ReplaceAllString(pattern, "")) &&
 		!strings.ContainsAny(pattern, globCharacters)
@@ -135,7 +135,7 @@ func patternOf(text, expression string) *regexp.Regexp {
 // listings holds the directories that were listed, so that each counts once against the tree's limit.
 type listings map[[2]string][]fs.DirEntry
 
-// list returns nothing for what is no directory.
+// list returns a directory's entries from the cache or the tree, and none if dir is not a directory.
 func (l listings) list(t *tree.Tree, dir string) ([]fs.DirEntry, error) {
 	key := [2]string{t.ID(), dir}
 	if entries, ok := l[key]; ok {

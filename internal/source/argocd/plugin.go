@@ -16,7 +16,7 @@ import (
 // plugin reads a source as a well-known plugin would. No plugin is run.
 func (r *rendering) plugin(ctx context.Context) (manifest.Output, error) {
 	settings := r.pluginVariables()
-	// Without a name, Argo CD finds the plugin by the files. The variables then tell which one is meant.
+	// Without a name, Argo CD discovers the plugin from the files. The variables' prefix then identifies the plugin.
 	uses := func(prefix string) bool {
 		return r.Plugin.Name == "" && slices.ContainsFunc(slices.Collect(maps.Keys(settings)), func(name string) bool {
 			return strings.HasPrefix(name, prefix)
@@ -28,7 +28,7 @@ func (r *rendering) plugin(ctx context.Context) (manifest.Output, error) {
 	case vaultPluginName.MatchString(name), uses("AVP_"):
 		return r.vault(ctx, settings)
 	}
-	return r.unrun(ctx, r.dir, "plugins are never run"), nil
+	return r.unseenPlugin(ctx, r.dir, "plugins are never run"), nil
 }
 
 // pluginVariables returns the plugin's variables and plain parameters, by their names in upper case.
@@ -43,8 +43,8 @@ func (r *rendering) pluginVariables() map[string]string {
 	return all
 }
 
-// unrun returns the part for what a plugin makes of a directory.
-func (r *rendering) unrun(ctx context.Context, dir, reason string) manifest.Output {
+// unseenPlugin returns an unseen part for the output that a plugin would produce from a directory.
+func (r *rendering) unseenPlugin(ctx context.Context, dir, reason string) manifest.Output {
 	inputs := []string{r.settingsDigest(), r.app.GetName(), inputsDigest(ctx, r.env, r.tree, dir)}
 	// A setting may name a file outside the directory, as in "-f ../values.yaml".
 	variables := r.pluginVariables()
@@ -63,8 +63,8 @@ func (r *rendering) unrun(ctx context.Context, dir, reason string) manifest.Outp
 
 var fileWord = regexp.MustCompile(`[\w./-]*[./][\w./-]*`)
 
-// takeHelmFlags adds the flags of helm template to Helm's settings. It reports whether it knew them all.
-func (h *helmSettings) takeHelmFlags(flags string) bool {
+// parseHelmFlags adds the flags of helm template to the settings. It reports whether it recognized all of them.
+func (h *helmSettings) parseHelmFlags(flags string) bool {
 	if strings.ContainsAny(flags, "\"'`$;|&<>") {
 		return false
 	}

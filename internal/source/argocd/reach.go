@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// guessedKey marks an Application that was generated from placeholders, or that may not exist. It says why.
+// guessedKey marks an Application that was generated from placeholders or may not exist. Its value is the reason.
 const guessedKey = "daytwo.dev/guessed"
 
 // pickedKey holds the Delivery.Picked of an Application for a stand-in.
@@ -30,8 +30,9 @@ func (r *rendering) dependsOnUnknown() bool {
 		})
 }
 
-// guess is run for an Application that may not exist. Its faults are only unknown, and a missing path is none.
-func (r *rendering) guess(ctx context.Context) (manifest.Output, error) {
+// renderGuessed is like run, for an Application that may not exist. A build error only makes the source unknown, and a
+// missing path yields no objects.
+func (r *rendering) renderGuessed(ctx context.Context) (manifest.Output, error) {
 	reason := r.app.GetAnnotations()[guessedKey]
 	if !r.dependsOnUnknown() {
 		trial := *r
@@ -48,7 +49,7 @@ func (r *rendering) guess(ctx context.Context) (manifest.Output, error) {
 		reason = "it does not build (" + err.Error() + "), and " + reason
 	}
 	r.expanded = map[string]string{}
-	inputs, err := r.reach(ctx)
+	inputs, err := r.inputDigests(ctx)
 	shown := anyPlaceholder.ReplaceAllString(cmp.Or(r.Chart, r.Path, "."), "*")
 	return manifest.Output{Unseen: []object.Unseen{{
 		Name:   "the source " + shown + " of Application " + anyPlaceholder.ReplaceAllString(r.app.GetName(), "*"),
@@ -56,8 +57,8 @@ func (r *rendering) guess(ctx context.Context) (manifest.Output, error) {
 	}}}, err
 }
 
-// reach covers all that a source can read, whatever its placeholders stand for.
-func (r *rendering) reach(ctx context.Context) ([]string, error) {
+// inputDigests returns digests of everything that a source could read, for any values of its placeholders.
+func (r *rendering) inputDigests(ctx context.Context) ([]string, error) {
 	var digests []string
 	add := func(found []string, err error) error {
 		if part, ok := tree.AsUnseen(err); ok {
@@ -66,7 +67,7 @@ func (r *rendering) reach(ctx context.Context) ([]string, error) {
 		digests = append(digests, found...)
 		return err
 	}
-	if err := add(r.reachInPath(ctx)); err != nil {
+	if err := add(r.pathDigests(ctx)); err != nil {
 		return nil, err
 	}
 	files := slices.Clone(r.Helm.ValueFiles)
@@ -91,7 +92,7 @@ func (r *rendering) reach(ctx context.Context) ([]string, error) {
 	return digests, nil
 }
 
-func (r *rendering) reachInPath(ctx context.Context) (_ []string, err error) {
+func (r *rendering) pathDigests(ctx context.Context) (_ []string, err error) {
 	if r.Chart != "" || r.isOCI() {
 		return nil, nil
 	}
@@ -115,9 +116,9 @@ func patternDigests(ctx context.Context, env carrier.Env, t *tree.Tree, pattern 
 	}
 	names := []string{pattern}
 	if isUnknown(pattern) {
-		// What only may be delivered is left for daytwo init to list.
+		// Do not record these files as opened: they may not be delivered, so daytwo init must still list them.
 		t = t.DigestOnly()
-		// A placeholder may also be empty, and take a slash along.
+		// A placeholder may be empty, in which case the slash after it is absent too.
 		matcher := patternOf(strings.Join(slices.Collect(optionalSlashes(pattern)), ""), ".*")
 		names = nil
 		err := listings{}.walk(t, knownDir(pattern), func(name string, _ fs.DirEntry) bool {
@@ -148,7 +149,7 @@ func patternDigests(ctx context.Context, env carrier.Env, t *tree.Tree, pattern 
 			}
 		}
 	}
-	// Applications in there can point anywhere.
+	// If these files contain Applications, those can refer to any path in the repository.
 	if slices.ContainsFunc(files, func(name string) bool {
 		if !manifest.HasExtension(name) && path.Ext(name) != ".tpl" {
 			return false
@@ -177,7 +178,7 @@ func optionalSlashes(pattern string) func(func(string) bool) {
 	}
 }
 
-// isPlanned reports whether a change to a file gets its verdict from a cluster that lists it.
+// isPlanned reports whether a file is already covered by the plan of a cluster that lists it.
 func isPlanned(ctx context.Context, env carrier.Env, t *tree.Tree, file string) bool {
 	return t.ID() == env.Local().ID() && env.Planned(ctx, file)
 }

@@ -19,12 +19,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// rendering is one source on its way to objects.
+// rendering holds the state for rendering one source of an Application.
 type rendering struct {
 	env carrier.Env
 	app application
 	source
-	// tree holds the source's files in dir. It is nil if they are out of reach.
+	// tree holds the source's files in dir. It is nil if they cannot be read.
 	tree *tree.Tree
 	dir  string
 	// expanded holds the build variables that were asked for.
@@ -40,15 +40,15 @@ func (s source) isOCI() bool { return strings.HasPrefix(s.RepoURL, ociScheme) }
 func (r *rendering) run(ctx context.Context) (manifest.Output, error) {
 	r.expanded = map[string]string{}
 	if err := r.open(ctx); err != nil {
-		return r.outOfReach(ctx, err)
+		return r.unseenOutput(ctx, err)
 	}
 	var reads *tree.Reads
 	r.tree, reads = r.tree.Record()
 	out, err := r.build(ctx)
 	if err != nil {
-		return r.outOfReach(ctx, err, reads.Digest())
+		return r.unseenOutput(ctx, err, reads.Digest())
 	}
-	return out, r.settleRevision(&out)
+	return out, r.handleRevisionVariable(&out)
 }
 
 func (r *rendering) open(ctx context.Context) (err error) {
@@ -77,8 +77,8 @@ func (r *rendering) open(ctx context.Context) (err error) {
 	return err
 }
 
-// outOfReach turns an error that holds an unseen part into that part, with all else that shapes the source's objects.
-func (r *rendering) outOfReach(ctx context.Context, cause error, inputs ...any) (manifest.Output, error) {
+// unseenOutput turns an UnseenError into an unseen part whose digest also covers the source's other inputs.
+func (r *rendering) unseenOutput(ctx context.Context, cause error, inputs ...any) (manifest.Output, error) {
 	part, ok := tree.AsUnseen(cause)
 	if !ok {
 		return manifest.Output{}, cause

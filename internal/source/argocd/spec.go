@@ -32,7 +32,7 @@ type source struct {
 	Path           string `json:"path"`
 	Chart          string `json:"chart"`
 	Ref            string `json:"ref"`
-	// Name changes nothing. A placeholder in it marks the source as unknown.
+	// Name does not affect rendering. A placeholder in it marks the source as unknown.
 	Name string `json:"name"`
 	settings
 }
@@ -141,7 +141,7 @@ type syncPolicy struct {
 	SyncOptions []string `json:"syncOptions"`
 }
 
-// isSet reports whether a block of settings says anything.
+// isSet reports whether a block of settings has any field set.
 func isSet[T helmSettings | kustomizeSettings | directorySettings | pluginSettings](block T) bool {
 	text, _ := json.Marshal(block)
 	return string(text) != "{}"

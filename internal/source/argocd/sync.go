@@ -21,17 +21,17 @@ func (p syncPolicy) isAutomated() bool {
 	return p.Automated != nil && (p.Automated.Enabled == nil || *p.Automated.Enabled)
 }
 
-// deletes reports whether Argo CD deletes an object unasked. empty says that the Application now delivers nothing.
+// deletes reports whether Argo CD deletes an object automatically. empty means that the Application has no objects.
 func (a application) deletes(obj object.Manifest, removal carrier.Removal, empty bool) bool {
 	switch policy := a.spec.SyncPolicy; removal {
 	case carrier.Pruned:
 		return policy.isAutomated() && policy.Automated.Prune && (!empty || policy.Automated.AllowEmpty) &&
-			len(hooksOf(obj)) == 0 && !a.withholds(obj, "Prune")
+			len(hooksOf(obj)) == 0 && !a.blocksAction(obj, "Prune")
 	case carrier.CarrierDeleted:
 		cascades := slices.ContainsFunc(a.GetFinalizers(), func(name string) bool {
 			return strings.HasPrefix(name, resourcesFinalizer)
 		})
-		return cascades && obj.GetKind() != "CustomResourceDefinition" && !a.withholds(obj, "Delete") &&
+		return cascades && obj.GetKind() != "CustomResourceDefinition" && !a.blocksAction(obj, "Delete") &&
 			obj.GetAnnotations()["helm.sh/resource-policy"] != "keep"
 	default:
 		// What an Application leaves behind on its former destination stays there.
@@ -39,8 +39,8 @@ func (a application) deletes(obj object.Manifest, removal carrier.Removal, empty
 	}
 }
 
-// withholds reports whether a sync option forbids an action, or has it wait for someone. The object's own prevails.
-func (a application) withholds(obj object.Manifest, action string) bool {
+// blocksAction reports whether a sync option disables an action or requires confirmation. The object's option wins.
+func (a application) blocksAction(obj object.Manifest, action string) bool {
 	for _, option := range append(listIn(obj, syncOptionsKey), a.spec.SyncPolicy.SyncOptions...) {
 		if value, ok := strings.CutPrefix(option, action+"="); ok {
 			return value == "false" || value == "confirm"
@@ -49,7 +49,7 @@ func (a application) withholds(obj object.Manifest, action string) bool {
 	return false
 }
 
-// markReplaced gives the Application's Replace=true to its MachineSets, as a set that is replaced can lose Machines.
+// markReplaced copies the Application's Replace=true to its MachineSets, as a replaced MachineSet can lose Machines.
 func (a application) markReplaced(objects []object.Manifest) {
 	if !slices.Contains(a.spec.SyncPolicy.SyncOptions, replaceOption) {
 		return
@@ -65,7 +65,7 @@ func (a application) markReplaced(objects []object.Manifest) {
 	}
 }
 
-// hooksOf returns the phases in which an object is a hook, in Argo CD's words or else in Helm's.
+// hooksOf returns an object's hook phases, from Argo CD's annotation or else from Helm's.
 func hooksOf(obj object.Manifest) []string {
 	if own := listIn(obj, hookKey); len(own) > 0 {
 		return own

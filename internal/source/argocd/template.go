@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// templater renders the strings of one ApplicationSet, in its dialect.
+// templater renders the strings of one ApplicationSet, as Go templates or in the default syntax.
 type templater struct {
 	isGo    bool
 	options []string
@@ -45,7 +45,7 @@ func (t *templater) text(text string, p params) (string, error) {
 
 var (
 	action = regexp.MustCompile(`(?s)\s*\{\{- .*?(?: -\}\}\s*|\}\})|\{\{.*?(?: -\}\}\s*|\}\})`)
-	// plainAction matches one that only prints a parameter: {{.a.b}} or {{index .a "b"}}.
+	// plainAction matches an action that only prints a parameter: {{.a.b}} or {{index .a "b"}}.
 	plainAction = regexp.MustCompile(`^\s*\{\{-?\s*(?:\.([\w.]+)|index\s+\.([\w.]+)\s+"([^"\\]*)")\s*-?\}\}\s*$`)
 	quoted      = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`")
 	// reference matches .a.b, $.a.b and a dot alone, but not the field of a variable.
@@ -55,7 +55,7 @@ var (
 		`(?:^|[^\w.$])(?:rand[A-Z]\w+|gen[A-Z]\w+|uuidv4|shuffle|now|ago|bcrypt|htpasswd|encryptAES|derivePassword)\b`)
 )
 
-// goText runs a Go template. If it computes with what is unknown, all from its first action on is a placeholder.
+// goText runs a Go template. If it computes with unknown values, a placeholder replaces all from its first action on.
 func (t *templater) goText(text string, p params) (string, error) {
 	computed := false
 	known := action.ReplaceAllStringFunc(text, func(each string) string {
@@ -71,7 +71,7 @@ func (t *templater) goText(text string, p params) (string, error) {
 			return each
 		}
 		code := quoted.ReplaceAllString(each, `""`)
-		computed = computed || unstable.MatchString(code) || p.whyGuessed != "" && p.isUsedBy(code, each)
+		computed = computed || unstable.MatchString(code) || p.whyGuessed != "" && p.hasUnknownUsedBy(code, each)
 		return each
 	})
 	if computed {
@@ -81,21 +81,21 @@ func (t *templater) goText(text string, p params) (string, error) {
 	return t.execute(known, p.values)
 }
 
-// isUsedBy reports whether an action refers to a parameter that is not wholly known. code is the action without its
-// strings.
-func (p params) isUsedBy(code, whole string) bool {
+// hasUnknownUsedBy reports whether an action refers to a parameter that is not fully known. code is the action without
+// its string literals.
+func (p params) hasUnknownUsedBy(code, whole string) bool {
 	return slices.ContainsFunc(reference.FindAllStringSubmatch(code, -1), func(match []string) bool {
 		if match[1] == "" {
 			// The whole set is handed on, as in index . "name".
 			return p.rest != "" || slices.ContainsFunc(quoted.FindAllString(whole, -1), func(key string) bool {
-				return p.isOpen(key[1 : len(key)-1])
+				return p.isUnknownAt(key[1 : len(key)-1])
 			})
 		}
-		return p.isOpen(strings.Split(match[1], ".")...)
+		return p.isUnknownAt(strings.Split(match[1], ".")...)
 	})
 }
 
-func (p params) isOpen(keys ...string) bool {
+func (p params) isUnknownAt(keys ...string) bool {
 	value, _ := p.lookup(keys...)
 	_, isText := value.(string)
 	return hasUnknown(value) || p.standIn != nil && keys[0] == "metadata" && (!isText || value == "")

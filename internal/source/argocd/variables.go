@@ -10,10 +10,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// someCommit stands for the commit that is synced, whose hash is not known before the merge.
-const someCommit = "dacafe7b5e1d0c0ffee5eed0fdecade0facade01"
+// placeholderCommit replaces the hash of the synced commit, which is not known before the merge.
+const placeholderCommit = "dacafe7b5e1d0c0ffee5eed0fdecade0facade01"
 
-// expand replaces the build variables in a setting. Those that Argo CD does not know vanish.
+// expand replaces the build variables in a setting. As in Argo CD, unknown variables become empty.
 func (r *rendering) expand(text string) string {
 	return os.Expand(text, func(name string) string {
 		r.expanded[name] = r.variable(name)
@@ -22,7 +22,7 @@ func (r *rendering) expand(text string) string {
 }
 
 func (r *rendering) variable(name string) string {
-	commit := someCommit
+	commit := placeholderCommit
 	if r.Chart != "" {
 		commit = r.TargetRevision
 	}
@@ -40,9 +40,9 @@ func (r *rendering) variable(name string) string {
 	}[name]
 }
 
-// settleRevision deals with the objects that got the commit's hash. An Application
-// that is pinned to it follows its parent. Any other object changes with every commit.
-func (r *rendering) settleRevision(out *manifest.Output) error {
+// handleRevisionVariable processes the objects that contain the commit's hash. A child Application pinned to the hash
+// gets its parent's revision. Any other object changes with every commit, and becomes an unseen part.
+func (r *rendering) handleRevisionVariable(out *manifest.Output) error {
 	if r.expanded["ARGOCD_APP_REVISION"]+r.expanded["ARGOCD_APP_REVISION_SHORT"]+
 		r.expanded["ARGOCD_APP_REVISION_SHORT_8"] == "" {
 		return nil
@@ -51,7 +51,7 @@ func (r *rendering) settleRevision(out *manifest.Output) error {
 		if !isCarrier(obj) {
 			continue
 		}
-		for _, hash := range []string{someCommit, someCommit[:8], someCommit[:7]} {
+		for _, hash := range []string{placeholderCommit, placeholderCommit[:8], placeholderCommit[:7]} {
 			revision, _ := json.Marshal(cmp.Or(r.TargetRevision, "HEAD"))
 			if err := obj.UnmarshalJSON(bytes.ReplaceAll(jsonOf(obj), []byte(`"`+hash+`"`), revision)); err != nil {
 				return err
@@ -59,7 +59,7 @@ func (r *rendering) settleRevision(out *manifest.Output) error {
 		}
 	}
 	out.Hide(func(obj object.Manifest) string {
-		if isCarrier(obj) || !bytes.Contains(jsonOf(obj), []byte(someCommit[:7])) {
+		if isCarrier(obj) || !bytes.Contains(jsonOf(obj), []byte(placeholderCommit[:7])) {
 			return ""
 		}
 		return "it holds $ARGOCD_APP_REVISION, and so changes with every commit; take that out"

@@ -31,16 +31,16 @@ func (r *rendering) vault(ctx context.Context, variables map[string]string) (man
 		return r.files(r.dir, true, manifest.HasExtension)
 	}
 	r.Helm = helmSettings{Values: variables["HELM_VALUES"], SkipCRDs: true}
-	if !r.Helm.takeHelmFlags(variables["HELM_ARGS"]) {
-		return r.unrun(ctx, r.dir, "its HELM_ARGS are more than value files and settings"), nil
+	if !r.Helm.parseHelmFlags(variables["HELM_ARGS"]) {
+		return r.unseenPlugin(ctx, r.dir, "its HELM_ARGS are more than value files and settings"), nil
 	}
 	return r.chart(ctx)
 }
 
-// hasVaultPlaceholder returns why an object cannot be known, or "". It looks at every
-// source, since Argo CD can pick the plugin by the files. An Application stays, as its
-// placeholders show up in the objects that it delivers.
-func hasVaultPlaceholder(obj object.Manifest) string {
+// vaultPlaceholderReason returns why an object with vault placeholders is unknown, or "". It is applied to every
+// source, since Argo CD can discover the plugin from the files. Applications are kept, as their placeholders show up in
+// the objects that they deliver.
+func vaultPlaceholderReason(obj object.Manifest) string {
 	annotations, placeholder := obj.GetAnnotations(), pathPlaceholder
 	if isCarrier(obj) || annotations["avp.kubernetes.io/ignore"] == "true" {
 		return ""

@@ -11,8 +11,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// A value that cannot be known here is replaced by a word that changes when the value may. That word passes through
-// nested Kustomizations like any other, and whatever it ends up in is unseen.
+// A value that cannot be known offline is replaced by a marker that changes whenever the value may change. The marker
+// passes through nested Kustomizations like any value, and each object that contains it becomes an unseen part.
 const (
 	unknownPrefix = "daytwounknown"
 	unknownReason = "it takes a value from a ConfigMap or Secret that is encrypted, " +
@@ -40,16 +40,16 @@ func hasText(value any, text string) bool {
 	return false
 }
 
-// secretMakers are the objects from which a controller makes a Secret, by default of their own name.
-var secretMakers = map[string]string{"SealedSecret": "bitnami.com", "ExternalSecret": "external-secrets.io"}
+// secretProducers maps to their groups the kinds from which a controller creates a Secret, by default of the same name.
+var secretProducers = map[string]string{"SealedSecret": "bitnami.com", "ExternalSecret": "external-secrets.io"}
 
 // dataOf returns the data of a ConfigMap or Secret. If the files do not have that, it returns an unknown value instead.
 func dataOf(env carrier.Env, ref reference) (data map[string]string, unknown string) {
 	obj, ok := ref.find(env, "")
 	if !ok {
 		inputs := []any{ref}
-		for _, kind := range slices.Sorted(maps.Keys(secretMakers)) {
-			if maker, ok := (reference{kind, ref.Name, ref.Namespace}).find(env, secretMakers[kind]); ok &&
+		for _, kind := range slices.Sorted(maps.Keys(secretProducers)) {
+			if maker, ok := (reference{kind, ref.Name, ref.Namespace}).find(env, secretProducers[kind]); ok &&
 				ref.Kind == "Secret" {
 				inputs = append(inputs, maker.Object["spec"])
 			}
@@ -74,9 +74,9 @@ func dataOf(env carrier.Env, ref reference) (data map[string]string, unknown str
 	return data, ""
 }
 
-// feedsCarriers reports whether Flux's own objects have to see an object, with or without unknown values in it.
-// They may deliver much that does not depend on those.
-func feedsCarriers(env carrier.Env, obj object.Manifest) bool {
+// isReadByCarriers reports whether an object is a Flux carrier, or a ConfigMap or Secret that one reads. These stay
+// visible even with unknown values, because much of what they deliver may not depend on those values.
+func isReadByCarriers(env carrier.Env, obj object.Manifest) bool {
 	kind := obj.GroupVersionKind().GroupKind()
 	if kind.Group != "" || kind.Kind != "ConfigMap" && kind.Kind != "Secret" {
 		return kind == kustomizationKind || kind == helmReleaseKind
@@ -101,16 +101,16 @@ func feedsCarriers(env carrier.Env, obj object.Manifest) bool {
 // hideUnknown turns the objects that have an unknown value into unseen parts.
 func hideUnknown(out *manifest.Output, env carrier.Env) {
 	out.Objects = slices.DeleteFunc(out.Objects, func(obj object.Manifest) bool {
-		if !hasUnknown(obj.Object) || feedsCarriers(env, obj) {
+		if !hasUnknown(obj.Object) || isReadByCarriers(env, obj) {
 			return false
 		}
-		out.Unseen = append(out.Unseen, hidden(obj, obj.Object))
+		out.Unseen = append(out.Unseen, unseenObject(obj, obj.Object))
 		return true
 	})
 }
 
-// hidden returns the part for an object, whose identity may be unknown too.
-func hidden(obj object.Manifest, inputs ...any) object.Unseen {
+// unseenObject returns the unseen part for an object, whose name, namespace or kind may be unknown too.
+func unseenObject(obj object.Manifest, inputs ...any) object.Unseen {
 	known := func(text string) string {
 		if hasUnknown(text) || strings.Contains(text, "${") {
 			return ""

@@ -44,8 +44,8 @@ func (r reference) String() string {
 	return object.ID{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.String()
 }
 
-// find takes the last match, as a carrier's version of an object comes after that of a path.
-// A file that is read as it stands may leave the namespace to its Kustomization.
+// find returns the last match, as a carrier's version of an object comes after a path's. An object read directly from a
+// file may have no namespace, because its Kustomization sets that.
 func (r reference) find(env carrier.Env, group string) (found object.Manifest, ok bool) {
 	for _, obj := range env.FindBy(schema.GroupKind{Group: group, Kind: r.Kind}, r.Name, "metadata", "name") {
 		if obj.GetNamespace() == r.Namespace || !ok && (obj.GetNamespace() == "" || r.Namespace == "") {
@@ -55,11 +55,11 @@ func (r reference) find(env carrier.Env, group string) (found object.Manifest, o
 	return found, ok
 }
 
-// readSpec decodes the fields that into has. Its JSON then covers those alone, and no interval or timeout.
+// readSpec decodes the spec into each of into. A digest of the result thus omits fields such as interval and timeout.
 func readSpec(obj object.Manifest, into ...any) error {
 	for _, each := range into {
 		if _, err := object.DecodeValue(obj.Object["spec"], each); err != nil && hasUnknown(obj.Object) {
-			return outOfReach(obj.String(), unknownReason, obj.Object["spec"])
+			return unseenError(obj.String(), unknownReason, obj.Object["spec"])
 		} else if err != nil {
 			return object.Faultf(obj.File, obj.Line, "%s: %w", obj, err)
 		}
@@ -86,7 +86,7 @@ func (p policy) delivery(render func(context.Context, carrier.Env) (manifest.Out
 	return delivery
 }
 
-// edits are what both kinds can have kustomize do.
+// edits are the kustomize patches and images that both a Kustomization and a HelmRelease can set.
 type edits struct {
 	Patches []struct {
 		Patch  string          `json:"patch"`
@@ -127,22 +127,22 @@ func (m commonMetadata) apply(out *manifest.Output) {
 			obj.SetAnnotations(over(obj.GetAnnotations(), m.Annotations))
 		}
 	}
-	alsoCover(out, m)
+	addToDigests(out, m)
 }
 
-// alsoCover adds to the inputs of all unseen parts.
-func alsoCover(out *manifest.Output, inputs ...any) {
+// addToDigests mixes inputs into the digest of every unseen part.
+func addToDigests(out *manifest.Output, inputs ...any) {
 	for i := range out.Unseen {
 		out.Unseen[i].Digest = object.Digest(out.Unseen[i].Digest, inputs)
 	}
 }
 
-func outOfReach(name, reason string, inputs ...any) error {
+func unseenError(name, reason string, inputs ...any) error {
 	return &tree.UnseenError{Unseen: object.Unseen{Name: name, Reason: reason, Digest: object.Digest(inputs...)}}
 }
 
-// asUnseen turns an error about something out of reach into an output. Left as an error, its
-// digest would cover all of the carrier, and a new interval would make the plan unknown.
+// asUnseen turns an UnseenError into an output with that unseen part. If it stayed an error, its digest would cover the
+// carrier's whole spec, and a new interval would make the plan unknown.
 func asUnseen(err error, inputs ...any) (manifest.Output, error) {
 	part, ok := tree.AsUnseen(err)
 	if !ok {
@@ -152,8 +152,8 @@ func asUnseen(err error, inputs ...any) (manifest.Output, error) {
 	return manifest.Output{Unseen: []object.Unseen{part}}, nil
 }
 
-// fingerprint covers the result of a render that only hints at what is delivered. It passes on an error that ends a
-// plan.
+// fingerprint hashes the result of a render that only approximates what is delivered. It returns only the errors that
+// abort a plan.
 func fingerprint(ctx context.Context, out manifest.Output, err error) (string, error) {
 	if errors.Is(err, tree.ErrLimit) || ctx.Err() != nil {
 		return "", cmp.Or(err, ctx.Err())

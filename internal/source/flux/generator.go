@@ -34,8 +34,8 @@ type copyStep struct {
 	Strategy string   `json:"strategy"`
 }
 
-// generated returns a directory of an ExternalArtifact. One that no generator names may hold anything of this
-// repository.
+// generated returns a directory of an ExternalArtifact. If no ArtifactGenerator produces the artifact, it may contain
+// any file of this repository.
 func (o *opener) generated(ctx context.Context, ref reference, dir string) (artifact, error) {
 	for _, obj := range slices.Backward(o.env.Find(artifactGeneratorKind)) {
 		var generator artifactGenerator
@@ -49,7 +49,7 @@ func (o *opener) generated(ctx context.Context, ref reference, dir string) (arti
 		}
 	}
 	local := artifact{tree: o.env.Local()}
-	return artifact{}, outOfReach("the contents of "+ref.String(), "no ArtifactGenerator in the files names it", ref,
+	return artifact{}, unseenError("the contents of "+ref.String(), "no ArtifactGenerator in the files names it", ref,
 		local.digest("."))
 }
 
@@ -81,7 +81,7 @@ func (o *opener) copy(
 		mounts = append(mounts, next)
 	}
 	if !isPlain {
-		return artifact{}, outOfReach("the contents of "+ref.String(),
+		return artifact{}, unseenError("the contents of "+ref.String(),
 			"plan follows an ArtifactGenerator only where it copies whole directories of Git repositories to places "+
 				"of their own", steps, digestOfMounts(mounts))
 	}

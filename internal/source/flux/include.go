@@ -12,14 +12,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// mount is a directory that one source takes from another. err is set if that is out of reach.
+// mount is a directory that one source includes from another. err is set if the other source cannot be read.
 type mount struct {
 	at   string
 	from artifact
 	err  error
 }
 
-// below returns the rest of a name that is in the mount.
+// below returns name relative to the mount, and whether name is inside it.
 func (m mount) below(name string) (string, bool) {
 	if m.at == "." {
 		return name, true
@@ -45,11 +45,11 @@ func digestOfMounts(mounts []mount) string {
 	return object.Digest(parts)
 }
 
-// joinedFS is a repository with others mounted in it. It has no links, as its trees follow them.
+// joinedFS is a repository with others mounted in it. It shows no symlinks, as the underlying trees resolve them.
 type joinedFS struct {
 	base   *tree.Tree
 	mounts []mount
-	// points holds the directories that lead to the mounts.
+	// points holds the mount points and their parent directories.
 	points fstest.MapFS
 }
 

@@ -43,7 +43,7 @@ func deliverKustomization(_ context.Context, _ carrier.Env, obj object.Manifest)
 	if k.SourceRef.Kind == "" || k.SourceRef.Name == "" {
 		return nil, object.Faultf(obj.File, obj.Line, "%s: spec.sourceRef needs a kind and a name", obj)
 	}
-	k.SourceRef, k.Path = k.SourceRef.from(obj), inside(k.Path)
+	k.SourceRef, k.Path = k.SourceRef.from(obj), cleanPath(k.Path)
 	delivery := p.delivery(func(ctx context.Context, env carrier.Env) (manifest.Output, error) {
 		return k.render(ctx, env, obj)
 	})
@@ -63,7 +63,7 @@ func (p pruning) deletes(obj object.Manifest, removal carrier.Removal) bool {
 	return p.Prune || p.DeletionPolicy == "Delete" || p.DeletionPolicy == "WaitForTermination"
 }
 
-// isMarked reports whether a label or an annotation for the controller has a value.
+// isMarked reports whether the controller's label or annotation named what has the given value.
 func isMarked(obj object.Manifest, what, value string) bool {
 	key := kustomizationKind.Group + "/" + what
 	return strings.EqualFold(obj.GetLabels()[key], value) || strings.EqualFold(obj.GetAnnotations()[key], value)
@@ -81,7 +81,7 @@ func (k kustomization) render(ctx context.Context, env carrier.Env, obj object.M
 	vars := k.PostBuild.variables(env, obj)
 	out, err := k.build(ctx, env)
 	if err != nil {
-		// What the source holds is in the error's digest, whatever its name.
+		// The error's digest already covers the source's contents, so the source's name is left out.
 		k.SourceRef, k.PostBuild = reference{}, postBuild{}
 		return asUnseen(err, k, vars.digest())
 	}
@@ -121,7 +121,7 @@ func (k kustomization) buildIn(ctx context.Context, source artifact) (manifest.O
 		return manifest.Output{}, err
 	}
 	out := manifest.Output{Unseen: listed.unseen}
-	alsoCover(&out, overrides)
+	addToDigests(&out, overrides)
 	if len(listed.resources)+len(overrides.Components) == 0 {
 		return out, nil
 	}

@@ -23,7 +23,7 @@ const (
 // listing is what Flux puts in the kustomization that it makes for a directory without one.
 type listing struct {
 	artifact
-	// fromFiles holds the ignore rules read so far, and fromSource those that beat them.
+	// fromFiles holds the ignore rules read so far, and fromSource those of the source's spec, which take precedence.
 	fromFiles, fromSource []gitignore.Pattern
 	resources             []string
 	unseen                []object.Unseen
@@ -74,7 +74,7 @@ func (l *listing) readIgnoreFile(dir string) error {
 	return nil
 }
 
-// ignores is asked only about files, since a later rule can bring back a file in a directory that is ignored.
+// ignores reports whether a file is excluded. Directories are not checked, since a later rule can re-include a file.
 func (l *listing) ignores(name string) bool {
 	return gitignore.NewMatcher(slices.Concat(l.fromFiles, l.fromSource)).Match(segments(name), false)
 }

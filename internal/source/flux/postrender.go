@@ -16,12 +16,12 @@ type postRenderer struct {
 	Kustomize edits `json:"kustomize"`
 }
 
-// apply runs kustomize over a chart's objects. Each goes into a file of its own, which tells where it came from.
+// apply runs kustomize over a chart's objects. Each is written to its own file, so that its origin can be restored.
 func (p postRenderer) apply(
 	ctx context.Context, in manifest.Output, owner object.Manifest, withHooks bool,
 ) (manifest.Output, error) {
 	out := manifest.Output{Unseen: in.Unseen, Notes: in.Notes}
-	alsoCover(&out, p)
+	addToDigests(&out, p)
 	overrides := p.Kustomize.overrides()
 	files, sources, bySource := fstest.MapFS{}, map[string]string{}, map[string]object.Manifest{}
 	for i, obj := range in.Objects {
@@ -51,7 +51,7 @@ func (p postRenderer) apply(
 		// A patch may be for an object that is unseen.
 		made, err := fingerprint(ctx, in, nil)
 		if err == nil {
-			err = outOfReach("what "+owner.String()+" installs",
+			err = unseenError("what "+owner.String()+" installs",
 				"its postRenderers may need "+in.Unseen[0].Name+": "+in.Unseen[0].Reason, made)
 		}
 		return manifest.Output{}, err

@@ -96,7 +96,7 @@ func (r release) render(ctx context.Context, env carrier.Env, obj object.Manifes
 		out, err = r.renderChart(ctx, chart, spec, values, obj)
 	}
 	if err != nil {
-		// The chart's source is in the error's digest, and the values that were given are in those that result.
+		// The error's digest covers the chart's source, and the merged values cover the inputs, so both are cleared.
 		r.Chart.Spec, r.ChartRef, r.Values, r.ValuesFrom = chartSpec{}, reference{}, nil, nil
 		return asUnseen(err, r, spec.Chart, spec.ValuesFiles, values.merged, values.unknown)
 	}
@@ -117,13 +117,13 @@ func (r release) renderChart(
 		SkipSchemaValidation: r.Upgrade.DisableSchemaValidation,
 	}
 	for _, name := range spec.ValuesFiles {
-		text, err := chart.tree.ReadFile(inside(name))
+		text, err := chart.tree.ReadFile(cleanPath(name))
 		if errors.Is(err, fs.ErrNotExist) && spec.IgnoreMissingValuesFiles {
 			continue
 		} else if err != nil {
 			return chart.finish(ctx, manifest.Output{}, err)
 		}
-		given.Values = append(given.Values, helm.Values{File: chart.tree.Display(inside(name)), Text: text})
+		given.Values = append(given.Values, helm.Values{File: chart.tree.Display(cleanPath(name)), Text: text})
 	}
 	given.ReplaceDefaults = len(given.Values) > 0
 	text, err := json.Marshal(values.merged)
@@ -135,7 +135,7 @@ func (r release) renderChart(
 	out, err := chart.helm(ctx, given)
 	if values.reason != "" {
 		// Any value can decide which objects there are.
-		return chart.conceal(ctx, object.Unseen{
+		return chart.asUnseenError(ctx, object.Unseen{
 			Name: "what " + obj.String() + " installs", Reason: values.reason, Digest: object.Digest(given),
 		}, out, err)
 	}
@@ -180,7 +180,7 @@ func (r release) chart(ctx context.Context, env carrier.Env, obj object.Manifest
 func packedChart(ctx context.Context, env carrier.Env, ref reference, spec chartSpec) (artifact, error) {
 	obj, ok := ref.find(env, sourceGroup)
 	if !ok {
-		return artifact{}, outOfReach("the chart from "+ref.String(), missingReason, ref, spec.Version)
+		return artifact{}, unseenError("the chart from "+ref.String(), missingReason, ref, spec.Version)
 	}
 	var source sourceSpec
 	if err := readSpec(obj, &source); err != nil {
@@ -196,10 +196,10 @@ func packedChart(ctx context.Context, env carrier.Env, ref reference, spec chart
 	}
 	switch {
 	case hasUnknown(wanted.Name + wanted.Version):
-		return artifact{}, outOfReach("the chart from "+ref.String(), unknownReason, wanted)
+		return artifact{}, unseenError("the chart from "+ref.String(), unknownReason, wanted)
 	case source.Ref.Filter != "":
 		return artifact{},
-			outOfReach("the chart from "+ref.String(), "plan does not follow a semverFilter; give a tag", source)
+			unseenError("the chart from "+ref.String(), "plan does not follow a semverFilter; give a tag", source)
 	}
 	t, err := env.Chart(ctx, wanted)
 	return artifact{env: env, tree: t, dir: "."}, err

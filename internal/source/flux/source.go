@@ -60,18 +60,18 @@ type artifact struct {
 	ignore string
 	// joined is set if the tree is made of several.
 	joined bool
-	// remarks are the notes and unseen parts that go with all that is made from it.
-	remarks manifest.Output
-	// copyOf is set if the files are not the source's, but those that it may be made from.
+	// extraOutput holds the notes and unseen parts to add to everything rendered from the artifact.
+	extraOutput manifest.Output
+	// copyOf is set if the files are local ones that the source may be built from, not the source's actual files.
 	copyOf *object.Unseen
 }
 
-// inside cleans a path so that it cannot leave its source, as Flux does.
-func inside(dir string) string { return cmp.Or(path.Clean("/" + dir)[1:], ".") }
+// cleanPath cleans a path so that it cannot leave its source, as Flux does.
+func cleanPath(dir string) string { return cmp.Or(path.Clean("/" + dir)[1:], ".") }
 
 // open returns a directory of the source that ref names.
 func open(ctx context.Context, env carrier.Env, ref reference, dir string) (artifact, error) {
-	return (&opener{env: env}).open(ctx, ref, inside(dir))
+	return (&opener{env: env}).open(ctx, ref, cleanPath(dir))
 }
 
 type opener struct {
@@ -82,14 +82,15 @@ type opener struct {
 func (o *opener) open(ctx context.Context, ref reference, dir string) (artifact, error) {
 	local := artifact{env: o.env, tree: o.env.Local(), dir: dir}
 	if before, _, found := strings.Cut(dir, unknownPrefix); found {
-		return artifact{}, outOfReach("a path in "+ref.String(), unknownReason, ref, local.digest(path.Dir(before+"x")))
+		return artifact{},
+			unseenError("a path in "+ref.String(), unknownReason, ref, local.digest(path.Dir(before+"x")))
 	}
 	if ref.Kind == "ExternalArtifact" {
 		return o.generated(ctx, ref, dir)
 	}
 	source, ok := ref.find(o.env, sourceGroup)
 	if !ok {
-		return local.standIn(ref)
+		return local.assumeSource(ref)
 	}
 	var spec sourceSpec
 	var state policy
@@ -104,15 +105,15 @@ func (o *opener) open(ctx context.Context, ref reference, dir string) (artifact,
 		if spec.Ref.Digest != "" {
 			return artifact{}, &tree.UnseenError{Unseen: part}
 		}
-		return local.asCopy(part)
+		return local.asPossibleCopy(part)
 	}
 	revision := cmp.Or(spec.Ref.Commit, spec.Ref.Name, spec.Ref.SemVer, spec.Ref.Tag, spec.Ref.Branch, "master")
 	t, err := o.env.Repository(ctx, spec.URL, revision, dir)
 	if part, unseen := tree.AsUnseen(err); unseen {
-		// With it come the repositories that it includes, and this may be one of them.
+		// The source may include this repository, so the digest must cover the included repositories.
 		mounts, err := o.mounts(ctx, source, spec)
 		return artifact{},
-			cmp.Or(err, outOfReach(part.Name, part.Reason, part.Digest, spec.Ignore, digestOfMounts(mounts)))
+			cmp.Or(err, unseenError(part.Name, part.Reason, part.Digest, spec.Ignore, digestOfMounts(mounts)))
 	}
 	if err != nil {
 		return artifact{}, err
@@ -150,11 +151,11 @@ func (o *opener) mount(ctx context.Context, owner object.Manifest, ref reference
 		return mount{}, tree.Limitf(owner.File, owner.Line,
 			"%s includes more directories than the limit of %d, or itself", owner, MaxIncludes)
 	}
-	from, err := o.open(ctx, ref, inside(dir))
+	from, err := o.open(ctx, ref, cleanPath(dir))
 	if _, unseen := tree.AsUnseen(err); err != nil && !unseen {
 		return mount{}, err
 	}
-	return mount{at: inside(at), from: from, err: err}, nil
+	return mount{at: cleanPath(at), from: from, err: err}, nil
 }
 
 func (a artifact) has(dir string) bool { return a.tree != nil && dir != "." && a.tree.IsDir(dir) }
@@ -166,29 +167,29 @@ func (a artifact) digest(dir string) string {
 	return a.tree.Digest(dir)
 }
 
-// standIn is for a source that is not in the files. It may be this repository, and the worse mistake is to miss a
-// change.
-func (a artifact) standIn(ref reference) (artifact, error) {
+// assumeSource handles a source that is not in the files. It is assumed to be this repository where plausible, as
+// missing a change is the worse mistake.
+func (a artifact) assumeSource(ref reference) (artifact, error) {
 	part := object.Unseen{Name: "the contents of " + ref.String(), Reason: missingReason, Digest: object.Digest(ref)}
 	switch {
 	case ref.Kind != gitRepository || a.tree == nil:
-		return a.asCopy(part)
+		return a.asPossibleCopy(part)
 	case ref.Name == bootstrapName:
 		return a, nil
 	case a.has(a.dir):
-		// The part makes the plan unknown once the reference changes. It can hide no object.
+		// The part makes the plan unknown if the reference changes. OnlyAlters keeps it from masking deleted objects.
 		part.OnlyAlters = true
-		a.remarks.Unseen = []object.Unseen{part}
-		a.remarks.Notes = []object.Note{{Code: "SourceAssumed", Source: a.tree.Display(a.dir), Message: fmt.Sprintf(
+		a.extraOutput.Unseen = []object.Unseen{part}
+		a.extraOutput.Notes = []object.Note{{Code: "SourceAssumed", Source: a.tree.Display(a.dir), Message: fmt.Sprintf(
 			"%s is not in the files that are planned. It is taken to be this repository, which has the directory %s",
 			ref, a.dir)}}
 		return a, nil
 	}
-	return artifact{}, outOfReach(part.Name, part.Reason, part.Digest, a.digest(a.dir))
+	return artifact{}, unseenError(part.Name, part.Reason, part.Digest, a.digest(a.dir))
 }
 
-// asCopy is for a source that a CI job may fill from this repository, if that has the same directory.
-func (a artifact) asCopy(part object.Unseen) (artifact, error) {
+// asPossibleCopy handles a source that a CI job may publish from this repository, if the directory exists here too.
+func (a artifact) asPossibleCopy(part object.Unseen) (artifact, error) {
 	if !a.has(a.dir) {
 		return artifact{}, &tree.UnseenError{Unseen: part}
 	}
@@ -198,26 +199,26 @@ func (a artifact) asCopy(part object.Unseen) (artifact, error) {
 }
 
 func (a *artifact) note(code string, about object.Manifest, format string, args ...any) {
-	a.remarks.Notes = append(a.remarks.Notes, object.Note{
+	a.extraOutput.Notes = append(a.extraOutput.Notes, object.Note{
 		Code: code, Source: about.Source(), Message: fmt.Sprintf(format, args...),
 	})
 }
 
-// finish adds what the artifact has to say to the result of rendering it.
+// finish adds the artifact's notes and unseen parts to a render's result, or makes it unseen if copyOf is set.
 func (a artifact) finish(ctx context.Context, out manifest.Output, err error) (manifest.Output, error) {
 	if a.copyOf != nil {
-		return a.conceal(ctx, *a.copyOf, out, err)
+		return a.asUnseenError(ctx, *a.copyOf, out, err)
 	}
-	out.Append(a.remarks)
+	out.Append(a.extraOutput)
 	return out, err
 }
 
-// conceal returns an error for a part that changes with the artifact's files, and with what was made of them.
-func (a artifact) conceal(
+// asUnseenError returns an UnseenError whose digest covers the artifact's files and the output rendered from them.
+func (a artifact) asUnseenError(
 	ctx context.Context, part object.Unseen, out manifest.Output, err error,
 ) (manifest.Output, error) {
 	made, err := fingerprint(ctx, out, err)
-	return manifest.Output{}, cmp.Or(err, outOfReach(part.Name, part.Reason, part.Digest, made, a.digest(a.dir)))
+	return manifest.Output{}, cmp.Or(err, unseenError(part.Name, part.Reason, part.Digest, made, a.digest(a.dir)))
 }
 
 // A joined tree belongs to one render, so its builds cannot be shared with others.

@@ -32,9 +32,9 @@ type postBuild struct {
 type variables struct {
 	owner  object.Manifest
 	values map[string]string
-	// elsewhere holds an unknown value for each ConfigMap or Secret that is out of sight, and may have any variable.
-	elsewhere []string
-	// overridable holds, for a variable, a later ConfigMap or Secret that is out of sight.
+	// unreadSources holds an unknown value for each unreadable ConfigMap or Secret, which could set any variable.
+	unreadSources []string
+	// overridable maps a variable to a later, unreadable ConfigMap or Secret that could override it.
 	overridable map[string]reference
 	always      bool
 	added       int
@@ -54,7 +54,7 @@ func (p postBuild) variables(env carrier.Env, owner object.Manifest) *variables 
 	for _, ref := range p.SubstituteFrom {
 		data, unknown := dataOf(env, ref.from(owner))
 		if set(data); unknown != "" {
-			v.elsewhere = append(v.elsewhere, unknown)
+			v.unreadSources = append(v.unreadSources, unknown)
 			for name := range v.values {
 				v.overridable[name] = ref.from(owner)
 			}
@@ -64,10 +64,10 @@ func (p postBuild) variables(env carrier.Env, owner object.Manifest) *variables 
 	return v
 }
 
-func (v *variables) digest() string { return object.Digest(v.values, v.elsewhere, v.always) }
+func (v *variables) digest() string { return object.Digest(v.values, v.unreadSources, v.always) }
 
 func (v *variables) substitute(built manifest.Output) (manifest.Output, error) {
-	if len(v.values)+len(v.elsewhere) == 0 && !v.always {
+	if len(v.values)+len(v.unreadSources) == 0 && !v.always {
 		return built, nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.values)) {
@@ -77,7 +77,7 @@ func (v *variables) substitute(built manifest.Output) (manifest.Output, error) {
 		}
 	}
 	out := manifest.Output{Unseen: built.Unseen, Notes: built.Notes}
-	alsoCover(&out, v.digest())
+	addToDigests(&out, v.digest())
 	for _, obj := range built.Objects {
 		if err := v.substituteIn(obj, &out); err != nil {
 			return manifest.Output{}, err
@@ -118,8 +118,8 @@ func (v *variables) substituteIn(obj object.Manifest, out *manifest.Output) erro
 	})
 	switch {
 	case unknown && (err != nil || !hasUnknown(changed.Object)):
-		// An expression such as ${name:0:3} has left nothing of the mark.
-		out.Unseen = append(out.Unseen, hidden(obj, before, used))
+		// An expression such as ${name:0:3} has destroyed the marker of the unknown value.
+		out.Unseen = append(out.Unseen, unseenObject(obj, before, used))
 	case err != nil:
 		return object.Faultf(obj.File, obj.Line, "%s: with its variables substituted, %w", obj, err)
 	default:
@@ -143,8 +143,8 @@ func (v *variables) value(name string, obj object.Manifest, text []byte, out *ma
 		return value
 	}
 	uses := regexp.MustCompile(`\$\{#?`+regexp.QuoteMeta(name)+`\b[^}]*\}`).FindAll(text, -1)
-	if isSet || len(v.elsewhere) > 0 {
-		return unknownValue(name, value, v.elsewhere, uses)
+	if isSet || len(v.unreadSources) > 0 {
+		return unknownValue(name, value, v.unreadSources, uses)
 	}
 	if slices.ContainsFunc(uses, func(use []byte) bool { return string(use) == "${"+name+"}" }) {
 		note("VariableNotSet", "%s uses the variable %s, which %s does not set. Flux leaves it empty, "+

@@ -22,10 +22,10 @@ type valuesReference struct {
 	Optional   bool   `json:"optional"`
 }
 
-// values are those that a HelmRelease lays over its chart's.
+// values are the values with which a HelmRelease overrides its chart's defaults.
 type values struct {
 	merged map[string]any
-	// reason is set if they are not all known, and unknown then covers the rest.
+	// reason is set if some values are unknown. unknown then holds their digests.
 	reason  string
 	unknown []string
 }
