@@ -9,7 +9,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/kustomize"
 )
 
-// MaxObjects is the number of objects that one policy or generator may multiply out to.
+// MaxObjects is the number of objects that one policy or generator may expand to.
 const MaxObjects = 20_000
 
 const (
@@ -37,7 +37,7 @@ var (
 	genTemplateKind    = schema.GroupKind{Group: ranGroup, Kind: "PolicyGenTemplate"}
 )
 
-// Carriers holds the kinds that deliver other objects, and those that say where to.
+// Carriers holds the kinds that deliver other objects, and the kinds that select their clusters.
 var Carriers = map[schema.GroupKind]carrier.Carrier{
 	policyKind:         carryPolicy,
 	configPolicyKind:   carryBareTemplate,
@@ -53,8 +53,8 @@ var Carriers = map[schema.GroupKind]carrier.Carrier{
 	upgradeKind:        carryUpgrade,
 }
 
-// Generators holds the kustomize plugins that make policies. What they make is
-// fit for planning only: it lacks the settings that cannot bear on nodes.
+// Generators holds the kustomize plugins that generate policies. Their output is for planning only: it omits the
+// settings that cannot affect nodes.
 var Generators = map[schema.GroupKind]kustomize.Generator{
 	generatorKind:   generatePolicies,
 	genTemplateKind: generateFromSourceCRs,

@@ -39,21 +39,21 @@ type upgradeSpec struct {
 type target struct {
 	// enforced is set by a binding's override or a ClusterGroupUpgrade.
 	enforced bool
-	// borrowed is set if only those name the destination. When they go, the policy stays.
-	borrowed bool
-	notes    []object.Note
+	// enforcedOnly is set if only an override or upgrade names the destination. Removing that keeps the policy.
+	enforcedOnly bool
+	notes        []object.Note
 }
 
-// targetsOf returns where a Policy goes, by destination.
+// targetsOf returns the destinations of a Policy, by name.
 func targetsOf(env carrier.Env, policy object.Manifest) (map[string]target, error) {
 	subjects := []ref{{policyKind.Kind, policy.GetName()}}
-	for _, set := range naming(env, policySetKind, policy.GetNamespace(), policy.GetName(), "spec", "policies") {
+	for _, set := range findByField(env, policySetKind, policy.GetNamespace(), policy.GetName(), "spec", "policies") {
 		subjects = append(subjects, ref{policySetKind.Kind, set.GetName()})
 	}
 	var bindings []object.Manifest
 	for _, subject := range subjects {
 		bindings = append(bindings,
-			naming(env, bindingKind, policy.GetNamespace(), subject.Name, "subjects", "name")...)
+			findByField(env, bindingKind, policy.GetNamespace(), subject.Name, "subjects", "name")...)
 	}
 	targets, enforcedOn := map[string]target{}, map[string][]object.Note{}
 	for _, obj := range bindings {
@@ -64,7 +64,7 @@ func targetsOf(env carrier.Env, policy object.Manifest) (map[string]target, erro
 		if !slices.ContainsFunc(bound.Subjects, func(subject ref) bool { return slices.Contains(subjects, subject) }) {
 			continue
 		}
-		names, err := placedOn(env, obj.GetNamespace(), bound.PlacementRef)
+		names, err := placementDestinations(env, obj.GetNamespace(), bound.PlacementRef)
 		if err != nil {
 			return nil, err
 		}
@@ -92,9 +92,9 @@ func targetsOf(env carrier.Env, policy object.Manifest) (map[string]target, erro
 		allNamed = allNamed && !isGroup(name)
 	}
 	for name, notes := range enforcedOn {
-		// Enforcing places nothing, but which clusters a group holds is not known.
+		// Enforcing adds no destination, but a group's members are unknown, so it may overlap the placed clusters.
 		if placed, isPlaced := targets[name]; isPlaced || !allNamed || isGroup(name) {
-			targets[name] = target{enforced: true, borrowed: !isPlaced, notes: slices.Concat(placed.notes, notes)}
+			targets[name] = target{enforced: true, enforcedOnly: !isPlaced, notes: slices.Concat(placed.notes, notes)}
 		}
 	}
 	return targets, nil
@@ -102,7 +102,7 @@ func targetsOf(env carrier.Env, policy object.Manifest) (map[string]target, erro
 
 // addUpgrades adds the destinations on which TALM enforces a policy. It finds policies by name, in any namespace.
 func addUpgrades(env carrier.Env, policy object.Manifest, enforcedOn map[string][]object.Note) error {
-	for _, obj := range naming(env, upgradeKind, "", policy.GetName(), "spec", "managedPolicies") {
+	for _, obj := range findByField(env, upgradeKind, "", policy.GetName(), "spec", "managedPolicies") {
 		spec, err := specOf[upgradeSpec](obj)
 		if err != nil {
 			return err
@@ -135,7 +135,7 @@ func (u upgradeSpec) destinations(env carrier.Env) []string {
 	return names
 }
 
-// labelIs is the shorthand of ACM's tools, in which an empty value asks only for the label.
+// labelIs returns a requirement in the shorthand of ACM's tools, where an empty value means that the label exists.
 func labelIs(key string, values ...string) metav1.LabelSelectorRequirement {
 	if strings.Join(values, "") == "" {
 		return metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpExists}
@@ -143,8 +143,8 @@ func labelIs(key string, values ...string) metav1.LabelSelectorRequirement {
 	return hub.In(key, values...)
 }
 
-// The carriers below deliver nothing themselves: policies look them up. Where
-// they steer something that the files lack, a change to them is unknown.
+// The carriers below deliver nothing themselves: policies look them up. If they refer to a policy that is not in the
+// files, a change to them is unknown.
 
 func carryBinding(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
 	bound, err := decode[binding](obj)
@@ -168,7 +168,7 @@ func carryBinding(_ context.Context, env carrier.Env, obj object.Manifest) ([]ca
 	if len(absent) == 0 {
 		return nil, nil
 	}
-	names, err := placedOn(env, obj.GetNamespace(), bound.PlacementRef)
+	names, err := placementDestinations(env, obj.GetNamespace(), bound.PlacementRef)
 	return unseenDeliveries(obj, absent, names, bound.SubFilter, bound.Overrides), err
 }
 
@@ -192,7 +192,7 @@ func carryUpgrade(_ context.Context, env carrier.Env, obj object.Manifest) ([]ca
 
 func carryPlacement(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
 	usedBy := func(kind schema.GroupKind, field ...string) bool {
-		return len(naming(env, kind, obj.GetNamespace(), obj.GetName(), field...)) > 0
+		return len(findByField(env, kind, obj.GetNamespace(), obj.GetName(), field...)) > 0
 	}
 	if usedBy(bindingKind, "placementRef", "name") || usedBy(workSetKind, "spec", "placementRefs", "name") ||
 		usedBy(gitOpsClusterKind, "spec", "placementRef", "name") {
@@ -217,7 +217,7 @@ func absentPolicies(env carrier.Env, namespace string, names ...string) []string
 	return absent
 }
 
-// unseenDeliveries returns an unseen part for each thing outside the files that an object sends somewhere.
+// unseenDeliveries returns an unseen part for each item in absent, which obj places on clusters but the files lack.
 func unseenDeliveries(obj object.Manifest, absent []string, inputs ...any) []carrier.Delivery {
 	if len(absent) == 0 {
 		return nil

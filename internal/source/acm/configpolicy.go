@@ -44,7 +44,7 @@ type policyReader struct {
 	env      carrier.Env
 	carrier  object.Manifest
 	embedded hub.Embedded
-	// places is set for a Policy that a generator made.
+	// places maps wrapped objects to their source positions. It is set only for a generated Policy.
 	places map[string]place
 	// answers holds the digest of what each lookup of a template finds in the files.
 	answers map[lookup]string
@@ -68,7 +68,7 @@ func newPolicyReader(env carrier.Env, obj object.Manifest) *policyReader {
 	return r
 }
 
-// object returns fields from inside the carrier, at the place where they were written.
+// object wraps fields embedded in the carrier as an object, with the file and line where they were written.
 func (r *policyReader) object(fields map[string]any) object.Manifest {
 	obj := r.embedded.Object(fields)
 	if at, known := r.places[placeKey(obj)]; known {
@@ -91,7 +91,7 @@ func (r *policyReader) configPolicy(policy object.Manifest) (content, error) {
 	spec, err := specOf[configPolicySpec](policy)
 	held := content{action: strings.ToLower(spec.RemediationAction), prune: spec.PruneObjectBehavior}
 	if templates := hub.Templates(policy.Object); err != nil && templates != nil {
-		// A template stands for one of its lists or maps.
+		// Decoding failed because a Go template replaces one of the spec's lists or maps.
 		r.hideTemplated(&held.Output, policy, templates)
 		held.Unseen[0].AffectedIDs = nil
 		return held, nil
@@ -122,7 +122,7 @@ func (r *policyReader) add(
 	if obj.Object == nil || obj.OnlyChecks() && !selects {
 		return nil
 	}
-	for _, each := range scope.namespaces.spread(obj) {
+	for _, each := range scope.namespaces.expandNamespaces(obj) {
 		if r.count++; r.count > MaxObjects {
 			return r.tooMany()
 		}
@@ -173,8 +173,9 @@ func newObject(apiVersion, kind, namespace, name string) *unstructured.Unstructu
 	return obj
 }
 
-// spread returns an object without a namespace once for each that is included by name, and as it is for the others.
-func (s namespaceSelector) spread(obj object.Manifest) []object.Manifest {
+// expandNamespaces returns a copy of an object without a namespace for each namespace that is included by name, and one
+// copy without a namespace for all wildcard patterns.
+func (s namespaceSelector) expandNamespaces(obj object.Manifest) []object.Manifest {
 	if obj.GetNamespace() != "" || object.ClusterScoped(kindOf(obj)) || len(s.Include) == 0 {
 		return []object.Manifest{obj}
 	}
@@ -191,7 +192,7 @@ func (s namespaceSelector) spread(obj object.Manifest) []object.Manifest {
 		}
 		names = append(names, pattern)
 	}
-	// A pattern can take in the namespace whose Secrets and ConfigMaps reach nodes.
+	// A pattern can match openshift-config, whose Secrets and ConfigMaps affect nodes.
 	if kindOf(obj).Group == "" && len(s.MatchLabels)+len(s.MatchExpressions) == 0 &&
 		matches(s.Include, "openshift-config") {
 		names = append(names, "openshift-config")

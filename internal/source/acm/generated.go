@@ -17,16 +17,16 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// placesAnnotation takes the place of each wrapped object through kustomize, on the Policy around it.
+// placesAnnotation, on a generated Policy, carries the file and line of each wrapped object through kustomize.
 const placesAnnotation = "plan.daytwo.dev/places"
 
 // sourceCRs is the directory that the container image of ZTP fills with the files that the repository lacks.
 const sourceCRs = "source-crs"
 
-// unreadKind stands in a generated Policy for input that cannot be read, so that it goes where the Policy goes.
+// unreadKind is a placeholder kind for unreadable input in a generated Policy, so that it gets the Policy's placement.
 var unreadKind = schema.GroupKind{Group: "plan.daytwo.dev", Kind: "Unread"}
 
-// place is where an object was written. Name is that in the planned repository, which the base and the head share.
+// place is where an object was written. Name is the path in the planned repository, the same for the base and the head.
 type place struct {
 	Name string `json:"name,omitempty"`
 	// Shown is set instead for a file elsewhere.
@@ -57,8 +57,8 @@ func (g *generation) faultf(format string, args ...any) error {
 	return object.Faultf(g.config.File, g.config.Line, "%s: "+format, append([]any{g.config}, args...)...)
 }
 
-// spend counts the objects that are wrapped.
-func (g *generation) spend(objects int) error {
+// countObjects counts the objects that are wrapped.
+func (g *generation) countObjects(objects int) error {
 	if g.count += objects; g.count > MaxObjects {
 		return tree.Limitf(g.config.File, g.config.Line, "%s wraps more than the limit of %d objects; split it",
 			g.config, MaxObjects)
@@ -83,7 +83,7 @@ func (g *generation) documents(name string, data []byte) ([]object.Manifest, err
 	return objects, err
 }
 
-// object returns one in the generator's namespace, with the fields of a struct or map.
+// object returns a new object in the generator's namespace, with the fields of a struct or map.
 func (g *generation) object(kind schema.GroupKind, name string, fields any) object.Manifest {
 	version := "v1"
 	if kind == placementKind || kind == policySetKind {
@@ -127,7 +127,7 @@ type unread struct {
 	Fails bool
 }
 
-// standIn wraps an unseen part, with what the generator does to it.
+// standIn wraps an unseen part in an unreadKind object. inputs are the generator's edits to it.
 func (g *generation) standIn(part object.Unseen, inputs ...any) object.Manifest {
 	part.Source, part.Digest = "", object.Digest(part.Digest, inputs)
 	obj := g.object(unreadKind, part.Name, withSpec(unread{part, part.Fault != nil}))
@@ -146,8 +146,8 @@ func unreadPart(obj object.Manifest, template objectTemplate) object.Unseen {
 	return part
 }
 
-// inImage is the part for a source CR that the repository lacks.
-func inImage(name string) object.Unseen {
+// missingSourceCR is the part for a source CR that the repository lacks.
+func missingSourceCR(name string) object.Unseen {
 	return object.Unseen{
 		Name: name, Digest: object.Digest(name),
 		Reason: "it is not in the repository, so it comes from the container image of ZTP; copy " + sourceCRs +
@@ -157,7 +157,7 @@ func inImage(name string) object.Unseen {
 
 func isSourceCR(name string) bool { return strings.HasPrefix(path.Clean(name)+"/", sourceCRs+"/") }
 
-// carryGenerated runs a generator whose file is met outside a kustomization, from that file's directory.
+// carryGenerated runs a generator whose file is found outside a kustomization, in that file's directory.
 func carryGenerated(generate kustomize.Generator) carrier.Carrier {
 	return func(_ context.Context, env carrier.Env, obj object.Manifest) ([]carrier.Delivery, error) {
 		name, found := hub.NameIn(env.Local(), obj.File)

@@ -112,7 +112,7 @@ func generatePolicies(
 	case g.namespace == "":
 		return g.out, g.faultf("policyDefaults.namespace must be set")
 	}
-	// The plugin runs no plugin in turn.
+	// The plugin does not run nested plugins.
 	reach.Generators = nil
 	names := map[string]bool{}
 	for i := range config.Policies {
@@ -135,12 +135,12 @@ type policyBuilder struct {
 	*generation
 	policy policyConfig
 	spec   policySpec
-	// wrapped holds all that has a place, and named how often each name was given to a ConfigurationPolicy.
+	// wrapped holds the objects whose positions are recorded, and named counts each ConfigurationPolicy name's uses.
 	wrapped []object.Manifest
 	named   map[string]int
-	// together holds the objects for the one ConfigurationPolicy of consolidateManifests, and togetherAs its name.
-	together   []objectTemplate
-	togetherAs string
+	// consolidated holds the objects for the single ConfigurationPolicy of consolidateManifests.
+	consolidated     []objectTemplate
+	consolidatedName string
 }
 
 func (g *generation) policy(ctx context.Context, policy policyConfig, reach kustomize.Reach) error {
@@ -156,7 +156,7 @@ func (g *generation) policy(ctx context.Context, policy policyConfig, reach kust
 				"which needs consolidateManifests: false", policy.Name, entry.Path)
 		}
 		objects, err := g.manifests(ctx, entry, reach)
-		if err = cmp.Or(err, g.spend(max(len(objects), 1))); err != nil {
+		if err = cmp.Or(err, g.countObjects(max(len(objects), 1))); err != nil {
 			return err
 		}
 		for _, obj := range objects {
@@ -165,8 +165,9 @@ func (g *generation) policy(ctx context.Context, policy policyConfig, reach kust
 			}
 		}
 	}
-	if b.together != nil {
-		b.wrap(cmp.Or(b.togetherAs, policy.Name), policy.templateOptions, configPolicySpec{Templates: b.together})
+	if b.consolidated != nil {
+		b.wrap(cmp.Or(b.consolidatedName, policy.Name), policy.templateOptions,
+			configPolicySpec{Templates: b.consolidated})
 	}
 	b.spec.RemediationAction = commonAction(b.spec.Templates)
 	g.emitPolicy(policy.Name, b.spec, b.wrapped)
@@ -195,7 +196,7 @@ func (b *policyBuilder) add(entry manifestConfig, obj object.Manifest) error {
 			b.wrapped = append(b.wrapped, inner)
 		}
 	case *b.policy.Consolidate:
-		b.together, b.togetherAs = append(b.together, template), cmp.Or(b.togetherAs, entry.Name)
+		b.consolidated, b.consolidatedName = append(b.consolidated, template), cmp.Or(b.consolidatedName, entry.Name)
 	default:
 		b.wrap(name, entry.templateOptions, configPolicySpec{Templates: []objectTemplate{template}})
 	}

@@ -32,7 +32,7 @@ func (g *generation) manifests(
 	if part, unseen := tree.AsUnseen(err); unseen {
 		out, err = manifest.Output{Unseen: []object.Unseen{part}}, nil
 	} else if errors.Is(err, fs.ErrNotExist) && isSourceCR(entry.Path) && !g.tree.Exists(name) {
-		out, err = manifest.Output{Unseen: []object.Unseen{inImage(path.Clean(entry.Path))}}, nil
+		out, err = manifest.Output{Unseen: []object.Unseen{missingSourceCR(path.Clean(entry.Path))}}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w (for %s, %s)", err, g.config, g.config.Source())
@@ -52,7 +52,7 @@ func (g *generation) manifests(
 		case errors.Is(err, tree.ErrLimit) || ctx.Err() != nil:
 			return nil, g.faultf("the patches for %s: %w", entry.Path, err)
 		case len(out.Unseen) > 0:
-			// The patch may be for an object that is out of sight.
+			// The patch may target an object in an unseen part.
 			out.Hide(func(object.Manifest) string {
 				return "its patches cannot be applied without the rest of " + entry.Path
 			})
@@ -66,9 +66,9 @@ func (g *generation) manifests(
 	return out.Objects, nil
 }
 
-// unpatched stands for objects whose patches fail, so that the other entries can still be planned.
+// unpatched returns the unseen part for objects whose patches fail, so that the other entries can still be planned.
 func unpatched(name string, objects []object.Manifest, err error) object.Unseen {
-	// The place that it names is in no file of the user's.
+	// Drop the error's position, which refers to a generated file.
 	if placed, ok := errors.AsType[*object.Error](err); ok {
 		err = placed.Err
 	}

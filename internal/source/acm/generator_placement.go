@@ -41,7 +41,7 @@ func (p *placementConfig) inherit(from placementConfig) {
 	}
 }
 
-// selector takes a label selector, or else a map of labels.
+// selector parses the placement's fields as a label selector, or else as a map of labels.
 func (p placementConfig) selector() (selector metav1.LabelSelector, err error) {
 	fields := map[string]any{}
 	for _, each := range []map[string]any{p.LabelSelector, p.ClusterSelector, p.ClusterSelectors} {
@@ -63,7 +63,7 @@ func (p placementConfig) selector() (selector metav1.LabelSelector, err error) {
 	return selector, nil
 }
 
-// placer makes the placements of one PolicyGenerator, under the plugin's names, as other files may refer to those.
+// placer generates the placements of one PolicyGenerator. It uses the plugin's names, which other files may refer to.
 type placer struct {
 	*generation
 	bySelector map[string]ref
@@ -144,7 +144,7 @@ func (p placer) bind(subject ref, config placementConfig, sharedName string) err
 	return nil
 }
 
-// placement makes one for each subject, or for each selector if the defaults give a name.
+// placement generates a placement for each subject, or for each distinct selector if the defaults give a name.
 func (p placer) placement(config placementConfig, selector metav1.LabelSelector, subject, sharedName string) ref {
 	key := object.Digest(selector)
 	if known, ok := p.bySelector[key]; ok && config.Name == "" && sharedName != "" {

@@ -23,7 +23,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// genTemplateSpec is that of a PolicyGenTemplate. Its tool takes any scalar for a label's value.
+// genTemplateSpec is the spec of a PolicyGenTemplate. The plugin accepts any scalar as a label's value.
 type genTemplateSpec struct {
 	BindingRules         map[string]any `json:"bindingRules"`
 	BindingExcludedRules map[string]any `json:"bindingExcludedRules"`
@@ -69,7 +69,7 @@ func generateFromSourceCRs(
 	policies, wrapped := map[string]*configPolicySpec{}, map[string][]object.Manifest{}
 	for _, file := range spec.SourceFiles {
 		objects, err := g.sourceCR(file, spec.MCP)
-		if err = cmp.Or(err, g.spend(max(len(objects), 1))); err != nil {
+		if err = cmp.Or(err, g.countObjects(max(len(objects), 1))); err != nil {
 			return g.out, err
 		}
 		if file.PolicyName == "" || !ptr.Deref(spec.WrapInPolicy, true) {
@@ -149,7 +149,9 @@ func (g *generation) sourceCR(file sourceFile, pool string) ([]object.Manifest, 
 	name := path.Join(g.dir, sourceCRs, file.FileName)
 	data, err := g.tree.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return []object.Manifest{g.standIn(inImage(path.Join(sourceCRs, file.FileName)), file.overlay, pool)}, nil
+		return []object.Manifest{
+			g.standIn(missingSourceCR(path.Join(sourceCRs, file.FileName)), file.overlay, pool),
+		}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -199,8 +201,8 @@ func (o overlay) applyTo(obj *unstructured.Unstructured) {
 	}
 }
 
-// overlaid merges maps, and lists of maps by position. In each map that it enters, a string that is
-// empty or starts with $ is a placeholder, and goes unless it gets a value.
+// overlaid merges maps, and merges lists of maps by position. In each merged map, a string that is empty or starts with
+// $ is a placeholder, and is removed unless values sets it.
 func overlaid(source, values any) any {
 	switch source := source.(type) {
 	case map[string]any:

@@ -49,24 +49,24 @@ type clusterSelector struct {
 
 // find returns the hub's objects of a kind and a name.
 func find(env carrier.Env, kind schema.GroupKind, namespace, name string) []object.Manifest {
-	return naming(env, kind, namespace, name, "metadata", "name")
+	return findByField(env, kind, namespace, name, "metadata", "name")
 }
 
-// naming returns the hub's objects of a kind that have a name at a field.
-func naming(env carrier.Env, kind schema.GroupKind, namespace, name string, field ...string) []object.Manifest {
+// findByField returns the hub's objects of a kind whose field has the value name.
+func findByField(env carrier.Env, kind schema.GroupKind, namespace, name string, field ...string) []object.Manifest {
 	return slices.DeleteFunc(slices.Clone(env.FindBy(kind, name, field...)), func(obj object.Manifest) bool {
-		return obj.Compliance == object.MustNotHave || !isAt(obj, namespace, "")
+		return obj.Compliance == object.MustNotHave || !hasIdentity(obj, namespace, "")
 	})
 }
 
-// isAt takes a namespace that is empty on either side for any: the applier supplies it.
-func isAt(obj object.Manifest, namespace, name string) bool {
+// hasIdentity matches a namespace and a name. An empty namespace on either side matches any, as it is set on apply.
+func hasIdentity(obj object.Manifest, namespace, name string) bool {
 	return (name == "" || obj.GetName() == name) &&
 		(namespace == "" || obj.GetNamespace() == "" || obj.GetNamespace() == namespace)
 }
 
-// placedOn returns the destinations of the Placement or PlacementRule that something refers to.
-func placedOn(env carrier.Env, namespace string, to ref) ([]string, error) {
+// placementDestinations returns the destinations of the Placement or PlacementRule that something refers to.
+func placementDestinations(env carrier.Env, namespace string, to ref) ([]string, error) {
 	kind := placementKind
 	if to.Kind == placementRuleKind.Kind {
 		kind = placementRuleKind
@@ -102,7 +102,7 @@ func destinationsOf(env carrier.Env, placement object.Manifest) ([]string, error
 		alternatives = []clusterSelector{{Labels: spec.ClusterSelector}}
 	}
 	for _, each := range alternatives {
-		// The files cannot tell which clusters meet these.
+		// The files do not show which clusters satisfy these limits.
 		limits := each.CEL.Expressions
 		if claims := hub.SelectorOf(each.Claims); len(claims) > 0 {
 			limits = append(limits, "claims "+claims.String())
@@ -141,7 +141,7 @@ func selected(env carrier.Env, selector hub.Selector) []string {
 	return names
 }
 
-// destination returns a cluster's name as a delivery has it.
+// destination returns a cluster's name for Delivery.Cluster, which is "" for the hub.
 func destination(cluster string) string {
 	if cluster == localCluster {
 		return ""
@@ -149,7 +149,7 @@ func destination(cluster string) string {
 	return cluster
 }
 
-// isGroup tells a destination that stands for some clusters from the name of one.
+// isGroup reports whether a destination describes a group of clusters rather than naming one.
 func isGroup(destination string) bool { return strings.Contains(destination, " ") }
 
 func managedClusters(env carrier.Env) []hub.Cluster {
@@ -166,7 +166,7 @@ func managedClusters(env carrier.Env) []hub.Cluster {
 		maps.DeleteFunc(labels, func(_, value string) bool { return value == "auto-detect" })
 		clusters = append(clusters, hub.Cluster{Name: obj.GetName(), Labels: labels})
 	}
-	// A hub that declares only itself says nothing of its fleet.
+	// If the files declare only the hub itself, the managed clusters are unknown.
 	if len(clusters) == 1 && clusters[0].Name == localCluster {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// The values of remediationAction, which ACM takes in any case.
+// The values of remediationAction, which ACM treats as case-insensitive.
 const (
 	enforce    = "enforce"
 	inform     = "inform"
@@ -36,7 +36,7 @@ type content struct {
 	manifest.Output
 	// action is its remediationAction in lower case, and prune its pruneObjectBehavior.
 	action, prune string
-	// direct is set for a template that is no policy, and is applied whatever the remediationAction.
+	// direct is set for a template that is not a policy. It is applied regardless of remediationAction.
 	direct bool
 }
 
@@ -101,7 +101,7 @@ func (r *policyReader) content(template object.Manifest) (content, error) {
 }
 
 func (c content) delivery(cluster, key string, to target) carrier.Delivery {
-	// A template may well come out as enforce.
+	// A templated remediationAction may evaluate to enforce.
 	enforced := c.direct || to.enforced || c.action == enforce || hub.Templates(c.action) != nil
 	c.Notes = slices.Concat(c.Notes, to.notes)
 	d := carrier.Delivery{Cluster: cluster, Key: key, Render: carrier.Static(c.Output)}
@@ -109,7 +109,7 @@ func (c content) delivery(cluster, key string, to target) carrier.Delivery {
 		d.Pending = "if enforced"
 	}
 	d.Deletes = func(obj object.Manifest, how carrier.Removal) bool {
-		if how != carrier.Pruned && !enforced || how == carrier.Withdrawn && to.borrowed {
+		if how != carrier.Pruned && !enforced || how == carrier.Withdrawn && to.enforcedOnly {
 			return false
 		}
 		return c.direct || c.prune == "DeleteAll" || c.prune == "DeleteIfCreated" && !comesWithCluster(obj)
@@ -155,7 +155,7 @@ func (r *policyReader) operatorPolicy(policy object.Manifest) (content, error) {
 	subscription.Unstructured = newObject("operators.coreos.com/v1alpha1", "Subscription",
 		cmp.Or(namespace, "openshift-operators"), name)
 	subscription.Object["spec"] = spec.Subscription
-	// The controller approves upgrades by these, so a change to them can bring another version.
+	// The controller approves upgrades based on these fields, so changing them can install another version.
 	subscription.SetAnnotations(map[string]string{
 		policyGroup + "/upgrades": fmt.Sprint(spec.UpgradeApproval, spec.Versions),
 	})

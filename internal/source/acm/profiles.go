@@ -16,10 +16,10 @@ var performanceProfileKind = schema.GroupKind{Group: "performance.openshift.io",
 // profileSelectors are the fields that decide which nodes a PerformanceProfile reaches.
 var profileSelectors = []string{"nodeSelector", "machineConfigLabel", "machineConfigPoolSelector"}
 
-// addTemplatedProfile plans the literal fields of a PerformanceProfile and hides only those with templates, which are
-// usually the CPUs and huge pages of each kind of hardware. That is safe for this kind because each field reboots the
-// nodes or not whatever the others hold, and because musthave keeps the cluster's value for a field that is left out.
-// It reports false, and adds nothing, for any other object.
+// addTemplatedProfile plans the literal fields of a PerformanceProfile and hides only the templated ones, which are
+// usually the CPUs and huge pages of each kind of hardware. That is safe for this kind because whether a field reboots
+// nodes does not depend on other fields, and because musthave keeps the cluster's value for an omitted field. For any
+// other object it adds nothing and returns false.
 func (r *policyReader) addTemplatedProfile(out *manifest.Output, obj object.Manifest) bool {
 	spec, _ := obj.Object["spec"].(map[string]any)
 	if kindOf(obj) != performanceProfileKind || obj.Compliance != object.MustHave {

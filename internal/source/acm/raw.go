@@ -18,13 +18,13 @@ var (
 	// action matches one action of a Go template: a comment, or else up to the first }} outside a string.
 	action = regexp.MustCompile(`(?s)\{\{(?:hub)?-?\s*/\*.*?\*/\s*-?(?:hub)?\}\}|\{\{(?:"(?:[^"\\\n]|\\.)*"|` +
 		"`[^`]*`" + `|.)*?\}\}`)
-	// silent matches an action that prints nothing, and gives its keyword.
-	silent = regexp.MustCompile(
+	// silentAction matches an action that prints nothing, and captures its keyword.
+	silentAction = regexp.MustCompile(
 		`^\{\{(?:hub)?-?\s*(?:(if|range|with|define|else|end|break|continue)\b|/\*|\$\w*\s*:?=)`)
 )
 
-// printed stands for what an action prints. It is a plain word to YAML.
-const printed = "\ue000"
+// outputMarker replaces the output of an action. YAML parses it as a plain scalar.
+const outputMarker = "\ue000"
 
 // rawList is object-templates-raw, cut into the items of its list without running it.
 type rawList struct {
@@ -38,9 +38,9 @@ type rawList struct {
 type rawItem struct {
 	// masked is the text without actions, and written the text as it is.
 	masked, written strings.Builder
-	// dynamic is set if an action prints in it, or decides on any of its lines.
+	// dynamic is set if an action prints inside the item, or controls any of its lines.
 	dynamic bool
-	// after is how many of the list's silent actions come before it, which tells the conditions that it is under.
+	// after is the number of silent actions before the item, which identifies the conditions that enclose it.
 	after int
 }
 
@@ -53,13 +53,13 @@ type rawLine struct {
 func rawLines(raw string) []rawLine {
 	actions := action.FindAllString(raw, -1)
 	var lines []rawLine
-	for marked := range strings.Lines(action.ReplaceAllLiteralString(raw, printed)) {
+	for marked := range strings.Lines(action.ReplaceAllLiteralString(raw, outputMarker)) {
 		var line rawLine
 		var masked, written strings.Builder
-		for i, text := range strings.Split(marked, printed) {
+		for i, text := range strings.Split(marked, outputMarker) {
 			if i > 0 && len(actions) > 0 {
-				if written.WriteString(actions[0]); !silent.MatchString(actions[0]) {
-					masked.WriteString(printed)
+				if written.WriteString(actions[0]); !silentAction.MatchString(actions[0]) {
+					masked.WriteString(outputMarker)
 				}
 				line.actions, actions = append(line.actions, actions[0]), actions[1:]
 			}
@@ -73,7 +73,7 @@ func rawLines(raw string) []rawLine {
 }
 
 func splitRaw(raw string) rawList {
-	list := rawList{open: strings.Contains(raw, printed)}
+	list := rawList{open: strings.Contains(raw, outputMarker)}
 	var item *rawItem
 	depth, margin := 0, -1
 	for _, line := range rawLines(raw) {
@@ -90,7 +90,7 @@ func splitRaw(raw string) rawList {
 		}
 		if item != nil && (isContent || line.actions == nil) {
 			item.dynamic = item.dynamic || isContent && (depth > 0 || line.actions != nil)
-			if strings.Trim(text, printed) != "" || text == "" {
+			if strings.Trim(text, outputMarker) != "" || text == "" {
 				item.masked.WriteString(line.masked)
 			}
 		}
@@ -98,7 +98,7 @@ func splitRaw(raw string) rawList {
 			item.written.WriteString(line.written)
 		}
 		for _, each := range line.actions {
-			keyword := silent.FindStringSubmatch(each)
+			keyword := silentAction.FindStringSubmatch(each)
 			if keyword == nil {
 				continue
 			}
@@ -114,7 +114,7 @@ func splitRaw(raw string) rawList {
 	return list
 }
 
-// outline returns an object with as much of the item's identity as is written out.
+// outline returns an object with those of the item's apiVersion, kind, namespace and name that are literals.
 func (item *rawItem) outline(at object.Manifest) object.Manifest {
 	var document yaml.Node
 	field := func(keys ...string) string {
@@ -122,7 +122,7 @@ func (item *rawItem) outline(at object.Manifest) object.Manifest {
 			return ""
 		}
 		text := hub.TextAt(document.Content[0].Content[0], append([]string{"objectDefinition"}, keys...)...)
-		if strings.Contains(text, printed) {
+		if strings.Contains(text, outputMarker) {
 			return ""
 		}
 		return text
@@ -135,7 +135,7 @@ func (item *rawItem) outline(at object.Manifest) object.Manifest {
 	return at
 }
 
-// addRaw adds the objects of object-templates-raw, and hides those that an action bears on.
+// addRaw adds the objects of object-templates-raw, and hides those that depend on a template action.
 func (r *policyReader) addRaw(out *manifest.Output, scope templateScope, raw string) error {
 	if !scope.templated || hub.Templates(raw) == nil {
 		return r.addPlain(out, scope, raw)
@@ -144,11 +144,11 @@ func (r *policyReader) addRaw(out *manifest.Output, scope templateScope, raw str
 	if list.open {
 		out.Unseen = append(out.Unseen, object.Unseen{
 			Name: scope.policy.String(), Source: scope.policy.Source(), Reason: templatedReason,
-			Digest: object.Digest(raw, scope.namespaces, r.readBy([]string{raw})),
+			Digest: object.Digest(raw, scope.namespaces, r.lookupDigests([]string{raw})),
 		})
 		return nil
 	}
-	shared := object.Digest(list.logic, scope.namespaces, r.readBy(list.logic))
+	shared := object.Digest(list.logic, scope.namespaces, r.lookupDigests(list.logic))
 	for _, item := range list.items {
 		if !item.dynamic {
 			if err := r.addPlain(out, scope, item.masked.String()); err == nil {
@@ -157,7 +157,7 @@ func (r *policyReader) addRaw(out *manifest.Output, scope templateScope, raw str
 				return err
 			}
 		}
-		for _, each := range scope.namespaces.spread(item.outline(scope.policy)) {
+		for _, each := range scope.namespaces.expandNamespaces(item.outline(scope.policy)) {
 			if r.count++; r.count > MaxObjects {
 				return r.tooMany()
 			}

@@ -95,7 +95,7 @@ func FuzzSplitRaw(f *testing.F) {
 		}
 		for _, item := range list.items {
 			if item.outline(object.Manifest{}); !item.dynamic && !list.open &&
-				strings.Contains(item.masked.String(), printed) {
+				strings.Contains(item.masked.String(), outputMarker) {
 				t.Errorf("an item with an action counts as plain: %q", item.written.String())
 			}
 		}

@@ -50,18 +50,18 @@ func lookupsIn(template string) []lookup {
 	return found
 }
 
-// hideTemplated hides an object, which then counts as changed also when the files change what its templates read.
+// hideTemplated turns an object into an unseen part, whose digest also covers the objects that its templates read.
 func (r *policyReader) hideTemplated(out *manifest.Output, obj object.Manifest, templates []string, inputs ...any) {
-	hub.Hide(out, obj, templatedReason, r.readBy(templates), inputs)
+	hub.Hide(out, obj, templatedReason, r.lookupDigests(templates), inputs)
 }
 
-// readBy returns the digests of the objects in the files that some templates may read.
-func (r *policyReader) readBy(templates []string) []string {
+// lookupDigests returns the digests of the objects in the files that some templates may read.
+func (r *policyReader) lookupDigests(templates []string) []string {
 	var digests []string
 	for _, template := range templates {
 		for _, asked := range lookupsIn(template) {
 			if _, known := r.answers[asked]; !known {
-				r.answers[asked] = r.answer(asked)
+				r.answers[asked] = r.lookupDigest(asked)
 			}
 			digests = append(digests, r.answers[asked])
 		}
@@ -69,11 +69,11 @@ func (r *policyReader) readBy(templates []string) []string {
 	return digests
 }
 
-// answer covers the hub's objects, and those that policies put on other clusters.
-func (r *policyReader) answer(asked lookup) string {
+// lookupDigest hashes the objects that match a lookup, both on the hub and inside policies for other clusters.
+func (r *policyReader) lookupDigest(asked lookup) string {
 	var digests []string
 	add := func(obj object.Manifest) {
-		if kindOf(obj) == asked.kind && isAt(obj, asked.namespace, asked.name) {
+		if kindOf(obj) == asked.kind && hasIdentity(obj, asked.namespace, asked.name) {
 			digests = append(digests, object.Digest(obj.Object))
 		}
 	}

@@ -72,7 +72,7 @@ func carryWorkSet(_ context.Context, env carrier.Env, obj object.Manifest) ([]ca
 	}
 	clusters := map[string]bool{}
 	for _, placement := range spec.PlacementRefs {
-		names, err := placedOn(env, obj.GetNamespace(), placement)
+		names, err := placementDestinations(env, obj.GetNamespace(), placement)
 		if err != nil {
 			return nil, err
 		}

@@ -53,7 +53,7 @@ type secretMapping struct {
 	Target reference `json:"targetRef"`
 }
 
-// syncSet is one that is being read.
+// syncSet is a SyncSet or SelectorSyncSet that is being read.
 type syncSet struct {
 	object.Manifest
 	spec     syncSpec
@@ -85,7 +85,7 @@ func (s syncSet) destinations() []string {
 	var names []string
 	if s.GetKind() == selectorSyncSet {
 		setByHive := func(label string) bool { return strings.HasPrefix(label, group+"/") }
-		names = hub.SelectorOf(s.spec.Selector).Destinations(s.declared(), setByHive)
+		names = hub.SelectorOf(s.spec.Selector).Destinations(s.declaredClusters(), setByHive)
 	}
 	for _, cluster := range s.spec.Clusters {
 		names = append(names, cluster.Name)
@@ -93,8 +93,8 @@ func (s syncSet) destinations() []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-// declared returns the ClusterDeployments in the files that the set can reach.
-func (s syncSet) declared() []hub.Cluster {
+// declaredClusters returns the ClusterDeployments in the files that the set can reach.
+func (s syncSet) declaredClusters() []hub.Cluster {
 	var clusters []hub.Cluster
 	for _, obj := range s.env.Find(schema.GroupKind{Group: group, Kind: "ClusterDeployment"}) {
 		listed := slices.ContainsFunc(s.spec.Clusters, func(cluster reference) bool {
@@ -118,7 +118,7 @@ func (s syncSet) output() manifest.Output {
 	}
 	for _, fields := range s.spec.Resources {
 		if obj := s.embedded.Object(fields); s.spec.ResourceTemplates && hub.Templates(fields) != nil {
-			hub.Hide(&out, obj, templatedReason, s.declared())
+			hub.Hide(&out, obj, templatedReason, s.declaredClusters())
 		} else {
 			add(obj)
 		}
@@ -136,7 +136,7 @@ func (s syncSet) output() manifest.Output {
 	return out
 }
 
-// secret returns the copy that a mapping makes, which is empty unless the files have its source.
+// secret returns the Secret that a mapping creates. It has no data unless the source Secret is in the files.
 func (s syncSet) secret(mapping secretMapping) (secret object.Manifest, found bool) {
 	secret = s.embedded.Object(map[string]any{"apiVersion": "v1", "kind": "Secret"})
 	for _, source := range s.env.FindBy(schema.GroupKind{Kind: "Secret"}, mapping.Source.Name, "metadata", "name") {

@@ -26,13 +26,13 @@ type patch struct {
 	Type       string `json:"patchType"`
 }
 
-// addPatch applies a patch to the set's own object. For another, it adds the fields that the patch sets, if that is all
-// it does.
+// addPatch applies a patch whose target is among the set's resources. For any other target, it adds the fields that the
+// patch sets if the patch does nothing else, and otherwise an unseen part.
 func (s syncSet) addPatch(out *manifest.Output, p patch) {
 	target := s.embedded.Object(map[string]any{})
-	p.identify(target.Unstructured)
+	p.setIdentity(target.Unstructured)
 	if s.spec.PatchTemplates && hub.Templates(p.Patch) != nil {
-		hub.Hide(out, target, templatedReason, p, s.declared())
+		hub.Hide(out, target, templatedReason, p, s.declaredClusters())
 		return
 	}
 	documents, err := manifest.Documents(tree.New(nil, nil), "patch", []byte(p.Patch))
@@ -42,8 +42,8 @@ func (s syncSet) addPatch(out *manifest.Output, p patch) {
 	}
 	value := documents[0].Value
 	fields, isMap := value.(map[string]any)
-	// Custom resources take no strategic patch, which is the default. Where it only sets fields, it is a merge patch.
-	merges := p.Type == "merge" || p.Type != "json" && target.ID().Group == "" && onlySets(value)
+	// The default patch type is strategic, which custom resources reject. If it only sets fields, it is a merge patch.
+	merges := p.Type == "merge" || p.Type != "json" && target.ID().Group == "" && onlySetsFields(value)
 	own := slices.IndexFunc(out.Objects, func(obj object.Manifest) bool {
 		return obj.Compliance == "" && obj.ID() == target.ID()
 	})
@@ -52,10 +52,10 @@ func (s syncSet) addPatch(out *manifest.Output, p patch) {
 		if err := apply(out.Objects[own].Unstructured, value, merges); err != nil {
 			hub.Hide(out, target, "its patch does not fit the object in resources", p)
 		}
-	// Which pools a MachineConfig is for, a patch does not say.
-	case merges && isMap && onlySets(value) && p.Kind != "MachineConfig":
+	// A patch for a MachineConfig does not show which pools it affects.
+	case merges && isMap && onlySetsFields(value) && p.Kind != "MachineConfig":
 		target.Object, target.Compliance = fields, object.MustHave
-		p.identify(target.Unstructured)
+		p.setIdentity(target.Unstructured)
 		hub.Add(out, target)
 	default:
 		hub.Hide(out, target,
@@ -63,19 +63,19 @@ func (s syncSet) addPatch(out *manifest.Output, p patch) {
 	}
 }
 
-func (p patch) identify(obj *unstructured.Unstructured) {
+func (p patch) setIdentity(obj *unstructured.Unstructured) {
 	obj.SetAPIVersion(p.APIVersion)
 	obj.SetKind(p.Kind)
 	obj.SetNamespace(p.Namespace)
 	obj.SetName(p.Name)
 }
 
-// onlySets reports whether a patch has no list, null or directive.
-func onlySets(value any) bool {
+// onlySetsFields reports whether a patch has no list, null or directive.
+func onlySetsFields(value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, inner := range value {
-			if strings.HasPrefix(key, "$") || !onlySets(inner) {
+			if strings.HasPrefix(key, "$") || !onlySetsFields(inner) {
 				return false
 			}
 		}

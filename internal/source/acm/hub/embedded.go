@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// maxLocatedBytes is the largest file in which carried objects get their own line. Each carrier in it reads it again.
+// maxLocatedBytes is the largest file in which embedded objects get line numbers, as each carrier parses it again.
 const maxLocatedBytes = 256 << 10
 
 // Embedded makes objects of the values inside one carrier.
@@ -27,7 +27,7 @@ type Embedded struct {
 	lines map[[2]string]int
 }
 
-// Inside prepares for the objects in a carrier, which keep its line if the tree does not show their own.
+// Inside returns an Embedded for a carrier. Objects whose line cannot be found in the tree get the carrier's line.
 func Inside(t *tree.Tree, carrier object.Manifest) Embedded {
 	e := Embedded{carrier, map[[2]string]int{}}
 	name, found := NameIn(t, carrier.File)
@@ -45,17 +45,17 @@ func Inside(t *tree.Tree, carrier object.Manifest) Embedded {
 	}
 	var document yaml.Node
 	if yaml.NewDecoder(bytes.NewReader(data)).Decode(&document) == nil {
-		e.note(&document)
+		e.recordLines(&document)
 	}
 	return e
 }
 
-func (e Embedded) note(node *yaml.Node) {
+func (e Embedded) recordLines(node *yaml.Node) {
 	if key := [2]string{TextAt(node, "kind"), TextAt(node, "metadata", "name")}; key[0] != "" && e.lines[key] == 0 {
 		e.lines[key] = e.carrier.Line + node.Line - 1
 	}
 	for _, child := range node.Content {
-		e.note(child)
+		e.recordLines(child)
 	}
 }
 
@@ -76,14 +76,14 @@ func TextAt(node *yaml.Node, keys ...string) string {
 	return TextAt(found[0], keys[1:]...)
 }
 
-// Object returns the fields as an object at its place.
+// Object wraps the fields as an object, with its file and line.
 func (e Embedded) Object(fields map[string]any) object.Manifest {
 	obj := object.Manifest{Unstructured: &unstructured.Unstructured{Object: fields}, File: e.carrier.File}
 	obj.Line = cmp.Or(e.lines[[2]string{obj.GetKind(), obj.GetName()}], e.carrier.Line)
 	return obj
 }
 
-// NameIn returns the name of the file that a tree displays in this way.
+// NameIn is the inverse of Tree.Display: it returns the name in t of the file with the given display name.
 func NameIn(t *tree.Tree, displayed string) (string, bool) {
 	for dir := "."; t != nil; {
 		for i := range len(displayed) {
@@ -128,7 +128,7 @@ func Templates(value any) []string {
 	return found
 }
 
-// Add puts a carried object into an output, or else the reason why the cluster will not take it.
+// Add appends an embedded object to an output, or an unseen part if the cluster would reject the object.
 func Add(out *manifest.Output, obj object.Manifest) {
 	if err := manifest.CheckIdentity(obj.Unstructured); err != nil {
 		Hide(out, obj, err.Error())
@@ -137,7 +137,7 @@ func Add(out *manifest.Output, obj object.Manifest) {
 	out.Objects = append(out.Objects, obj)
 }
 
-// Hide puts a carried object into an output as an unseen part. A template may stand for any of its identity.
+// Hide appends an embedded object to an output as an unseen part. Its kind, name or namespace may be a template.
 func Hide(out *manifest.Output, obj object.Manifest, reason string, inputs ...any) {
 	one := manifest.Output{Objects: []object.Manifest{obj}}
 	one.Hide(func(object.Manifest) string { return reason }, obj.Compliance, inputs)

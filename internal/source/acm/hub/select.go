@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Selector is a label selector in one form, however it was written.
+// Selector is a label selector in canonical form.
 type Selector []metav1.LabelSelectorRequirement
 
 // SelectorOf joins a label selector and further requirements.
@@ -53,7 +53,7 @@ func (s Selector) String() string {
 	return strings.Join(parts, ",")
 }
 
-// Group names the clusters that match, for when the files do not tell which they are.
+// Group returns a description of the matching clusters, for when the files do not list them.
 func (s Selector) Group() string {
 	if len(s) == 0 {
 		return "all clusters"
@@ -61,14 +61,14 @@ func (s Selector) Group() string {
 	return "clusters with " + s.String()
 }
 
-// Cluster is one that the files declare.
+// Cluster is a managed cluster that the files declare.
 type Cluster struct {
 	Name   string
 	Labels map[string]string
 }
 
-// Destinations returns the declared clusters that match, and the Group if there is none or one is unknown.
-// setByHub reports whether a label that the files lack may be there all the same.
+// Destinations returns the declared clusters that match, plus Group if none matches or a match is uncertain. setByHub
+// reports whether the hub may set a label that the files lack.
 func (s Selector) Destinations(declared []Cluster, setByHub func(key string) bool) []string {
 	var names []string
 	anyUnknown := false
