@@ -14,8 +14,8 @@ import (
 
 // Build builds the kustomization in dir, as kustomize build does with Helm enabled and no load restrictor.
 //
-// It first loads all that the kustomization needs, renders its charts and runs its generators. kustomize
-// then works on a copy in memory, which names nothing that it could fetch or run.
+// It first loads all that the kustomization needs, renders its charts and runs its generators. kustomize then works on
+// a copy in memory, which refers to nothing that it could fetch or run.
 func Build(ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Reach) (manifest.Output, error) {
 	l := newLoader(ctx, reach)
 	top, err := l.load(&layer{directory: directory{t: t, dir: path.Clean(dir)}}, overrides)
@@ -25,8 +25,8 @@ func Build(ctx context.Context, t *tree.Tree, dir string, overrides Overrides, r
 	return l.build(top)
 }
 
-// Scan reads every file that Build could, without building, and hands each but an OpenAPI schema
-// to visit. It fails if it cannot be sure that those are all.
+// Scan reads every file that Build could read, without building, and passes each except an OpenAPI schema to visit. It
+// fails if it cannot be sure that it found them all.
 func Scan(
 	ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Reach, visit func(data []byte),
 ) error {
@@ -49,7 +49,7 @@ type loader struct {
 
 	stage  stage
 	schema schemaUse
-	ledger
+	tracker
 }
 
 type scanKey struct{ tree, dir, namespace string }
@@ -64,7 +64,7 @@ func newLoader(ctx context.Context, reach Reach) *loader {
 	}
 	return &loader{
 		ctx: ctx, reach: reach, reads: reads, visit: func([]byte) {},
-		ledger: ledger{unseenVars: map[string]object.Unseen{}},
+		tracker: tracker{unseenVars: map[string]object.Unseen{}},
 	}
 }
 
@@ -76,13 +76,13 @@ func (l *loader) build(top *layer) (manifest.Output, error) {
 		return l.output(top, built)
 	}
 	err = l.explain(top, last, err)
-	if l.leftOut == nil || l.ctx.Err() != nil || errors.Is(err, tree.ErrLimit) {
+	if l.skippedEdit == nil || l.ctx.Err() != nil || errors.Is(err, tree.ErrLimit) {
 		return manifest.Output{}, err
 	}
-	// The step that failed may build on the edit that is left out.
+	// The failed step may depend on the edit that was skipped as unseen.
 	return manifest.Output{Unseen: []object.Unseen{{
-		Name: "the kustomization that uses " + l.leftOut.Name, Source: top.file.name,
-		Reason: fmt.Sprintf("%s. It does not build without that: %v", l.leftOut.Reason, err),
+		Name: "the kustomization that uses " + l.skippedEdit.Name, Source: top.file.name,
+		Reason: fmt.Sprintf("%s. It does not build without that: %v", l.skippedEdit.Reason, err),
 		Digest: object.Digest(l.stage.digest(), digests(l.unseenParts())),
 	}}}, nil
 }

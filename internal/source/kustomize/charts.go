@@ -35,8 +35,8 @@ type chartUse struct {
 	unseen []object.Unseen
 }
 
-// keep records an error about an unseen input, and returns any other.
-func (c *chartUse) keep(err error) error {
+// collectUnseen records an UnseenError and returns nil. It returns any other error unchanged.
+func (c *chartUse) collectUnseen(err error) error {
 	if part, unseen := tree.AsUnseen(err); unseen {
 		c.unseen = append(c.unseen, part)
 		return nil
@@ -44,7 +44,7 @@ func (c *chartUse) keep(err error) error {
 	return err
 }
 
-// chart renders a chart in the place of kustomize's generator, which would run helm.
+// chart renders a chart in process, replacing kustomize's generator, which would run helm.
 func (k *layer) chart(at place, globals types.HelmGlobals, chart types.HelmChart) error {
 	switch {
 	case chart.Name == "":
@@ -53,7 +53,7 @@ func (k *layer) chart(at place, globals types.HelmGlobals, chart types.HelmChart
 		return at.faultf("valuesMerge must be merge, override or replace")
 	}
 	c := &chartUse{HelmChart: chart, layer: k, at: at}
-	if err := cmp.Or(c.keep(c.find(globals)), c.readValues()); err != nil {
+	if err := cmp.Or(c.collectUnseen(c.find(globals)), c.readValues()); err != nil {
 		return err
 	}
 	if strings.Contains(c.NameTemplate, "{{") {
@@ -61,7 +61,7 @@ func (k *layer) chart(at place, globals types.HelmGlobals, chart types.HelmChart
 		c.unseen = append(c.unseen, object.Unseen{Name: "the chart " + c.Name, Reason: reason})
 	}
 	if k.scanning() && c.t != nil {
-		if whole, err := k.scanChart(c.t, c.dir, 0); whole || c.keep(err) != nil {
+		if whole, err := k.scanChart(c.t, c.dir, 0); whole || c.collectUnseen(err) != nil {
 			return err
 		}
 	}
@@ -71,7 +71,7 @@ func (k *layer) chart(at place, globals types.HelmGlobals, chart types.HelmChart
 		if err == nil {
 			out, err = helm.Render(k.ctx, c.t, c.dir, release, k.pull)
 		}
-		if c.keep(err) != nil {
+		if c.collectUnseen(err) != nil {
 			return err
 		}
 	}
@@ -96,7 +96,7 @@ func (c *chartUse) find(globals types.HelmGlobals) (err error) {
 	case err == nil && c.Repo == "":
 		return c.at.faultf("the chart %s is not a directory", k.t.Display(dir))
 	case unseen, c.Repo == "":
-		return listedAt(c.at, k.t, dir, err)
+		return wrapWithEntry(c.at, k.t, dir, err)
 	}
 	version := c.Version
 	if c.Devel && version == "" {
@@ -115,12 +115,13 @@ func (c *chartUse) readValues() (err error) {
 			err = nil
 		}
 	}
-	if c.keep(err) != nil && (c.ValuesMerge != "replace" || len(c.ValuesInline) == 0 || errors.Is(err, tree.ErrLimit)) {
+	if c.collectUnseen(err) != nil &&
+		(c.ValuesMerge != "replace" || len(c.ValuesInline) == 0 || errors.Is(err, tree.ErrLimit)) {
 		return err
 	}
 	for _, entry := range c.AdditionalValuesFiles {
 		file, err := c.layer.read(c.at, entry)
-		if c.keep(err) != nil {
+		if c.collectUnseen(err) != nil {
 			return err
 		}
 		c.more = append(c.more, file)

@@ -17,13 +17,13 @@ import (
 type document struct {
 	// name is what messages call the file, and base its last element.
 	name, base string
-	// relative is the way to it from the top, as origin annotations give it.
+	// relative is its path from the top kustomization, as in origin annotations.
 	relative string
 	data     []byte
 	// line is where it starts, if it is only a part of the file.
 	line int
-	// sound is set once it is known to decode strictly.
-	sound bool
+	// validated is set once it is known to decode strictly.
+	validated bool
 	// root is parsed when a line is first asked for.
 	root *yaml.Node
 }
@@ -84,12 +84,12 @@ func (p place) limitf(format string, args ...any) error {
 	return tree.Limitf(p.doc.name, p.line(), format, args...)
 }
 
-// inline returns text that stands at the place as a document.
+// inline returns a document for text that is written inline at the place.
 func (p place) inline(text string) *document {
 	return &document{name: p.doc.name, relative: p.doc.relative, data: []byte(text), line: max(p.line(), 1)}
 }
 
-// fieldOf finds a key as kustomize's decoder does: in any case, the last if there are two, or else by a merge key.
+// fieldOf finds a key as kustomize's decoder does: ignoring case, the last duplicate winning, then through merge keys.
 func fieldOf(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	var inherited []*yaml.Node
 	for i := 0; mapping != nil && mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
@@ -147,7 +147,7 @@ type chunk struct {
 // separator is where kustomize cuts a file before it parses the pieces.
 var separator = regexp.MustCompile(`\n---.*\n`)
 
-// nodes parses a file as kustomize does, and holds it to the limits on aliases. A scan gets none.
+// nodes parses a file as kustomize does, and enforces the limits on aliases. During a scan it returns nothing.
 func (d *directory) nodes(file *document) (nodes []node, err error) {
 	if d.scanning() {
 		return nil, nil
@@ -166,7 +166,7 @@ func (d *directory) nodes(file *document) (nodes []node, err error) {
 		if err != nil {
 			// Parsed again at its place in the file, the error has the right lines.
 			_, placed := manifest.FirstNode(d.t, file.name, append(bytes.Repeat([]byte("\n"), before), text...))
-			return nil, renamed(cmp.Or(placed, err), file)
+			return nil, locateError(cmp.Or(placed, err), file)
 		}
 		for _, n := range members(root) {
 			nodes = append(nodes, node{n, cmp.Or(file.line, before+n.Line), piece})
@@ -209,25 +209,25 @@ func groupOf(apiVersion string) string {
 	return apiVersion[:max(strings.Index(apiVersion, "/"), 0)]
 }
 
-// meaning returns what a node says, without its comments and layout, for a digest.
-func meaning(n *yaml.Node) any {
+// canonicalValue returns a node's value without comments and layout, for a digest.
+func canonicalValue(n *yaml.Node) any {
 	switch {
 	case n == nil:
 		return nil
 	case n.Alias != nil:
-		return meaning(n.Alias)
+		return canonicalValue(n.Alias)
 	case n.Kind == yaml.ScalarNode:
 		return n.ShortTag() + " " + n.Value
 	case n.Kind == yaml.MappingNode:
 		fields := map[string][]any{}
 		for i := 0; i < len(n.Content); i += 2 {
-			fields[n.Content[i].Value] = append(fields[n.Content[i].Value], meaning(n.Content[i+1]))
+			fields[n.Content[i].Value] = append(fields[n.Content[i].Value], canonicalValue(n.Content[i+1]))
 		}
 		return fields
 	}
 	items := []any{}
 	for _, item := range n.Content {
-		items = append(items, meaning(item))
+		items = append(items, canonicalValue(item))
 	}
 	return items
 }
@@ -235,15 +235,15 @@ func meaning(n *yaml.Node) any {
 func digestOf(nodes ...node) string {
 	var meanings []any
 	for _, n := range nodes {
-		meanings = append(meanings, meaning(n.Node))
+		meanings = append(meanings, canonicalValue(n.Node))
 	}
 	return object.Digest(meanings...)
 }
 
 const byteOrderMark = "\ufeff"
 
-// strayMark returns a fault for a byte order mark that has become part of a line.
-func strayMark(file *document) error {
+// strayBOMError returns an error if a byte order mark has become part of a line.
+func strayBOMError(file *document) error {
 	number, previous := 0, []byte("---")
 	for line := range bytes.Lines(file.data) {
 		if number++; bytes.HasPrefix(line, []byte(byteOrderMark)) && !bytes.HasPrefix(previous, []byte("---")) {

@@ -61,11 +61,11 @@ func (k *layer) loadNames() {
 	}
 	if at, prefix := k.at("namePrefix", -1), k.kust.NamePrefix; prefix != "" {
 		k.addField(at, func(kust *types.Kustomization) { kust.NamePrefix = prefix })
-		rename(k.scope.edit(at, everything, at.field, prefix), between(prefix, ""))
+		rename(k.scope.edit(at, everything, at.field, prefix), withAffixes(prefix, ""))
 	}
 	if at, suffix := k.at("nameSuffix", -1), k.kust.NameSuffix; suffix != "" {
 		k.addField(at, func(kust *types.Kustomization) { kust.NameSuffix = suffix })
-		rename(k.scope.edit(at, everything, at.field, suffix), between("", suffix))
+		rename(k.scope.edit(at, everything, at.field, suffix), withAffixes("", suffix))
 	}
 }
 
@@ -82,7 +82,7 @@ func inNamespace(namespace string) func(*item, object.ID) object.ID {
 	}
 }
 
-func between(prefix, suffix string) func(*item, object.ID) object.ID {
+func withAffixes(prefix, suffix string) func(*item, object.ID) object.ID {
 	return func(_ *item, id object.ID) object.ID {
 		if id.Name != "" && !slices.Contains([]string{"APIService", "CustomResourceDefinition", "Namespace"}, id.Kind) {
 			id.Name = prefix + id.Name + suffix
@@ -130,8 +130,8 @@ func (k *layer) loadWorkloadEdits() {
 	}
 }
 
-// kindsFor returns the kinds that a field applies to: any, once a file of configurations has its own list.
-func (l *ledger) kindsFor(field string, usual []string) pattern {
+// kindsFor returns the kinds that a field applies to. If a configurations file overrides the list, any kind matches.
+func (l *tracker) kindsFor(field string, usual []string) pattern {
 	if slices.Contains(l.settingKeys, field) {
 		return pattern{}
 	}

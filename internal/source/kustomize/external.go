@@ -25,12 +25,12 @@ func (p plugin) external(transforms bool) error {
 		Digest: object.Digest(config.Object, transforms, k.namedFiles(config)),
 	}
 	if k.scope.addUnseen(at, part, false); transforms {
-		k.noteLeftOut(at, part)
+		k.noteSkippedEdit(at, part)
 	}
 	return nil
 }
 
-// namedFiles covers each file and directory that a word in a plugin's configuration names.
+// namedFiles returns the digest of each file and directory that a word in a plugin's configuration names.
 func (d *directory) namedFiles(config object.Manifest) map[string]string {
 	fields := maps.Clone(config.Object)
 	// The annotations hold the path of the program.
@@ -38,7 +38,7 @@ func (d *directory) namedFiles(config object.Manifest) map[string]string {
 		nil, nil, config.GetAnnotations()["config.kubernetes.io/function"]
 	words := wordsIn(fields)
 	if config.GroupVersionKind().Group == "ran.openshift.io" {
-		// PolicyGenTemplates name their files from here.
+		// The file names in a PolicyGenTemplate are relative to this directory.
 		words = append(words, "source-crs")
 	}
 	digests := map[string]string{}

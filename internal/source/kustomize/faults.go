@@ -12,8 +12,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// explain turns an error of kustomize into one that names the entry at fault. kustomize does not say which
-// that is, so the kustomizations that it was in are built again, a step at a time.
+// explain turns a kustomize error into one that names the failing entry. kustomize does not report the entry, so the
+// enclosing kustomizations are rebuilt one step at a time.
 func (l *loader) explain(top *layer, last *step, err error) error {
 	if _, placed := errors.AsType[*object.Error](err); placed || l.ctx.Err() != nil {
 		return cmp.Or(l.ctx.Err(), err)
@@ -52,32 +52,32 @@ func (l *loader) explain(top *layer, last *step, err error) error {
 	return last.at.faultf("kustomize cannot %s: %s", last.what, cmp.Or(last.cause, cause))
 }
 
-// strictFault returns what is wrong with the text of an object or of its patches, if anything.
+// strictFault strictly decodes the files of an object and its patches, and returns the first error.
 func (l *loader) strictFault(top *layer, it *item) error {
 	for _, file := range append([]*document{it.file}, it.patches...) {
-		if file == nil || file.sound {
+		if file == nil || file.validated {
 			continue
 		}
 		if _, err := manifest.Documents(top.t, file.name, file.data); err != nil {
-			return renamed(err, file)
+			return locateError(err, file)
 		}
-		file.sound = true
+		file.validated = true
 	}
 	return nil
 }
 
-// renamed places a fault in a document, which may be of another tree or only part of a file.
-func renamed(err error, file *document) error {
+// locateError sets an error's file and line from a document, which may be in another tree or only part of a file.
+func locateError(err error, file *document) error {
 	if fault, ok := errors.AsType[*object.Error](err); ok {
 		fault.File, fault.Line = file.name, cmp.Or(file.line, fault.Line)
 	}
 	return err
 }
 
-// kustomize's errors have no types, so they are shortened and masked by their wording. An upgrade of kustomize needs
-// a look at what its errors quote; the tests have a secret in each kind that is known.
+// kustomize's errors are untyped, so they are shortened and masked by matching their text. When upgrading kustomize,
+// check what its errors quote. The tests put a secret into each known kind of error.
 var (
-	// wrapping matches the way from the top to the fault, with which kustomize starts its errors.
+	// wrapping matches the chain of paths, from the top to the failure, that prefixes kustomize's errors.
 	wrapping = regexp.MustCompile("(?s)^.*(?:(?:(?:of|from) path|resources from) '[^']*'|with config: `\n.*\n`): ")
 	// dump matches from where kustomize's errors quote a patch, an object or a value.
 	dump = regexp.MustCompile(

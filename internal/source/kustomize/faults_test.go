@@ -162,7 +162,7 @@ func FuzzMarks(f *testing.F) {
 	f.Add("kind: List\nitems: [{kind: A, metadata: &m {name: a}},\n  {kind: B, metadata: *m}]")
 	f.Fuzz(func(t *testing.T, text string) {
 		l := newLoader(t.Context(), Reach{})
-		k := &layer{directory: directory{loader: l, t: files{}.tree()}, scope: &scope{ledger: &l.ledger}}
+		k := &layer{directory: directory{loader: l, t: files{}.tree()}, scope: &scope{tracker: &l.tracker}}
 		if strings.Contains(text, markField) || k.addFile(place{}, &document{data: []byte(text)}) != nil {
 			return
 		}

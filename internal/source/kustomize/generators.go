@@ -80,7 +80,7 @@ func (k *layer) generateData(at place, kind string, args types.SecretArgs) error
 		return at.faultf("%s: literal number %d is not of the form key=value", id, i+1)
 	}
 	g := &dataGenerator{layer: k, at: at}
-	// staged gets the staged names, and args loses its paths, which are no part of a digest.
+	// staged gets the staged file names. The paths are removed from args, because they must not affect the digest.
 	staged := args
 	staged.FileSources, staged.EnvSources = nil, nil
 	for i, source := range args.FileSources {

@@ -26,7 +26,7 @@ func (k *layer) parse(name string) error {
 		return err
 	}
 	if err := manifest.CheckCost(k.t, k.file.name, k.file.data); err != nil {
-		return renamed(err, k.file)
+		return locateError(err, k.file)
 	}
 	if err = k.kust.Unmarshal(k.file.data); err == nil {
 		return nil
@@ -42,7 +42,7 @@ func (k *layer) parse(name string) error {
 	if match := fieldInError.FindStringSubmatch(err.Error()); match != nil {
 		line = lineOfKey(root, match[1]+match[2])
 	}
-	if stray := strayMark(k.file); stray != nil {
+	if stray := strayBOMError(k.file); stray != nil {
 		return stray
 	}
 	return object.Faultf(k.file.name, line, "%s", withoutValues(err.Error()))
@@ -118,8 +118,8 @@ func merged(own, over map[string]string) map[string]string {
 	return own
 }
 
-// withPatchFilesMoved reads plain file names under patches as kustomize 4 does, which oc kustomize
-// and older Argo CDs have: as patchesStrategicMerge. Other text is returned as it is.
+// withPatchFilesMoved moves plain file names from patches to patchesStrategicMerge, as kustomize 4 does in oc kustomize
+// and older Argo CD releases. Other text is returned unchanged.
 func withPatchFilesMoved(text []byte) []byte {
 	var fields map[string]json.RawMessage
 	var old struct{ Patches, PatchesStrategicMerge []string }

@@ -17,7 +17,7 @@ import (
 // layer is one use of a kustomization in a build.
 type layer struct {
 	directory
-	// parent lists this one at entry. cloned is set if it does so by URL.
+	// parent is the kustomization that lists this layer, at entry. cloned is set if entry is a URL.
 	parent            *layer
 	entry             place
 	cloned, component bool
@@ -29,7 +29,7 @@ type layer struct {
 	// scope is what its edits apply to. A component shares its parent's.
 	scope *scope
 
-	// staged is its directory in the stage, and the rest is what kustomize is to do there.
+	// staged is the layer's directory in the stage. The other fields are what kustomize must do there.
 	staged                string
 	resources, components []string
 	generators, steps     []*step
@@ -42,7 +42,7 @@ func (l *loader) load(k *layer, overrides Overrides) (*layer, error) {
 		return nil, err
 	}
 	if k.scope == nil {
-		k.scope = &scope{ledger: &l.ledger}
+		k.scope = &scope{tracker: &l.tracker}
 	}
 	k.chartNamespace = cmp.Or(k.kust.Namespace, k.chartNamespace)
 	if key := (scanKey{k.t.ID(), k.dir, k.chartNamespace}); l.scanning() {
@@ -88,8 +88,8 @@ func (k *layer) open(overrides Overrides) error {
 	case len(names) == 1:
 		err = k.parse(names[0])
 		if part, unseen := tree.AsUnseen(err); unseen {
-			// It can list any file beside it.
-			err = named(err, part.Name, k.t.Digest(dir))
+			// The unreadable kustomization could list any file in its directory.
+			err = renameUnseen(err, part.Name, k.t.Digest(dir))
 		}
 	case overrides.Generate:
 		k.file = &document{name: k.t.Display(dir), base: konfig.DefaultKustomizationFileName()}
@@ -169,7 +169,7 @@ func (k *layer) include(at place, entry string, component bool) error {
 	}
 	if component {
 		part.Name = strings.Replace(part.Name, remoteBase, "the remote component ", 1)
-		k.noteLeftOut(at, part)
+		k.noteSkippedEdit(at, part)
 	}
 	k.scope.addUnseen(at, part, false)
 	return nil

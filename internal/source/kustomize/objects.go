@@ -17,8 +17,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// markField is a top-level field that numbers each object during the build, to trace it to its line.
-// kustomize's own origin annotations know no lines, are rewritten after every edit, and are in the way of patches.
+// markField is a top-level field that numbers each object during the build, to trace it to its line. kustomize's origin
+// annotations have no line numbers, are rewritten after every edit, and interfere with patches.
 const markField = "x-daytwo-source"
 
 // addFile stages a file of resources.
@@ -34,7 +34,7 @@ func (k *layer) addFile(at place, file *document) error {
 	for _, n := range nodes {
 		id := n.id()
 		if id.Kind == "" || id.Name == "" && !strings.HasSuffix(id.Kind, "List") {
-			return cmp.Or(strayMark(file),
+			return cmp.Or(strayBOMError(file),
 				object.Faultf(file.name, n.line, "kustomize takes only objects with a kind and a metadata.name"))
 		}
 		number := k.scope.addObject(&item{
@@ -69,8 +69,8 @@ func (c *cursor) seek(in *chunk, to *yaml.Node) {
 	}
 }
 
-// mark returns the text that adds markField to an object, and where it goes. Encoding the object anew
-// would cost as much as parsing it. The text is "" if the YAML is too unusual to be sure.
+// mark returns the offset and the text to insert to add markField to an object. Re-encoding the object would cost as
+// much as parsing it. The text is "" if the YAML is too unusual to edit safely.
 func (c *cursor) mark(n node, number int) (int, string) {
 	key := n.Content[0]
 	c.seek(n.chunk, key)

@@ -36,7 +36,7 @@ type Overrides struct {
 	Components []string
 }
 
-// Reach is how a build gets at what is not in its tree. With the zero value all of that is unseen.
+// Reach holds the functions with which a build fetches what is outside its tree. If one is nil, that content is unseen.
 type Reach struct {
 	// Repository returns a Git repository at a revision, for the directory dir in it.
 	// Without --fetch its error is a *tree.UnseenError, as is that of Chart and Download.

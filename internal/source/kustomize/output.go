@@ -19,7 +19,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/manifest"
 )
 
-// output converts what kustomize built, and adds what it was not shown.
+// output converts what kustomize built, and adds the unseen parts.
 func (l *loader) output(top *layer, built []*resource.Resource) (manifest.Output, error) {
 	out := manifest.Output{Notes: l.notes, Unseen: l.unseenParts()}
 	for i, source := range l.trace(top, built) {
@@ -38,7 +38,7 @@ func (l *loader) output(top *layer, built []*resource.Resource) (manifest.Output
 			l.stage.restoreOrigins(obj.Unstructured)
 		}
 		one := manifest.Output{Objects: []object.Manifest{obj}}
-		// kustomize builds objects that no cluster takes, such as one with a number for a label.
+		// kustomize can build objects that no cluster accepts, such as one with a numeric label.
 		if _, err := (manifest.Document{Value: obj.Object, Line: obj.Line}).Objects(obj.File); err != nil {
 			err = cmp.Or(l.strictFault(top, source), err)
 			one = manifest.Output{Unseen: []object.Unseen{{
@@ -70,7 +70,7 @@ func digests(parts []object.Unseen) []string {
 	return all
 }
 
-// trace returns where each object came from, and takes the marks off.
+// trace returns the source of each built object, and removes markField.
 func (l *loader) trace(top *layer, built []*resource.Resource) []*item {
 	sources, taken := make([]*item, len(built)), map[*item]bool{}
 	for i, res := range built {
@@ -95,7 +95,7 @@ func (l *loader) trace(top *layer, built []*resource.Resource) []*item {
 	return sources
 }
 
-// closest finds an object by its name, on which the build may have put a hash.
+// closest returns the candidate whose name best matches a resource's, to which the build may have added a hash.
 func closest(candidates []*item, res *resource.Resource) *item {
 	var best *item
 	name, namespace, most := res.GetName(), res.GetNamespace(), 0

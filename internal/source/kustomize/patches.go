@@ -27,7 +27,7 @@ const (
 
 var jsonPatch = regexp.MustCompile(`\A(?:\s|#.*\n|---)*(?:\[|- )`)
 
-// isInline tells YAML from a path, for the fields that take either.
+// isInline reports whether an entry is inline YAML rather than a path, for the fields that accept either.
 func (d *directory) isInline(entry string) bool {
 	if entry == "" || strings.Contains(entry, "\n") {
 		return true
@@ -62,7 +62,7 @@ func (k *layer) patch(at place, patch types.Patch, form patchForm) error {
 		return err
 	}
 	docs, err := k.nodes(file)
-	// A JSON patch that starts with a bracket is read as JSON, of which YAML does not take every form.
+	// A JSON patch that starts with a bracket is read as JSON, and not all JSON is valid YAML.
 	if err != nil && (errors.Is(err, tree.ErrLimit) || !strings.HasPrefix(string(file.data), "[")) {
 		return err
 	}
@@ -73,7 +73,7 @@ func (k *layer) patch(at place, patch types.Patch, form patchForm) error {
 	case merges && patch.Target == nil:
 		return use.stageUntargeted(file, docs)
 	case len(docs) == 0 && form == mergePlugin:
-		// kustomize takes an empty one among others, but each is staged alone.
+		// kustomize accepts an empty patch only among others, and each patch is staged alone, so skip it.
 		return nil
 	}
 	sel, digest := selectorOf(patch.Target), digestOf(docs...)
@@ -145,7 +145,7 @@ func targetOf(id object.ID) *types.Selector {
 	}}
 }
 
-// record tells the tracker of the patch, and returns what it may apply to.
+// record adds the patch to the tracker, and returns the items that it may apply to.
 func (u patchUse) record(sel selector, file *document, docs []node, digest string) []*item {
 	options := cmp.Or(u.patch.Options, &types.PatchArgs{})
 	retypes, renames := options.AllowKindChange, options.AllowNameChange

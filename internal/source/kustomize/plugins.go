@@ -40,10 +40,10 @@ func (k *layer) plugins(at place, entry string, use func(plugin) error) error {
 		return err
 	}
 	for _, part := range out.Unseen {
-		// What it holds are configurations, and their plugins can make anything.
+		// The part contains plugin configurations, and those plugins can produce any object.
 		part.AffectedIDs, part.OnlyAlters = nil, false
 		if k.scope.addUnseen(at, part, false); at.field == "transformers" {
-			k.noteLeftOut(at, part)
+			k.noteSkippedEdit(at, part)
 		}
 	}
 	for _, config := range out.Objects {
@@ -58,8 +58,8 @@ func (k *layer) plugins(at place, entry string, use func(plugin) error) error {
 	return nil
 }
 
-// configurations reads an entry that is YAML, a file, or a kustomization. Even a scan builds that, as
-// only the result says which files the plugins read.
+// configurations reads an entry that is inline YAML, a file, or a kustomization. Even a scan builds the kustomization,
+// as only its output shows which files the plugins read.
 func (k *layer) configurations(at place, entry string) (out manifest.Output, err error) {
 	own := newLoader(k.ctx, k.reach)
 	own.visit = k.visit
@@ -235,9 +235,9 @@ func (p plugin) fieldTransformer(args builtin) error {
 	case "NamespaceTransformer":
 		sel, renamed = everything, inNamespace(config.GetNamespace())
 	case "PrefixTransformer", "SuffixTransformer", "PrefixSuffixTransformer":
-		renamed = between(args.Prefix, args.Suffix)
+		renamed = withAffixes(args.Prefix, args.Suffix)
 	case "ValueAddTransformer":
-		// Its default value is the name of the directory, which is another in the stage.
+		// The default value is the directory's name, which differs in the stage, so set it explicitly.
 		maps.DeleteFunc(s.plugin, func(key string, _ any) bool {
 			return strings.EqualFold(key, "value") || strings.EqualFold(key, "targetFilePath")
 		})
@@ -256,7 +256,7 @@ func (p plugin) fieldTransformer(args builtin) error {
 			}
 			s.plugin["targetFilePath"], inputs = k.stage.add(file, nil), append(inputs, file.data)
 		}
-		sel, renamed = everything, between("", "")
+		sel, renamed = everything, withAffixes("", "")
 	default:
 		return at.faultf("kustomize has no built-in transformer %s", config.GetKind())
 	}

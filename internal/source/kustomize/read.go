@@ -43,7 +43,7 @@ type directory struct {
 	*loader
 	t   *tree.Tree
 	dir string
-	// relative is the way here from the top, as origin annotations give it.
+	// relative is the directory's path from the top kustomization, as in origin annotations.
 	relative string
 }
 
@@ -63,7 +63,7 @@ func (d *directory) read(at place, entry string) (*document, error) {
 	name := d.resolve(entry)
 	file, err := d.readFile(d.t, name)
 	if err != nil {
-		return nil, listedAt(at, d.t, name, err)
+		return nil, wrapWithEntry(at, d.t, name, err)
 	}
 	file.relative = path.Join(d.relative, entry)
 	return file, nil
@@ -91,13 +91,13 @@ func (k *layer) locate(at place, entry string) (*document, *layer, error) {
 	_, info, err := below.t.Stat(below.dir)
 	switch {
 	case err != nil:
-		return nil, nil, listedAt(at, below.t, below.dir, err)
+		return nil, nil, wrapWithEntry(at, below.t, below.dir, err)
 	case info.IsDir():
 		return nil, below, nil
 	}
 	file, err := k.readFile(below.t, below.dir)
 	if err != nil {
-		return nil, nil, listedAt(at, below.t, below.dir, err)
+		return nil, nil, wrapWithEntry(at, below.t, below.dir, err)
 	}
 	file.relative = below.relative
 	return file, nil, nil
@@ -106,8 +106,8 @@ func (k *layer) locate(at place, entry string) (*document, *layer, error) {
 // login matches the user and password of a URL that kustomize takes for a path.
 var login = regexp.MustCompile(`[^/:]*:[^/]+@`)
 
-// listedAt adds to the error from reading a name the entry that lists it.
-func listedAt(at place, t *tree.Tree, name string, err error) error {
+// wrapWithEntry adds to a read error the position of the kustomization entry that lists the file.
+func wrapWithEntry(at place, t *tree.Tree, name string, err error) error {
 	if part, unseen := tree.AsUnseen(err); unseen {
 		part.Digest = object.Digest(part.Digest, pathWithin(t, name))
 		return &tree.UnseenError{Unseen: part}

@@ -78,13 +78,14 @@ func afterSegments(name string, from, count int) int {
 
 func (l *loader) clone(b base) (t *tree.Tree, err error) {
 	repository := checkout.Name(b.repository)
-	if err = unreachable(); l.reach.Repository != nil {
+	if err = notFetchedError(); l.reach.Repository != nil {
 		t, err = l.reach.Repository(l.ctx, b.repository, b.revision, b.dir)
 	}
-	return t, named(err, strings.TrimSuffix(remoteBase+repository+"//"+b.dir, "//."), repository, b.revision, b.dir)
+	return t, renameUnseen(err, strings.TrimSuffix(remoteBase+repository+"//"+b.dir, "//."),
+		repository, b.revision, b.dir)
 }
 
-// downloadInstead tries as a file a URL that could be one, and that could not be cloned.
+// downloadInstead retries a URL that could not be cloned as a file download, if it could be a file.
 func (l *loader) downloadInstead(entry string, b base, cloneErr error) (*document, *layer, error) {
 	if _, unseen := tree.AsUnseen(cloneErr); !unseen && isDownload(entry) && !b.isRepository {
 		if file, err := l.download(entry); err == nil && !manifest.IsForAnotherTool(file.data) {
@@ -99,22 +100,22 @@ func (l *loader) download(address string) (*document, error) {
 	if err := l.count(name); err != nil {
 		return nil, err
 	}
-	file, err := &document{name: name, base: path.Base(name), relative: name}, unreachable()
+	file, err := &document{name: name, base: path.Base(name), relative: name}, notFetchedError()
 	if l.reach.Download != nil {
 		file.data, err = l.reach.Download(l.ctx, address)
 	}
 	if err != nil {
 		host, rest, _ := strings.Cut(name, "/")
-		return nil, named(err, "the remote file "+host+"/"+version.ReplaceAllString(rest, "*"), address)
+		return nil, renameUnseen(err, "the remote file "+host+"/"+version.ReplaceAllString(rest, "*"), address)
 	}
 	l.visit(file.data)
 	return file, nil
 }
 
-func unreachable() error { return &tree.UnseenError{Unseen: object.Unseen{Reason: outOfReach}} }
+func notFetchedError() error { return &tree.UnseenError{Unseen: object.Unseen{Reason: outOfReach}} }
 
-// named gives the part that an error is about its name, and adds inputs to its digest. Other errors pass.
-func named(err error, name string, inputs ...any) error {
+// renameUnseen sets the name of an UnseenError's part and adds inputs to its digest. Other errors are unchanged.
+func renameUnseen(err error, name string, inputs ...any) error {
 	part, unseen := tree.AsUnseen(err)
 	if !unseen {
 		return err
@@ -126,8 +127,8 @@ func named(err error, name string, inputs ...any) error {
 // pull is a helm.Remote that is never nil.
 func (l *loader) pull(ctx context.Context, chart helm.Chart) (t *tree.Tree, err error) {
 	name := "the chart " + checkout.Name(chart.Repository) + "/" + chart.Name
-	if err = unreachable(); l.reach.Chart != nil {
+	if err = notFetchedError(); l.reach.Chart != nil {
 		t, err = l.reach.Chart(ctx, chart)
 	}
-	return t, named(err, name, name, chart.Version)
+	return t, renameUnseen(err, name, name, chart.Version)
 }

@@ -54,7 +54,7 @@ func (k *layer) replacements(at place, entry types.ReplacementField, asField boo
 	return nil
 }
 
-// replacement stages one, unless its source is unseen. Then its targets become unseen too.
+// replacement stages one replacement. If its source is unseen, it makes the targets unseen instead.
 func (k *layer) replacement(at place, r types.Replacement, asField bool) {
 	var from origin
 	if r.Source != nil {
@@ -106,7 +106,7 @@ func (k *layer) replacement(at place, r types.Replacement, asField bool) {
 type origin struct {
 	digest string
 	secret bool
-	// unseen is set if the object is. needs are the parts that the object in turn takes values from.
+	// unseen is set if the source object is unseen. needs are the unseen parts that the source takes values from.
 	unseen *object.Unseen
 	needs  []object.Unseen
 }

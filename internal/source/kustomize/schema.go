@@ -21,31 +21,31 @@ type schemaUse struct {
 	from   string
 	// parsed is set if the build may look into the schema, as a strategic merge does. Parsing it takes long.
 	parsed bool
-	// changes is set if kustomize switches schemas on the way, so that the build must run alone.
+	// changes is set if kustomize switches schemas during the build, which must then run alone.
 	changes bool
 }
 
-// installed is the state of those variables. kustomize reads them without a lock and parses on first use,
-// so builds run together only on a schema that is already parsed, or that none of them will parse.
+// installed is the state of kustomize's schema variables. kustomize reads them without a lock and parses on first use,
+// so builds run concurrently only if the schema is already parsed, or if none of them will parse it.
 var installed struct {
-	// turn is held from looking at use until users is held.
+	// turn is held from reading use until users is locked.
 	turn  sync.Mutex
 	users sync.RWMutex
 	use   schemaUse
 }
 
-func (have schemaUse) serves(want schemaUse) bool {
+func (have schemaUse) satisfies(want schemaUse) bool {
 	return !have.changes && bytes.Equal(have.custom, want.custom) && (have.parsed || !want.parsed)
 }
 
-// WithSchema calls run while kustomize's built-in schema is in place. Outside a build, kustomize's
-// merges and its questions about a kind must be inside it. run must not start a build.
+// WithSchema calls run with kustomize's built-in schema installed. Outside a build, every kustomize merge or schema
+// lookup must run inside it. run must not start a build.
 func WithSchema(run func() error) error { return withSchema(schemaUse{parsed: true}, run) }
 
-// withSchema calls run while the schema is as wanted. run must not call it again.
+// withSchema calls run with the wanted schema installed. run must not call withSchema again.
 func withSchema(want schemaUse, run func() error) error {
 	installed.turn.Lock()
-	if want.changes || !installed.use.serves(want) {
+	if want.changes || !installed.use.satisfies(want) {
 		installed.users.Lock()
 		err := install(want)
 		if err == nil && want.changes {
@@ -83,7 +83,7 @@ func install(want schemaUse) error {
 	return nil
 }
 
-// recovered makes an error of a panic, which is how kustomize meets some malformed patches and schemas.
+// recovered converts a panic into an error, as kustomize panics on some malformed patches and schemas.
 func recovered(run func() error) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -93,7 +93,7 @@ func recovered(run func() error) (err error) {
 	return run()
 }
 
-// loadSchema reads the openapi field. The first schema that kustomize meets counts from there on.
+// loadSchema reads the openapi field. kustomize uses the first schema that it finds for the rest of the build.
 func (k *layer) loadSchema() error {
 	at, fields := k.at("openapi", -1), maps.Clone(k.kust.OpenAPI)
 	k.kust.OpenAPI = nil
@@ -101,7 +101,7 @@ func (k *layer) loadSchema() error {
 	_, hasVersion := fields["version"]
 	var file *document
 	if hasFile {
-		// A schema names every kind, and yields no object.
+		// Hide the schema from visit: it mentions every kind but yields no object.
 		visit := k.visit
 		k.visit = func([]byte) {}
 		var err error
@@ -115,7 +115,7 @@ func (k *layer) loadSchema() error {
 			return err
 		}
 		if err := manifest.CheckCost(k.t, file.name, file.data); err != nil {
-			return renamed(err, file)
+			return locateError(err, file)
 		}
 	}
 	switch {

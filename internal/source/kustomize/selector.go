@@ -27,7 +27,7 @@ type selector struct {
 // everything selects all objects.
 var everything = selector{}
 
-// pattern matches a list of words, or a regular expression, or with neither anything.
+// pattern matches a list of words or a regular expression. If it has neither, it matches anything.
 type pattern struct {
 	words      []string
 	expression *regexp.Regexp
@@ -78,7 +78,7 @@ func exactly(id object.ID) selector {
 	}
 }
 
-// matches reports whether an object has or had an identity that is selected. What is not known of it matches.
+// matches reports whether an object's current or any earlier identity is selected. Unknown fields match anything.
 func (s selector) matches(it *item) bool {
 	if id := it.id(); id.Kind != "" && !s.kind.matches(id.Kind) || id.Group != anyGroup && !s.group.matches(id.Group) {
 		return false
@@ -90,9 +90,9 @@ func (s selector) matches(it *item) bool {
 	})
 }
 
-// settledBy reports whether a match leaves no room for another, as a build has no two objects of one identity.
-// An object in one of OpenShift's own namespaces counts too: elsewhere its namesake would do nothing.
-func (s selector) settledBy(it *item) bool {
+// isOnlyMatch reports whether a matching item rules out other matches, as identities are unique within a build. That
+// includes an object in an openshift-* namespace, as one of the same name elsewhere would have no effect.
+func (s selector) isOnlyMatch(it *item) bool {
 	id := it.id()
 	if id.Name == "" || it.part != nil && it.part.OnlyAlters {
 		return false
@@ -101,7 +101,7 @@ func (s selector) settledBy(it *item) bool {
 		(clusterScoped(id) || s.namespace.word() != "" || strings.HasPrefix(id.Namespace, "openshift-"))
 }
 
-// targets returns all that it can select, or nil if that can be of any kind.
+// targets returns the IDs that the selector can match, or nil if it can match any kind.
 func (s selector) targets() []object.ID {
 	var ids []object.ID
 	for _, kind := range s.kind.words {

@@ -22,37 +22,37 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// stage holds the files that kustomize gets to see. All their names are made here.
+// stage is the in-memory set of files that kustomize reads. All their names are generated.
 type stage struct {
 	files map[string]stagedFile
-	// relative holds the user's name for each number.
+	// relative holds the original path of each staged file, indexed by its number.
 	relative []string
 }
 
 type stagedFile struct {
 	data []byte
-	// begins is the step that kustomize is at when it reads the file, if that tells.
-	begins *step
+	// startsStep, if set, is the step that kustomize has reached when it reads the file.
+	startsStep *step
 }
 
-// step is one thing that a kustomization has kustomize do.
+// step is one operation of a kustomization, such as a generator or a patch.
 type step struct {
 	at    place
 	layer *layer
-	// what completes "kustomize cannot".
+	// what completes the error message "kustomize cannot ...".
 	what string
-	// cause is given in the place of kustomize's, if that could quote a Secret.
+	// cause replaces kustomize's error message, if that could quote a Secret.
 	cause string
 	// file is the file of resources that it adds.
 	file *document
 	// patched are the objects that its patch may apply to.
 	patched []*item
-	// field asks for it in a kustomization, and plugin is the configuration that does. One may be missing.
+	// field adds the step to a kustomization, and plugin is the equivalent plugin configuration. Either may be nil.
 	field  func(*types.Kustomization)
 	plugin map[string]any
 }
 
-// stagedName matches a staged name with the way that leads to it.
+// stagedName matches a staged name with any path before it.
 var stagedName = regexp.MustCompile(`[\w./-]*staged-(\d+)(?:/kustomization\.yaml)?`)
 
 func (s *stage) reserve(relative string) string {
@@ -60,22 +60,22 @@ func (s *stage) reserve(relative string) string {
 	return "/staged-" + strconv.Itoa(len(s.relative)-1)
 }
 
-func (s *stage) put(name string, data []byte, begins *step) {
+func (s *stage) put(name string, data []byte, startsStep *step) {
 	if s.files == nil {
 		s.files = map[string]stagedFile{}
 	}
-	s.files[name] = stagedFile{data, begins}
+	s.files[name] = stagedFile{data, startsStep}
 }
 
-func (s *stage) add(file *document, begins *step) string {
+func (s *stage) add(file *document, startsStep *step) string {
 	name := s.reserve(file.relative)
-	s.put(name, file.data, begins)
+	s.put(name, file.data, startsStep)
 	return name
 }
 
-func (s *stage) putKustomization(dir string, kust *types.Kustomization, begins *step) error {
+func (s *stage) putKustomization(dir string, kust *types.Kustomization, startsStep *step) error {
 	data, err := json.Marshal(kust)
-	s.put(path.Join(dir, konfig.DefaultKustomizationFileName()), data, begins)
+	s.put(path.Join(dir, konfig.DefaultKustomizationFileName()), data, startsStep)
 	return err
 }
 
@@ -107,8 +107,8 @@ func (s *stage) restoreOrigins(obj *unstructured.Unstructured) {
 	}
 }
 
-// write stages the kustomization. Steps that its fields cannot give in their order go into components.
-// With stepwise each step does, so that the last file read tells which one failed.
+// write stages the kustomization. Steps whose order its fields cannot express go into components. With stepwise, each
+// step gets its own component, so that the last file read identifies the step that failed.
 //
 //nolint:staticcheck // Repositories still use the deprecated fields.
 func (k *layer) write(stepwise bool) error {
@@ -119,14 +119,14 @@ func (k *layer) write(stepwise bool) error {
 	var components []string
 	var errs []error
 	own := &types.Kustomization{}
-	flush := func(begins *step) {
+	flush := func(startsStep *step) {
 		own.Kind = types.ComponentKind
 		dir := k.stage.reserve(relative)
-		errs = append(errs, k.stage.putKustomization(dir, own, begins))
+		errs = append(errs, k.stage.putKustomization(dir, own, startsStep))
 		own, components = &types.Kustomization{}, append(components, ".."+dir)
 	}
 	for _, s := range k.generators {
-		if errs = append(errs, k.stage.ask(s, own, &own.Generators)); stepwise {
+		if errs = append(errs, k.stage.addStep(s, own, &own.Generators)); stepwise {
 			flush(s)
 		}
 	}
@@ -137,7 +137,7 @@ func (k *layer) write(stepwise bool) error {
 		if s.plugin == nil && len(own.Transformers) > 0 {
 			flush(whole)
 		}
-		if errs = append(errs, k.stage.ask(s, own, &own.Transformers)); stepwise {
+		if errs = append(errs, k.stage.addStep(s, own, &own.Transformers)); stepwise {
 			flush(s)
 		}
 	}
@@ -152,8 +152,8 @@ func (k *layer) write(stepwise bool) error {
 	return errors.Join(append(errs, k.stage.putKustomization(k.staged, own, whole))...)
 }
 
-// ask adds a step to a kustomization. Plugins run after all fields, so only plugins can follow one.
-func (s *stage) ask(asked *step, kust *types.Kustomization, plugins *[]string) error {
+// addStep adds a step to a kustomization. Plugins run after all fields, so every step after a plugin must be a plugin.
+func (s *stage) addStep(asked *step, kust *types.Kustomization, plugins *[]string) error {
 	if asked.field != nil && (len(*plugins) == 0 || asked.plugin == nil) {
 		asked.field(kust)
 		return nil
@@ -169,7 +169,7 @@ func (s *stage) ask(asked *step, kust *types.Kustomization, plugins *[]string) e
 	return err
 }
 
-// run has kustomize build what is staged. last is the step that it had come to.
+// run has kustomize build the staged files. last is the last step that it reached.
 func (l *loader) run(top *layer) (built []*resource.Resource, last *step, err error) {
 	files := &stageFS{ctx: l.ctx, files: l.stage.files}
 	err = withSchema(l.schema, func() error {
@@ -187,7 +187,7 @@ func (l *loader) run(top *layer) (built []*resource.Resource, last *step, err er
 	return built, files.last, err
 }
 
-// stageFS shows a stage to kustomize. A build calls none of the methods that it lacks.
+// stageFS exposes a stage to kustomize. It implements only the methods that a build calls.
 type stageFS struct {
 	filesys.FileSystem
 	ctx   context.Context
@@ -214,8 +214,8 @@ func (s *stageFS) ReadFile(name string) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
 	}
-	if file.begins != nil {
-		s.last = file.begins
+	if file.startsStep != nil {
+		s.last = file.startsStep
 	}
 	return file.data, s.ctx.Err()
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// ledger follows what each edit of a build applies to. kustomize cannot tell that for what it is not shown.
-type ledger struct {
-	// objects are those that kustomize is shown, by their mark.
+// tracker records what each edit of a build applies to, which kustomize cannot report for unseen parts.
+type tracker struct {
+	// objects are the objects passed to kustomize, indexed by their markField.
 	objects []*item
 	parts   []*part
 	notes   []object.Note
-	// leftOut is an unseen part that can alter the objects.
-	leftOut *object.Unseen
+	// skippedEdit is an unseen part that can alter the objects.
+	skippedEdit *object.Unseen
 	// unseenVars are the vars whose values lie in an unseen part.
 	unseenVars map[string]object.Unseen
 	// settings and schemaDigest cover the files that change what edits do. settingKeys are their top-level keys.
@@ -31,14 +31,14 @@ type item struct {
 	// ids are the identities that it has had, by any of which a patch can name it. The last is the present one.
 	ids       []object.ID
 	fromChart bool
-	// edits holds the digests of those that may have applied to it, and patches their texts.
+	// edits holds the digests of the edits that may have applied to it, and patches holds the patches' texts.
 	edits   []string
 	patches []*document
 	// part is set if it is unseen.
 	part *part
 
-	// from is its place, and its value if a chart or a generator made it. Otherwise that is in node, or covered by
-	// edits.
+	// from has its file and line, and its value if a chart or a generator made it. Otherwise the value is in node, or
+	// is covered by edits.
 	from object.Manifest
 	file *document
 	node *yaml.Node
@@ -48,7 +48,7 @@ type item struct {
 
 func (it *item) id() object.ID { return it.ids[len(it.ids)-1] }
 
-// part is an unseen part, with the objects that it is known to hold, or else with the edits to all of them.
+// part is an unseen part. items are its objects, if known. Otherwise edits holds the edits to the whole part.
 type part struct {
 	object.Unseen
 	items []*item
@@ -57,8 +57,8 @@ type part struct {
 
 // scope is what a kustomization has gathered so far.
 type scope struct {
-	ledger *ledger
-	items  []*item
+	tracker *tracker
+	items   []*item
 	// opaque are the parts that can hold anything.
 	opaque []*part
 }
@@ -67,7 +67,7 @@ func (s *scope) add(other *scope) {
 	s.items, s.opaque = append(s.items, other.items...), append(s.opaque, other.opaque...)
 }
 
-// find returns the objects that kustomize is shown and that are selected, and whether an unseen one can be.
+// find returns the selected objects that are passed to kustomize, and whether an unseen object could match too.
 func (s *scope) find(sel selector) (shown []*item, unseen bool) {
 	unseen = len(s.opaque) > 0
 	for _, it := range s.items {
@@ -82,19 +82,19 @@ func (s *scope) find(sel selector) (shown []*item, unseen bool) {
 	return shown, unseen
 }
 
-// onlyUnseen reports whether the object that kustomize will look for can only be one that it is not shown.
+// onlyUnseen reports whether only an unseen object could match, so that kustomize would find none.
 func (s *scope) onlyUnseen(sel selector) bool {
 	shown, unseen := s.find(sel)
 	return unseen && len(shown) == 0
 }
 
-// source stands for the unseen parts in which an object can be, as they are at this point.
+// source returns one unseen part that represents all that could contain the selected object, with their edits so far.
 func (s *scope) source(sel selector) object.Unseen {
 	var parts []*part
 	settled := false
 	for _, it := range s.items {
 		if it.part != nil && sel.matches(it) {
-			parts, settled = append(parts, it.part), settled || sel.settledBy(it)
+			parts, settled = append(parts, it.part), settled || sel.isOnlyMatch(it)
 		}
 	}
 	if !settled {
@@ -108,8 +108,8 @@ func (s *scope) source(sel selector) object.Unseen {
 }
 
 func (s *scope) addObject(it *item) (mark int) {
-	s.ledger.objects, s.items = append(s.ledger.objects, it), append(s.items, it)
-	return len(s.ledger.objects) - 1
+	s.tracker.objects, s.items = append(s.tracker.objects, it), append(s.items, it)
+	return len(s.tracker.objects) - 1
 }
 
 // addUnseen records a part that yields objects.
@@ -118,7 +118,7 @@ func (s *scope) addUnseen(at place, unseen object.Unseen, fromChart bool) *part 
 	if p.Source == "" {
 		p.Source = at.String()
 	}
-	s.ledger.parts = append(s.ledger.parts, p)
+	s.tracker.parts = append(s.tracker.parts, p)
 	for _, id := range p.AffectedIDs {
 		p.items = append(p.items, &item{ids: []object.ID{id}, part: p, fromChart: fromChart})
 	}
@@ -132,11 +132,11 @@ func (s *scope) addUnseen(at place, unseen object.Unseen, fromChart bool) *part 
 func (s *scope) addUnseenEdit(at place, unseen object.Unseen, sel selector) {
 	unseen.OnlyAlters, unseen.AffectedIDs = true, sel.targets()
 	s.addUnseen(at, unseen, false)
-	s.ledger.noteLeftOut(at, unseen)
+	s.tracker.noteSkippedEdit(at, unseen)
 }
 
-func (l *ledger) noteLeftOut(at place, unseen object.Unseen) {
-	l.leftOut = &unseen
+func (l *tracker) noteSkippedEdit(at place, unseen object.Unseen) {
+	l.skippedEdit = &unseen
 	l.notes = append(l.notes, object.Note{
 		Code: "EditUnseen", Source: at.String(),
 		Message: fmt.Sprintf("%s can alter the objects here, and they are planned without it: %s", unseen.Name,
@@ -144,7 +144,7 @@ func (l *ledger) noteLeftOut(at place, unseen object.Unseen) {
 	})
 }
 
-func (l *ledger) addSettings(docs []node) {
+func (l *tracker) addSettings(docs []node) {
 	l.settings = append(l.settings, digestOf(docs...))
 	for _, doc := range docs {
 		for i := 0; i < len(doc.Content); i += 2 {
@@ -153,15 +153,15 @@ func (l *ledger) addSettings(docs []node) {
 	}
 }
 
-// edit records an edit with all that it may apply to, and returns the items among that. In an opaque part,
-// an edit of certain kinds becomes a part of its own, so that a change to it is known to touch only those.
+// edit records an edit on everything that it may apply to, and returns the matching items. If it targets specific kinds
+// in an opaque part, it becomes a separate unseen part, so that a change to it is known to affect only those kinds.
 func (s *scope) edit(at place, sel selector, inputs ...any) []*item {
 	digest, targets := object.Digest(inputs...), sel.targets()
 	var matched []*item
 	settled := false
 	for _, it := range s.items {
 		if sel.matches(it) {
-			matched, settled = append(matched, it), settled || sel.settledBy(it)
+			matched, settled = append(matched, it), settled || sel.isOnlyMatch(it)
 		}
 	}
 	opaque := s.opaque
@@ -213,7 +213,7 @@ func rename(items []*item, to func(*item, object.ID) object.ID) {
 	}
 }
 
-// forgetNames forgets the names of unseen objects, after an edit that can change them in a way that is not followed.
+// forgetNames clears the names of unseen objects, after an edit that can rename them in a way that is not tracked.
 func forgetNames(items []*item) {
 	rename(items, func(it *item, id object.ID) object.ID {
 		if it.part != nil {
@@ -233,7 +233,7 @@ func (p *part) allEdits() []string {
 
 func (p *part) digest() string { return object.Digest(p.Digest, p.allEdits()) }
 
-func (l *ledger) unseenParts() []object.Unseen {
+func (l *tracker) unseenParts() []object.Unseen {
 	var all []object.Unseen
 	uses := map[string]int{}
 	for _, p := range l.parts {
@@ -267,7 +267,7 @@ func (p *part) objectIDs() []object.ID {
 	return ids
 }
 
-// value covers a field of an object that kustomize is shown, as it is at this point.
+// value returns a digest of a field of an object that is passed to kustomize, including the edits so far.
 func (it *item) value(fields []string) string {
 	var own any
 	if n := it.node; n != nil {
@@ -277,7 +277,7 @@ func (it *item) value(fields []string) string {
 				break
 			}
 		}
-		own = meaning(n)
+		own = canonicalValue(n)
 	} else if it.from.Unstructured != nil {
 		own = it.from.Object
 	}
