@@ -20,7 +20,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// commitFS reads a commit's files on demand. It follows no links: package tree does.
+// commitFS reads a commit's files on demand. It does not follow symlinks, which is left to package tree.
 type commitFS struct {
 	repo *Repository
 	root plumbing.Hash
@@ -59,7 +59,7 @@ func (c *Commit) ChangedSince(base *Commit) []string {
 	return changed
 }
 
-// find returns an entry. For a name in a submodule it returns the submodule's.
+// find returns the entry at a name, descending into submodules.
 func (c *commitFS) find(name string) (entry, error) {
 	found := entry{path: ".", mode: filemode.Dir, hash: c.root, in: c}
 	if name == "." {
@@ -130,7 +130,7 @@ func (c *commitFS) submodule(e entry) (*commitFS, error) {
 	return inner, nil
 }
 
-// unseenSubmodule keeps a submodule from reading as empty, which would look as if its objects were deleted.
+// unseenSubmodule returns the error for a missing submodule. Reading it as empty would look like deleting its objects.
 func unseenSubmodule(name string, commit plumbing.Hash) error {
 	return &tree.UnseenError{Unseen: object.Unseen{
 		Name: "the submodule " + name, Digest: commit.String(),

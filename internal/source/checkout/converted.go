@@ -13,8 +13,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// convertedFS is a commit with the work tree's version of each file that the checkout has only converted, as
-// core.autocrlf, git-crypt and Git LFS do. Otherwise such a file would differ from itself.
+// convertedFS is a commit that serves the work tree's version of each file that checkout merely converted, as
+// core.autocrlf, git-crypt and Git LFS do. Otherwise such a file would appear to have changed.
 type convertedFS struct {
 	*commitFS
 	disk fs.FS
@@ -26,7 +26,7 @@ func (c *Commit) AsCheckedOut() fs.FS { return convertedFS{c.files(), os.DirFS(c
 func (c convertedFS) Lstat(name string) (fs.FileInfo, error) { return fs.Lstat(c.fsFor(name), name) }
 func (c convertedFS) Open(name string) (fs.File, error)      { return c.fsFor(name).Open(name) }
 
-// fsFor returns the disk if the file there is the commit's in another form, and otherwise the commit.
+// fsFor returns the disk if it has a converted form of the committed file, and otherwise the commit.
 func (c convertedFS) fsFor(name string) fs.FS {
 	e, err := c.find(name)
 	if err != nil || !e.Mode().IsRegular() {
@@ -40,7 +40,7 @@ func (c convertedFS) fsFor(name string) fs.FS {
 	if err != nil || info.Size() != int64(staged.Size) || !e.hasOtherSizeThan(info.Size()) {
 		return c.commitFS
 	}
-	// As for Git, the time proves nothing if the file was written in the same instant as the index.
+	// As in Git, a matching mtime is trusted only if it is earlier than the time at which the index was written.
 	if info.ModTime().Equal(staged.ModifiedAt) && info.ModTime().Before(c.repo.index().written) ||
 		c.hasOtherLineEnds(name, info, e.hash) {
 		return c.disk
@@ -55,7 +55,7 @@ func (e entry) hasOtherSizeThan(size int64) bool {
 	return err == nil && own != size
 }
 
-// hasOtherLineEnds reports whether a file on the disk is a blob with CRLF for LF.
+// hasOtherLineEnds reports whether a file on disk equals a blob once CRLF is converted to LF.
 func (c convertedFS) hasOtherLineEnds(name string, info fs.FileInfo, blob plumbing.Hash) bool {
 	if !info.Mode().IsRegular() || info.Size() > tree.MaxFileBytes {
 		return false

@@ -54,7 +54,7 @@ func Fetch(ctx context.Context, cacheDir, url, revision string) (*Commit, error)
 	case want == "" && !commitName.MatchString(revision):
 		return nil, fmt.Errorf("%s has no branch or tag %q", Name(url), revision)
 	case want == "" && len(revision) < 40:
-		// A server finds no commit by a part of its name.
+		// A server cannot fetch an abbreviated hash, so fetch all branches with their history.
 		_, err = m.git(ctx, "fetch", "--quiet", "--depth=2147483647", "--", url, "+refs/heads/*:refs/heads/*")
 		want = revision
 	case want == "":

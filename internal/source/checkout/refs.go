@@ -15,7 +15,7 @@ var (
 	versionName = regexp.MustCompile(`^v?\d+\.\d+\.\d+|^v\d+(\.\d+)?$`)
 )
 
-// LooksPinned reports whether a revision that is not in the clone is by its looks no branch.
+// LooksPinned reports whether a revision looks like a commit, a tag or a semver range rather than a branch.
 func LooksPinned(revision string) bool {
 	return commitName.MatchString(revision) || versionName.MatchString(revision) || isRange(revision) ||
 		strings.HasPrefix(revision, "refs/tags/")
@@ -34,7 +34,7 @@ func (r *Repository) Pinned(revision string) *Commit {
 	}
 	commit, err := r.Resolve(ref)
 	if err != nil && commitName.MatchString(revision) {
-		commit, _ = r.Resolve(revision) // Nil says that it is not here.
+		commit, _ = r.Resolve(revision) // nil means that the clone lacks it.
 	}
 	return commit
 }
@@ -69,7 +69,7 @@ func (r *Repository) tags() []string {
 	return names
 }
 
-// Branch returns the tip of a branch, as a remote has it if one does, or nil.
+// Branch returns the tip of a branch, preferring a remote-tracking branch to the local one, or nil.
 func (r *Repository) Branch(name string) *Commit {
 	for _, prefix := range append(r.remotePrefixes("refs/remotes/"), "refs/heads/") {
 		if commit, err := r.Resolve(prefix + name); err == nil {

@@ -37,7 +37,7 @@ type Repository struct {
 	// mu guards repo, whose reads share files and caches, and lacks.
 	mu   sync.Mutex
 	repo *git.Repository
-	// lacks holds the answers of Commit.Lacks, each of which can take a walk through all history.
+	// lacks caches the results of Commit.Lacks, each of which can require a walk through all history.
 	lacks map[[2]plumbing.Hash]bool
 }
 
@@ -53,7 +53,7 @@ func Enclosing(abs string) (root string, found bool) {
 	}
 }
 
-// Superproject returns the work tree whose HEAD has another work tree as a submodule, or "".
+// Superproject returns the work tree whose HEAD has root as a submodule, or "".
 func Superproject(root string) string {
 	outer, found := Enclosing(filepath.Dir(root))
 	name, err := filepath.Rel(outer, root)
@@ -76,7 +76,7 @@ func Superproject(root string) string {
 
 // Open opens the repository of a work tree, which may be a linked one or a submodule.
 func Open(root string) (*Repository, error) {
-	r, err := openGitDir(pointedTo(filepath.Join(root, ".git"), "gitdir:", filepath.Join(root, ".git")))
+	r, err := openGitDir(readPointerFile(filepath.Join(root, ".git"), "gitdir:", filepath.Join(root, ".git")))
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the Git repository %s: %w", root, err)
 	}
@@ -84,8 +84,8 @@ func Open(root string) (*Repository, error) {
 	return r, nil
 }
 
-// pointedTo returns the directory that one of Git's pointer files names, or else fallback.
-func pointedTo(file, prefix, fallback string) string {
+// readPointerFile returns the directory that one of Git's pointer files names, or else fallback.
+func readPointerFile(file, prefix, fallback string) string {
 	text, err := os.ReadFile(file)
 	if err != nil {
 		return fallback
@@ -98,7 +98,7 @@ func pointedTo(file, prefix, fallback string) string {
 }
 
 func openGitDir(gitDir string) (*Repository, error) {
-	common := pointedTo(filepath.Join(gitDir, "commondir"), "", gitDir)
+	common := readPointerFile(filepath.Join(gitDir, "commondir"), "", gitDir)
 	settings := formatconfig.New()
 	for _, name := range []string{filepath.Join(common, "config"), filepath.Join(gitDir, "config.worktree")} {
 		text, err := os.ReadFile(name)
@@ -200,7 +200,7 @@ func (c *Commit) Parent() *Commit {
 	return parent
 }
 
-// Lacks reports whether the commit's history is known not to hold another commit.
+// Lacks reports whether other is known not to be an ancestor of the commit.
 func (c *Commit) Lacks(other *Commit) bool {
 	c.repo.mu.Lock()
 	defer c.repo.mu.Unlock()

@@ -31,10 +31,10 @@ func newStorage(files billy.Filesystem, objectsDir string) storage {
 	return s
 }
 
-// maxAlternates ends a cycle of links.
+// maxAlternates bounds the search, in case symlinks form a cycle.
 const maxAlternates = 32
 
-// alternatesOf returns the directories of objects that one names, and those that they name in turn.
+// alternatesOf returns the alternate object directories of objectsDir, recursively.
 func alternatesOf(objectsDir string) []string {
 	dirs := []string{objectsDir}
 	for i := 0; i < min(len(dirs), maxAlternates); i++ {

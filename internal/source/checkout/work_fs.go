@@ -20,12 +20,12 @@ type workFS struct {
 	head *commitFS
 	// sparse matches what a sparse checkout has on disk. It is nil for a full one.
 	sparse gitignore.Matcher
-	// withoutPulled hides what isPulled.
+	// withoutPulled hides the files for which isPulledChart is true.
 	withoutPulled bool
 }
 
-// WorkTree returns the files of the work tree. withoutPulled leaves out the charts that Helm or kustomize has
-// pulled and that Git ignores. No commit has those, so beside one all their objects would look new.
+// WorkTree returns the files of the work tree. withoutPulled omits the charts that Helm or kustomize has pulled and
+// that Git ignores. No commit has those, so in a comparison with a commit all their objects would look new.
 func (r *Repository) WorkTree(withoutPulled bool) fs.FS {
 	disk := os.DirFS(r.Root)
 	head, err := r.Resolve("HEAD")
@@ -54,8 +54,8 @@ func patternsIn(text []byte, dir []string) (patterns []gitignore.Pattern) {
 	return patterns
 }
 
-// isPulled reports whether a name is at or below a directory charts, is ignored, and is not committed.
-func (w *workFS) isPulled(name string, isDir bool) bool {
+// isPulledChart reports whether a name is at or below a directory named charts, is ignored, and is not committed.
+func (w *workFS) isPulledChart(name string, isDir bool) bool {
 	parts := strings.Split(name, "/")
 	if !w.withoutPulled || !slices.Contains(parts, "charts") {
 		return false
@@ -75,25 +75,26 @@ func (w *workFS) isPulled(name string, isDir bool) bool {
 	return gitignore.NewMatcher(patterns).Match(parts, isDir)
 }
 
-// offDisk reports whether a name that the disk lacks is absent by Git's doing, and not deleted.
-func (w *workFS) offDisk(name string) bool {
+// isOmittedByGit reports whether a name is missing from the disk due to a sparse checkout or an empty submodule, rather
+// than deleted.
+func (w *workFS) isOmittedByGit(name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if w.emptySubmodule(dir) {
 			return true
 		}
 	}
 	e, err := w.head.find(name)
-	return w.sparse != nil && !errors.Is(err, fs.ErrNotExist) && (err != nil || w.leftOut(name, e))
+	return w.sparse != nil && !errors.Is(err, fs.ErrNotExist) && (err != nil || w.isSparseExcluded(name, e))
 }
 
-// leftOut reports whether the sparse patterns leave out a file, or any file of a directory.
-func (w *workFS) leftOut(name string, e entry) bool {
+// isSparseExcluded reports whether the sparse patterns leave out a file, or any file of a directory.
+func (w *workFS) isSparseExcluded(name string, e entry) bool {
 	if e.mode != filemode.Dir {
 		return !w.sparse.Match(strings.Split(name, "/"), false)
 	}
 	children, err := e.children()
 	return err != nil || slices.ContainsFunc(children, func(child entry) bool {
-		return w.leftOut(path.Join(name, child.Name()), child)
+		return w.isSparseExcluded(path.Join(name, child.Name()), child)
 	})
 }
 
@@ -105,21 +106,21 @@ func (w *workFS) emptySubmodule(name string) bool {
 	return err == nil && len(entries) == 0
 }
 
-// either asks the disk, and then HEAD for what Git left off the disk.
-func either[T any](w *workFS, name string, read func(fs.FS, string) (T, error)) (T, error) {
+// readDiskOrHead reads from the disk, and falls back to HEAD for the files that Git omitted from the disk.
+func readDiskOrHead[T any](w *workFS, name string, read func(fs.FS, string) (T, error)) (T, error) {
 	found, err := read(w.disk, name)
-	if errors.Is(err, fs.ErrNotExist) && w.offDisk(name) {
+	if errors.Is(err, fs.ErrNotExist) && w.isOmittedByGit(name) {
 		return read(w.head, name)
 	}
 	return found, err
 }
 
-func (w *workFS) Open(name string) (fs.File, error)    { return either(w, name, fs.FS.Open) }
-func (w *workFS) ReadLink(name string) (string, error) { return either(w, name, fs.ReadLink) }
+func (w *workFS) Open(name string) (fs.File, error)    { return readDiskOrHead(w, name, fs.FS.Open) }
+func (w *workFS) ReadLink(name string) (string, error) { return readDiskOrHead(w, name, fs.ReadLink) }
 
 func (w *workFS) Lstat(name string) (fs.FileInfo, error) {
-	info, err := either(w, name, fs.Lstat)
-	if err == nil && w.isPulled(name, info.IsDir()) {
+	info, err := readDiskOrHead(w, name, fs.Lstat)
+	if err == nil && w.isPulledChart(name, info.IsDir()) {
 		return nil, fs.ErrNotExist
 	}
 	return info, err
@@ -128,12 +129,12 @@ func (w *workFS) Lstat(name string) (fs.FileInfo, error) {
 func (w *workFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(w.disk, name)
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
-		return w.isPulled(path.Join(name, e.Name()), e.IsDir())
+		return w.isPulledChart(path.Join(name, e.Name()), e.IsDir())
 	})
 	switch {
 	case err == nil && len(entries) == 0 && w.emptySubmodule(name):
 		return w.head.ReadDir(name)
-	case err != nil && (!errors.Is(err, fs.ErrNotExist) || !w.offDisk(name)), err == nil && w.sparse == nil:
+	case err != nil && (!errors.Is(err, fs.ErrNotExist) || !w.isOmittedByGit(name)), err == nil && w.sparse == nil:
 		return entries, err
 	}
 	committed, err := w.head.ReadDir(name)
@@ -144,7 +145,7 @@ func (w *workFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	onDisk := entries
 	for _, each := range committed {
 		if _, there := slices.BinarySearchFunc(onDisk, each, byName); !there &&
-			w.offDisk(path.Join(name, each.Name())) {
+			w.isOmittedByGit(path.Join(name, each.Name())) {
 			entries = append(entries, each)
 		}
 	}

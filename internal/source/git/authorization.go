@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// authorization returns the Authorization header for a host, or "". Most hosts take a token as the password of any
-// user. Those that do not are told by the token's prefix, which also outranks the name in a copied clone URL.
+// authorization returns the Authorization header for a host, or "". Most hosts accept a token as the password of any
+// user. The exceptions are recognized by the token's prefix, which overrides the user name in a copied clone URL.
 func (c Credentials) authorization(host string) string {
 	user, token := c.Username, c.Password
 	switch {
@@ -16,7 +16,7 @@ func (c Credentials) authorization(host string) string {
 	case token == "" && user == "":
 		return ""
 	case strings.HasPrefix(token, "BBDC-"):
-		// Bitbucket Data Center takes the token of a project or a repository in no other way.
+		// Bitbucket Data Center accepts project and repository tokens only as bearer tokens.
 		return "Bearer " + token
 	case !strings.EqualFold(strings.TrimPrefix(host, "www."), "bitbucket.org"):
 	case strings.HasPrefix(token, "ATAT"):

@@ -18,7 +18,7 @@ type Checkout struct {
 	Commit string
 	// Time is when it was committed.
 	Time time.Time
-	// Subject and Author are as the commit states them. Nothing vouches for either.
+	// Subject and Author come from the commit, and are not verified.
 	Subject, Author string
 
 	root *os.Root

@@ -6,11 +6,11 @@ import (
 	"path"
 )
 
-// submoduleTarget is where the link leads that stands for a submodule in a checkout. An empty directory, which git
-// would make, passes for one whose files have all been removed.
+// submoduleTarget is the target of the dangling symlink that represents a submodule in a checkout. git would create an
+// empty directory, which would look as if all its files had been removed.
 const submoduleTarget = ".git/submodule"
 
-// GapError says that a name in a checkout stands for files that are not in it.
+// GapError reports a submodule or broken symlink, whose files are missing from the checkout.
 type GapError struct {
 	Name      string
 	Submodule bool

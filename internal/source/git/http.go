@@ -48,7 +48,7 @@ func newHTTPConversation(e *transport.Endpoint, creds Credentials) (conversation
 	return c, nil
 }
 
-// NewHTTPTransport returns a transport with the proxy and the trust of creds. It sends none of their secrets.
+// NewHTTPTransport returns a transport with the proxy and CA certificates of creds. It sends no credentials.
 func NewHTTPTransport(creds Credentials) (*http.Transport, error) {
 	roots := systemRoots()
 	if len(creds.CA) > 0 {
@@ -97,7 +97,7 @@ func (c *httpConversation) authorize(req *http.Request) {
 	}
 }
 
-func (c *httpConversation) greeting(ctx context.Context) (io.Reader, error) {
+func (c *httpConversation) advertisedRefs(ctx context.Context) (io.Reader, error) {
 	if err := c.do(ctx, http.MethodGet, "/info/refs?service=git-upload-pack", nil); err != nil {
 		return nil, err
 	}
@@ -115,14 +115,14 @@ func (c *httpConversation) greeting(ctx context.Context) (io.Reader, error) {
 	return bufio.NewReader(c.last.Body), nil
 }
 
-func (c *httpConversation) ask(ctx context.Context, request []byte) (io.Reader, error) {
+func (c *httpConversation) send(ctx context.Context, request []byte) (io.Reader, error) {
 	if err := c.do(ctx, http.MethodPost, "/git-upload-pack", request); err != nil {
 		return nil, err
 	}
 	return c.last.Body, nil
 }
 
-// do never quotes the body of a refusal: the URL is a tenant's choice, and the answer could be anyone's.
+// do sends a request. Its errors never quote the response body: a tenant chooses the URL, so it could be any server's.
 func (c *httpConversation) do(ctx context.Context, method, path string, body []byte) error {
 	c.closeBody()
 	req, err := http.NewRequestWithContext(ctx, method, c.repository.String()+path, bytes.NewReader(body))
@@ -144,7 +144,7 @@ func (c *httpConversation) do(ctx context.Context, method, path string, body []b
 	switch resp.StatusCode {
 	case http.StatusOK:
 		return nil
-		// Azure DevOps's page for signing in
+		// Azure DevOps answers 203 with its sign-in page.
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNonAuthoritativeInfo:
 		return fmt.Errorf(
 			"the server answered %s; give a username and password, or a token, that may read the repository", status)

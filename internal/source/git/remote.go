@@ -26,10 +26,10 @@ const (
 
 // A conversation is one exchange with git-upload-pack, over whichever protocol.
 type conversation interface {
-	// greeting is the server's list of references.
-	greeting(ctx context.Context) (io.Reader, error)
-	// ask sends the one request of the conversation, and returns the answer.
-	ask(ctx context.Context, request []byte) (io.Reader, error)
+	// advertisedRefs returns the server's list of references.
+	advertisedRefs(ctx context.Context) (io.Reader, error)
+	// send sends the conversation's only request, and returns the response.
+	send(ctx context.Context, request []byte) (io.Reader, error)
 	close()
 }
 
@@ -62,7 +62,7 @@ func connect(ctx context.Context, e *transport.Endpoint, creds Credentials, scra
 }
 
 func listRefs(ctx context.Context, c conversation) (*packp.AdvRefs, error) {
-	greeting, err := c.greeting(ctx)
+	greeting, err := c.advertisedRefs(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (r *remote) pack(ctx context.Context, want request) (io.Reader, error) {
 	if err := errors.Join(req.Encode(&message), pktline.NewEncoder(&message).EncodeString("done\n")); err != nil {
 		return nil, err
 	}
-	answer, err := r.ask(ctx, message.Bytes())
+	answer, err := r.send(ctx, message.Bytes())
 	if err != nil {
 		return nil, err
 	}
@@ -153,9 +153,9 @@ type stream struct {
 	asked  bool
 }
 
-func (s *stream) greeting(context.Context) (io.Reader, error) { return s.in, nil }
+func (s *stream) advertisedRefs(context.Context) (io.Reader, error) { return s.in, nil }
 
-func (s *stream) ask(_ context.Context, request []byte) (io.Reader, error) {
+func (s *stream) send(_ context.Context, request []byte) (io.Reader, error) {
 	s.asked = true
 	_, err := s.out.Write(request)
 	return s.in, err
@@ -163,7 +163,7 @@ func (s *stream) ask(_ context.Context, request []byte) (io.Reader, error) {
 
 func (s *stream) close() {
 	if !s.asked {
-		// Says that nothing is wanted, which keeps an error out of the server's log.
+		// A flush packet tells the server that nothing is wanted, which keeps an error out of its log.
 		_, _ = s.out.Write(pktline.FlushPkt)
 	}
 	s.hangUp()

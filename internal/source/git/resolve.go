@@ -75,7 +75,7 @@ func resolveCommit(refs *packp.AdvRefs, prefix string) (target, error) {
 	if len(tips) == 0 {
 		return target{}, noSuchRef(refs, prefix)
 	}
-	// This server hands out only what it advertises, so the commit has to be looked for below the tips.
+	// This server serves only the commits that it advertises, so search the history of the branches and tags.
 	return target{commit: prefix, attempts: []request{{tips, 8}, {tips, 128}, {tips, 0}}}, nil
 }
 

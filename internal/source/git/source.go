@@ -1,8 +1,8 @@
 // Package git checks out one commit of a remote repository, within fixed limits.
 //
-// It speaks the upload-pack protocol itself, on go-git's encoders, because a sync needs what go-git's clone cannot
-// give: a cap that acts while bytes arrive, memory that does not follow the size of an object, cancellation of
-// every dial and handshake, and no use of the machine's SSH agent or configuration.
+// It implements the upload-pack protocol on go-git's encoders, because a sync needs what go-git's clone lacks: a size
+// limit enforced during the download, memory use independent of object size, cancellation of every dial and handshake,
+// and no use of the machine's SSH agent or configuration.
 package git
 
 import (
@@ -37,7 +37,7 @@ type Credentials struct {
 	KnownHosts         []byte
 	// CA holds PEM certificates that are trusted beside the system's.
 	CA []byte
-	// Proxy is for https and http. If it is empty, DefaultProxy chooses, and if that is nil, the environment.
+	// Proxy is the proxy URL for https and http. If it is empty, DefaultProxy applies, or else the environment.
 	Proxy        string
 	DefaultProxy ProxyFunc
 }
@@ -101,7 +101,7 @@ func (l Limits) overBytes() error {
 
 var defaultPorts = map[string]int{"https": 443, "http": 80, "ssh": 22, "git": 9418}
 
-// CheckURL says whether a URL can be fetched from. Local paths cannot: they would reach the operator's own files.
+// CheckURL rejects a URL that cannot be fetched. That includes local paths, which would expose the operator's files.
 func CheckURL(raw string) error {
 	_, err := parseURL(raw)
 	return err
@@ -132,7 +132,7 @@ func address(e *transport.Endpoint) string {
 
 var userInfo = regexp.MustCompile(`^([a-zA-Z+]+://)?.*@`)
 
-// Redact returns the URL without its user and password. The user goes too, as it is often a token.
+// Redact returns the URL without its user, password and query. The user is removed because it is often a token.
 func Redact(raw string) string {
 	withoutQuery, _, _ := strings.Cut(userInfo.ReplaceAllString(raw, "$1"), "?")
 	return withoutQuery

@@ -29,8 +29,8 @@ type objects struct {
 	limits Limits
 	byHash map[plumbing.Hash]extent
 	// Deltas wait here for their base, which is named by its offset in the pack or by its hash.
-	afterOffset map[int64][]packed
-	afterHash   map[plumbing.Hash][]packed
+	deltasByOffset map[int64][]packed
+	deltasByHash   map[plumbing.Hash][]packed
 }
 
 // packed is an object with its offset in the pack and, unless it is a delta, its hash.
@@ -52,7 +52,8 @@ func unpack(ctx context.Context, pack io.Reader, dir string, limits Limits) (*ob
 	}
 	o := &objects{
 		spool: spool, writer: bufio.NewWriterSize(spool, 64<<10), limits: limits,
-		byHash: map[plumbing.Hash]extent{}, afterOffset: map[int64][]packed{}, afterHash: map[plumbing.Hash][]packed{},
+		byHash:         map[plumbing.Hash]extent{},
+		deltasByOffset: map[int64][]packed{}, deltasByHash: map[plumbing.Hash][]packed{},
 	}
 	whole, err := o.scan(&cappedReader{pack, limits.Bytes, limits.overBytes()})
 	if err == nil {
@@ -68,7 +69,7 @@ func unpack(ctx context.Context, pack io.Reader, dir string, limits Limits) (*ob
 	return o, nil
 }
 
-// scan spools every entry of the pack, and returns those that are no deltas.
+// scan spools every entry of the pack, and returns the entries that are not deltas.
 func (o *objects) scan(pack *cappedReader) (whole []packed, err error) {
 	defer func() {
 		// The scanner does not wrap every error of its reader.
@@ -99,9 +100,9 @@ func (o *objects) scan(pack *cappedReader) (whole []packed, err error) {
 		entry.offset = header.Offset
 		switch header.Type {
 		case plumbing.OFSDeltaObject:
-			o.afterOffset[header.OffsetReference] = append(o.afterOffset[header.OffsetReference], entry)
+			o.deltasByOffset[header.OffsetReference] = append(o.deltasByOffset[header.OffsetReference], entry)
 		case plumbing.REFDeltaObject:
-			o.afterHash[header.Reference] = append(o.afterHash[header.Reference], entry)
+			o.deltasByHash[header.Reference] = append(o.deltasByHash[header.Reference], entry)
 		default:
 			whole = append(whole, entry)
 		}
@@ -131,14 +132,14 @@ func (o *objects) add(kind plumbing.ObjectType, size int64, write func(io.Writer
 	return entry, nil
 }
 
-// resolveDeltas works outwards from the whole objects, so that a chain of any length or order is walked once.
+// resolveDeltas starts from the non-delta objects, so that a chain of any length or order is walked once.
 func (o *objects) resolveDeltas(ctx context.Context, bases []packed) error {
 	for len(bases) > 0 {
 		base := bases[0]
 		bases = bases[1:]
-		deltas := append(o.afterOffset[base.offset], o.afterHash[base.hash]...)
-		delete(o.afterOffset, base.offset)
-		delete(o.afterHash, base.hash)
+		deltas := append(o.deltasByOffset[base.offset], o.deltasByHash[base.hash]...)
+		delete(o.deltasByOffset, base.offset)
+		delete(o.deltasByHash, base.hash)
 		for _, delta := range deltas {
 			if err := errors.Join(ctx.Err(), o.writer.Flush()); err != nil {
 				return err
