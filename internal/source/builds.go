@@ -21,21 +21,21 @@ import (
 type build struct {
 	out manifest.Output
 	err error
-	// reads are those of the tree that was built, and local those of the repository that is
-	// planned. They differ if a pinned or remote kustomization leads back here.
+	// reads records what was read from the built tree, and local what was read from the planned repository. They differ
+	// if a pinned or remote kustomization refers back to this repository.
 	reads, local *tree.Reads
-	// branches holds those that it asked for, as in env.
+	// branches holds the branches that the build requested. See env.branches.
 	branches map[string]bool
 }
 
-// once runs a build unless one with the same key has read the same files.
-func (e *env) once(
+// cachedBuild runs a build, or reuses the result of one with the same key whose input files are unchanged.
+func (e *env) cachedBuild(
 	t *tree.Tree, key string, run func(*env, *tree.Tree) (manifest.Output, error),
 ) (manifest.Output, error) {
 	if e.local == nil {
 		return run(e, t)
 	}
-	// Another checkout spells its files in another way.
+	// The key includes the work tree, because another checkout displays its file names differently.
 	for key = e.root.root + key; ; {
 		own := false
 		b, _ := e.builds.get(key, func() (*build, error) {
@@ -57,7 +57,7 @@ func (e *env) once(
 }
 
 func (e *env) Helm(ctx context.Context, t *tree.Tree, dir string, release helm.Release) (manifest.Output, error) {
-	return e.once(t, object.Digest("helm", t.ID(), dir, release, t.Digest(dir)),
+	return e.cachedBuild(t, object.Digest("helm", t.ID(), dir, release, t.Digest(dir)),
 		func(e *env, t *tree.Tree) (manifest.Output, error) {
 			return helm.Render(ctx, t, dir, release, e.Chart)
 		})
@@ -72,7 +72,7 @@ func (e *env) Kustomize(
 		scanner, named := *e, mentions{}
 		scanner.local, scanner.reads = e.local.Track()
 		err := kustomize.Scan(ctx, view, dir, overrides, scanner.reach(), named.add)
-		// With its inputs in the key, the base and the head build at the same time.
+		// The inputs go into the key so that the base and the head can build in parallel.
 		key = object.Digest(key, reads.Digest(), scanner.inputs())
 		if err == nil && e.skip(e.rendering, named) {
 			return manifest.Output{
@@ -80,12 +80,12 @@ func (e *env) Kustomize(
 			}, nil
 		}
 	}
-	return e.once(t, key, func(e *env, t *tree.Tree) (manifest.Output, error) {
+	return e.cachedBuild(t, key, func(e *env, t *tree.Tree) (manifest.Output, error) {
 		return kustomize.Build(ctx, t, dir, overrides, e.reach())
 	})
 }
 
-// mentions holds the kinds and API groups that some files name, by a look at their text.
+// mentions holds the kinds and API groups that a text search finds in some files.
 type mentions map[string]bool
 
 // clusterSecrets is a made-up kind, under which Argo CD's own Secrets are looked up by their label.
@@ -122,7 +122,8 @@ func (m mentions) add(data []byte) {
 	}
 }
 
-// has errs towards yes. Generators make ConfigMaps and Secrets without naming the kind.
+// has reports whether the files may produce a kind, and is true when in doubt. Core kinds always count, because
+// generators create ConfigMaps and Secrets without naming the kind.
 func (m mentions) has(kind schema.GroupKind) bool {
 	return m[anyKind] || kind.Group == "" || m[kind.Kind] && m[kind.Group]
 }

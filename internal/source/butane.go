@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// butaneSource is a file from which the butane program makes a MachineConfig. No delivering tool runs that.
+// butaneSource is a file from which the butane program generates a MachineConfig. No GitOps tool runs butane.
 type butaneSource struct {
 	object.Manifest
 	// digest covers the source and the local files that it embeds.
@@ -20,8 +20,8 @@ type butaneSource struct {
 
 func isButane(name string) bool { return path.Ext(name) == ".bu" || path.Ext(name) == ".butane" }
 
-// butaneBeside finds the sources in the directories of some files, and in the subdirectories where people keep them.
-func butaneBeside(t *tree.Tree, files []string) []butaneSource {
+// findButaneSources searches the directories of the given files, and their src and butane subdirectories.
+func findButaneSources(t *tree.Tree, files []string) []butaneSource {
 	t, _ = t.Track()
 	dirs := map[string]bool{}
 	for _, name := range files {
@@ -29,7 +29,7 @@ func butaneBeside(t *tree.Tree, files []string) []butaneSource {
 	}
 	var sources []butaneSource
 	for todo := slices.Sorted(maps.Keys(dirs)); len(todo) > 0; todo = todo[1:] {
-		// Source that cannot be read is not what a cluster gets, so it stops nothing.
+		// Clusters never receive Butane source, so read errors are ignored.
 		entries, _ := t.ReadDir(todo[0])
 		for _, entry := range entries {
 			name := path.Join(todo[0], entry.Name())
@@ -42,7 +42,7 @@ func butaneBeside(t *tree.Tree, files []string) []butaneSource {
 			objects, _ := manifest.Read(t, name)
 			for _, obj := range objects {
 				sources = append(sources, butaneSource{
-					obj, object.Digest(obj.Object, embedded(t, todo[0], obj.Object)),
+					obj, object.Digest(obj.Object, embeddedFileDigests(t, todo[0], obj.Object)),
 				})
 			}
 		}
@@ -50,27 +50,28 @@ func butaneBeside(t *tree.Tree, files []string) []butaneSource {
 	return sources
 }
 
-// embedded returns the digests of the local files that a source names, taking its directory for --files-dir.
-func embedded(t *tree.Tree, dir string, value any) []string {
+// embeddedFileDigests returns the digests of the local files that a Butane source embeds. dir serves as --files-dir.
+func embeddedFileDigests(t *tree.Tree, dir string, value any) []string {
 	var digests []string
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			digests = append(digests, embedded(t, dir, item)...)
+			digests = append(digests, embeddedFileDigests(t, dir, item)...)
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if name, ok := value[key].(string); ok && (key == "local" || key == "contents_local") {
 				digests = append(digests, t.Digest(path.Join(dir, name)))
 			}
-			digests = append(digests, embedded(t, dir, value[key])...)
+			digests = append(digests, embeddedFileDigests(t, dir, value[key])...)
 		}
 	}
 	return digests
 }
 
-// settleButane lets a MachineConfig stand for its source, and warns where only the source has changed.
-func (e *Edit) settleButane(base, head []*delivery, before, after contents) {
+// checkButaneOutputs drops each Butane source whose generated MachineConfig is in the files, and warns if the source
+// changed but the MachineConfig did not.
+func (e *Edit) checkButaneOutputs(base, head []*delivery, before, after contents) {
 	output := func(source object.Manifest) object.ID {
 		return object.ID{Group: "machineconfiguration.openshift.io", Kind: "MachineConfig", Name: source.GetName()}
 	}

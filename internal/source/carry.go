@@ -14,25 +14,25 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// carry returns the deliveries of the carriers among some objects of a parent.
+// carry returns the deliveries of the carriers among objects, which parent delivers.
 func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Manifest) ([]*delivery, error) {
 	var all []*delivery
 	for _, obj := range objects {
-		deliver, at := carrierOf(obj), placed{parent.id.cluster, obj.ID()}
+		deliver, at := carrierOf(obj), objectOnCluster{parent.id.cluster, obj.ID()}
 		if deliver == nil || obj.Compliance == object.MustNotHave {
 			continue
 		}
 		if err := parent.checkNesting(at, obj); err != nil {
 			return nil, err
 		}
-		if obj = s.version(parent, at, obj); s.carried[at] {
+		if obj = s.effectiveCarrier(parent, at, obj); s.carried[at] {
 			continue
 		}
 		s.carried[at] = true
 		e := s.newEnv(s, parent.root)
 		e.host = at.cluster
 		found, err := deliver(ctx, e, obj)
-		e.noteRead(e.reads.Files()...)
+		e.recordRead(e.reads.Files()...)
 		if err != nil && stopsPlan(ctx, err) {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Man
 				id.cluster = ""
 			}
 			all = append(all, &delivery{
-				Delivery: each, id: id, parent: parent, carrier: obj, root: parent.root, leftOver: parent.leftOver,
+				Delivery: each, id: id, parent: parent, carrier: obj, root: parent.root, orphaned: parent.orphaned,
 			})
 		}
 		if max(len(s.deliveries)+len(all), len(s.carried)) > MaxDeliveries {
@@ -63,9 +63,9 @@ func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Man
 	return all, nil
 }
 
-// version returns the carrier as the cluster has it. One that lies in a path is followed first,
-// but another carrier may deliver it with patches or variables. The next pass then takes that.
-func (s *side) version(parent *delivery, at placed, obj object.Manifest) object.Manifest {
+// effectiveCarrier returns the carrier as it exists on the cluster. A carrier found directly in a path is followed
+// first, but another carrier may deliver it with patches or variables. The next pass then uses that version.
+func (s *side) effectiveCarrier(parent *delivery, at objectOnCluster, obj object.Manifest) object.Manifest {
 	raw, inPath := s.inPaths[at]
 	switch {
 	case parent.parent == nil && !s.carried[at]:
@@ -79,9 +79,9 @@ func (s *side) version(parent *delivery, at placed, obj object.Manifest) object.
 	return obj
 }
 
-// checkNesting refuses a cycle. A carrier that delivers itself is none, and neither is a way back through
-// Argo CD's own settings: that is how a bootstrap, or Argo CD, manages itself.
-func (d *delivery) checkNesting(at placed, obj object.Manifest) error {
+// checkNesting rejects cycles and excessive nesting. It allows a carrier that delivers itself, and a cycle through Argo
+// CD's own settings, because that is how a bootstrap or Argo CD manages itself.
+func (d *delivery) checkNesting(at objectOnCluster, obj object.Manifest) error {
 	chain := []string{obj.String()}
 	var between []*delivery
 	for up := d; up.parent != nil; up = up.parent {

@@ -23,21 +23,21 @@ type Request struct {
 	BaseRef string
 	// Aliases are the names by which carriers may know the cluster that the paths are applied to.
 	Aliases []string
-	// Lazy reports whether a cluster that the change leaves alone need not be built. Nil builds all.
+	// Lazy reports whether a cluster may stay unbuilt if the change does not touch it. If nil, all are built.
 	Lazy func(cluster string) bool
-	// KeepGoing passes over a fault in the paths' own files that the base has too.
+	// KeepGoing tolerates an error in the paths' own files if the base has the same error.
 	KeepGoing bool
 }
 
 // Change is what a commit does to the objects of one cluster.
 type Change struct {
-	// Cluster is the name by which carriers know it, or "" for the one that the paths are applied to.
+	// Cluster is the name that carriers use for the cluster, or "" for the cluster that the paths are applied to.
 	Cluster string
 	Edit
-	// Pending, if set, is the edit once the deliveries that wait are applied too. Condition says what they wait for.
+	// Pending, if set, is the edit once pending deliveries are applied too. Condition describes what they wait for.
 	Pending   *Edit
 	Condition string
-	// Untouched is set if the base and the head give the cluster the same. It then may not have been built.
+	// Untouched is set if the base and the head are identical for the cluster. Its objects may then be unbuilt.
 	Untouched bool
 	// Empty is set if the head has nothing at all for the cluster.
 	Empty bool
@@ -45,26 +45,27 @@ type Change struct {
 	BaseTime time.Time
 }
 
-// IsGroup reports whether Cluster describes several, as "clusters with env=prod" does. No name has a space.
+// IsGroup reports whether Cluster describes several clusters, such as "clusters with env=prod". Real cluster names
+// contain no spaces.
 func (c Change) IsGroup() bool { return strings.Contains(c.Cluster, " ") }
 
 // Edit is a cluster's objects, before and after.
 type Edit struct {
-	// What Before has and After lacks is deleted. Kept holds what is no longer delivered, and stays on the cluster.
+	// Objects in Before but not in After are deleted. Kept objects are no longer delivered but stay on the cluster.
 	Before, After, Kept []object.Manifest
 	// Unseen holds the unseen parts that differ.
 	Unseen []object.Unseen
 	Notes  []object.Note
 }
 
-// Changes returns the change for each cluster, that of the paths themselves first.
+// Changes returns the change for each cluster, starting with the cluster that the paths are applied to.
 func (r *Reader) Changes(ctx context.Context, req Request) ([]Change, error) {
 	c := &comparison{Reader: r, Request: req}
 	if err := c.findRoots(); err != nil {
 		return nil, err
 	}
-	// The first reading builds as little as it can. It tells which deliveries differ, and those are built next.
-	// Only a change that can affect nodes needs the rest of its cluster's objects.
+	// The first pass builds as little as possible and finds the deliveries that differ, which are built next. The rest
+	// of a cluster's objects are built only if the change can affect nodes.
 	differing, whole := map[deliveryID]bool{}, map[string]bool{}
 	lazy := func(id deliveryID) bool {
 		return c.hasBase() && req.Lazy != nil && req.Lazy(id.cluster) && !differing[id] && !whole[id.cluster]
@@ -84,7 +85,7 @@ func (r *Reader) Changes(ctx context.Context, req Request) ([]Change, error) {
 		}
 		changes, err := c.changes()
 		for _, change := range changes {
-			if len(c.base.skipped[change.Cluster])+len(c.head.skipped[change.Cluster]) > 0 && c.matters(change) {
+			if len(c.base.skipped[change.Cluster])+len(c.head.skipped[change.Cluster]) > 0 && c.affectsNodes(change) {
 				whole[change.Cluster], more = true, true
 			}
 		}
@@ -94,8 +95,8 @@ func (r *Reader) Changes(ctx context.Context, req Request) ([]Change, error) {
 	}
 }
 
-// matters reports whether a change alters an object that can affect nodes, now or later.
-func (c *comparison) matters(change Change) bool {
+// affectsNodes reports whether a change alters an object that can affect nodes, now or later.
+func (c *comparison) affectsNodes(change Change) bool {
 	acting := func(objects []object.Manifest) string {
 		return digestOf(slices.DeleteFunc(slices.Clone(objects), c.harmless))
 	}
@@ -110,14 +111,14 @@ type comparison struct {
 	Request
 	baseRoots, headRoots []root
 	base, head           *side
-	// differing holds the deliveries that differ, and touched their clusters.
+	// differing holds the deliveries that differ, and touched holds the clusters that they deliver to.
 	differing map[deliveryID]bool
 	touched   map[string]bool
-	// notes holds, by cluster, what the comparison itself has to say.
+	// notes holds the warnings from the comparison itself, by cluster.
 	notes map[string][]object.Note
 	// pathNotes are about the paths, and so about every cluster that the change touches.
 	pathNotes []object.Note
-	// moves say which paths were compared with others. That is a guess, and it can be why nothing is touched.
+	// moves reports the paths that are assumed to have moved. That guess can be why no cluster is touched.
 	moves []object.Note
 	// oldParts holds, by cluster, the digests of the base's unseen parts.
 	oldParts map[string]map[string]bool
@@ -132,7 +133,7 @@ func (c *comparison) findRoots() error {
 			if name == Stdin {
 				return fmt.Errorf("standard input has no version at %s; give the previous files as a path", c.BaseRef)
 			}
-			if at, err = c.pair(name, at, err); at.place == nil && err == nil {
+			if at, err = c.pairWithBase(name, at, err); at.place == nil && err == nil {
 				continue
 			}
 		}
@@ -158,8 +159,8 @@ func (c *comparison) findRoots() error {
 	return nil
 }
 
-// pair adds the base of a path, and returns its head. Either may have moved. A path that was deleted has a zero head.
-func (c *comparison) pair(name string, now root, openErr error) (root, error) {
+// pairWithBase adds a path's base root and returns its head root, detecting moves. A deleted path has a zero head.
+func (c *comparison) pairWithBase(name string, now root, openErr error) (root, error) {
 	if openErr != nil && !errors.Is(openErr, fs.ErrNotExist) {
 		return now, openErr
 	}
@@ -167,7 +168,7 @@ func (c *comparison) pair(name string, now root, openErr error) (root, error) {
 	if err != nil {
 		return now, fmt.Errorf("the base: %w", err)
 	}
-	now.inside = now.pastLocalLinks(then)
+	now.inside = now.followUncommittedLinks(then)
 	then.inside = now.inside
 	_, _, err = then.tree.Stat(then.inside)
 	isNew := errors.Is(err, fs.ErrNotExist)
@@ -175,9 +176,9 @@ func (c *comparison) pair(name string, now root, openErr error) (root, error) {
 	case openErr != nil && isNew:
 		return now, openErr
 	case isNew:
-		then.inside = movedFrom(now.tree, then.tree, now.inside)
+		then.inside = findMoved(now.tree, then.tree, now.inside)
 	case openErr != nil:
-		now.inside, now.isDir, openErr = movedFrom(then.tree, now.tree, then.inside), true, nil
+		now.inside, now.isDir, openErr = findMoved(then.tree, now.tree, then.inside), true, nil
 		if now.inside == then.inside {
 			now = root{}
 		}
@@ -232,10 +233,10 @@ func (c *comparison) read(ctx context.Context, lazy func(deliveryID) bool) error
 
 func (c *comparison) findTouched() {
 	c.differing, c.touched = map[deliveryID]bool{}, map[string]bool{}
-	// What a carrier has looked up may shape objects that were not built.
+	// If a carrier's lookup result changed, objects that were not built may have changed too.
 	lookupsDiffer := false
-	for key, answer := range c.head.answers {
-		before, asked := c.base.answers[key]
+	for key, answer := range c.head.lookupDigests {
+		before, asked := c.base.lookupDigests[key]
 		lookupsDiffer = lookupsDiffer || asked && before != answer
 	}
 	for _, d := range slices.Concat(c.base.deliveries, c.head.deliveries) {
@@ -305,15 +306,15 @@ func (s *side) byCluster() map[string][]*delivery {
 	return all
 }
 
-// fault returns the faults that the change brings, and all in paths that have to build.
-// Without a base, those of carriers are only unknown.
+// fault returns the errors that the change introduces, plus that of any path that fails as a whole, unless KeepGoing is
+// set. Without a base, a carrier's errors only make the plan unknown.
 func (c *comparison) fault(head []*delivery) error {
 	var faults []error
 	for _, d := range head {
 		for _, part := range d.Unseen {
 			isPath, isNew := d.parent == nil, !c.oldParts[d.id.cluster][part.Digest]
 			wholePath := isPath && part.Name == d.source() && !c.KeepGoing
-			if part.Fault != nil && !d.leftOver && (wholePath || isNew && (isPath || c.hasBase())) {
+			if part.Fault != nil && !d.orphaned && (wholePath || isNew && (isPath || c.hasBase())) {
 				faults = append(faults, part.Fault)
 			}
 		}

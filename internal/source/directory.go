@@ -16,13 +16,13 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// pathReader reads a path that no carrier has rules for. A directory is read to any
-// depth, in order of name, without hidden entries. Kustomizations and charts in it are built.
+// pathReader reads a path given by the user rather than by a carrier. It reads directories recursively in name order,
+// skips hidden entries, and builds the kustomizations and charts that it finds.
 type pathReader struct {
 	env  *env
 	tree *tree.Tree
-	// strict takes every YAML and JSON file for a manifest. Otherwise files for other tools
-	// are passed over, Butane source is returned, and an entry with a fault is an unseen part.
+	// strict treats every YAML and JSON file as a manifest. Otherwise files for other tools are skipped, Butane source
+	// is returned, and an entry with an error becomes an unseen part.
 	strict bool
 }
 
@@ -40,7 +40,7 @@ func (p pathReader) read(ctx context.Context, name string) (manifest.Output, err
 	return manifest.Output{Objects: objects}, err
 }
 
-// IsBuildFile reports whether a file stands for its directory.
+// IsBuildFile reports whether a file is a kustomization or Chart.yaml, so that its whole directory is built.
 func IsBuildFile(name string) bool {
 	return kustomize.IsFile(name) || path.Base(name) == helm.ChartFile
 }
@@ -77,7 +77,7 @@ func (p pathReader) directory(ctx context.Context, dir string, depth int) (out m
 	return out, nil
 }
 
-// chart renders a chart with its defaults. Whoever installs it may give one of the other value files beside those.
+// chart renders a chart with its default values. Its other values files are unseen parts, as an install may use them.
 func (p pathReader) chart(ctx context.Context, dir string, entries []fs.DirEntry) (manifest.Output, error) {
 	out, err := p.env.Helm(ctx, p.tree, dir, helm.Release{IncludeCRDs: true, SkipTests: true, Lookup: true})
 	for _, entry := range entries {
@@ -106,10 +106,10 @@ func (p pathReader) entry(ctx context.Context, name string, depth int) (out mani
 	case !errors.Is(err, tree.ErrOutside) && !errors.Is(err, fs.ErrNotExist):
 		return out, err
 	case p.strict:
-		// A stray link that is no manifest does not lock the repository out.
+		// A broken link that is not named like a manifest must not fail the whole repository.
 		return out, nil
 	}
-	// It may have been a directory of manifests.
+	// The broken link may have pointed to a directory of manifests.
 	return out, &tree.UnseenError{Unseen: object.Unseen{
 		Name: "the link " + path.Base(name), Reason: "it leads to nothing in the repository; fix it, or remove it",
 	}}
@@ -123,12 +123,12 @@ func (p pathReader) isForAnotherTool(ctx context.Context, name string, fault err
 	return err == nil && manifest.IsForAnotherTool(data)
 }
 
-// stopsPlan reports whether an error counts even if the commit did not cause it.
+// stopsPlan reports whether an error aborts the plan even if the commit did not cause it.
 func stopsPlan(ctx context.Context, err error) bool {
 	return errors.Is(err, tree.ErrLimit) || errors.Is(err, errFetch) || ctx.Err() != nil
 }
 
-// unseenFor turns the error from reading something into the part that stands for it.
+// unseenFor converts a read error into an unseen part.
 func unseenFor(err error, name, source string, inputs ...any) object.Unseen {
 	part, ok := tree.AsUnseen(err)
 	if !ok {

@@ -11,21 +11,21 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/carrier"
 )
 
-// delivered is an object with the delivery that has it.
+// delivered is an object with the delivery that contains it.
 type delivered struct {
 	object.Manifest
 	by *delivery
 }
 
-// contents is what one side gives one cluster.
+// contents is what the base or the head delivers to one cluster.
 type contents struct {
 	objects []delivered
 	byID    map[object.ID]delivered
 	unseen  []object.Unseen
 }
 
-// gather joins deliveries. An object that a path has and a carrier delivers too is the carrier's.
-func (c *comparison) gather(deliveries []*delivery, pending bool) contents {
+// mergeDeliveries combines deliveries. If both a path and a carrier have an object, the carrier's version wins.
+func (c *comparison) mergeDeliveries(deliveries []*delivery, pending bool) contents {
 	all := contents{byID: map[object.ID]delivered{}}
 	variants := map[object.ID][]delivered{}
 	var order []object.ID
@@ -34,8 +34,8 @@ func (c *comparison) gather(deliveries []*delivery, pending bool) contents {
 			continue
 		}
 		for _, part := range d.Unseen {
-			// A carrier that lives on without its files applies nothing.
-			if part.Fault == nil || !d.leftOver {
+			// An orphaned carrier whose files are gone applies nothing.
+			if part.Fault == nil || !d.orphaned {
 				all.unseen = append(all.unseen, part)
 			}
 		}
@@ -56,21 +56,22 @@ func (c *comparison) gather(deliveries []*delivery, pending bool) contents {
 	return all
 }
 
-// add takes in the versions of one object. Those that only paths have are left for plan to refuse, unless it keeps
-// going.
+// add records the versions of one object. Duplicates that come only from paths are kept, so that plan rejects them,
+// unless keepGoing is set.
 func (c *contents) add(id object.ID, variants []delivered, keepGoing bool) {
 	switch carried := slices.DeleteFunc(slices.Clone(variants), func(v delivered) bool { return v.by.parent == nil }); {
 	case id.Name == "":
 	case len(carried) > 0:
-		variants = c.settle(carried)
+		variants = c.resolveConflict(carried)
 	case keepGoing:
-		variants = c.settle(variants)
+		variants = c.resolveConflict(variants)
 	}
 	c.objects, c.byID[id] = append(c.objects, variants...), variants[0]
 }
 
-// settle picks among the carriers' versions of one object. Policies each add their part; other tools fight.
-func (c *contents) settle(variants []delivered) []delivered {
+// resolveConflict picks among several versions of one object. ACM policies are additive, so all are kept. Other tools
+// overwrite each other, which is reported as an unseen part.
+func (c *contents) resolveConflict(variants []delivered) []delivered {
 	first := variants[0]
 	rival := slices.IndexFunc(variants, func(v delivered) bool { return !sameObject(v.Manifest, first.Manifest) })
 	if rival < 0 {
@@ -97,9 +98,9 @@ func sameObject(a, b object.Manifest) bool {
 		reflect.DeepEqual(a.Object, b.Object)
 }
 
-// edit compares the deliveries to one cluster, with or without those that wait.
+// edit compares the base's and the head's deliveries to one cluster. If pending is set, it includes pending ones.
 func (c *comparison) edit(cluster string, base, head []*delivery, pending bool) Edit {
-	before, after := c.gather(base, pending), c.gather(head, pending)
+	before, after := c.mergeDeliveries(base, pending), c.mergeDeliveries(head, pending)
 	edit := Edit{Unseen: changedParts(before, after), Notes: slices.Clone(c.notes[cluster])}
 	// matters holds the deliveries that change something that can affect nodes.
 	matters := map[deliveryID]bool{}
@@ -151,16 +152,16 @@ func (c *comparison) edit(cluster string, base, head []*delivery, pending bool) 
 					Message: "it is left out of the plan, as it does not build in the base either: " + part.Reason})
 			}
 		}
-		if d.isPickedOtherwise(c.base.byID[d.id]) && (pending || d.Pending == "") {
+		if d.clusterSelectionChanged(c.base.byID[d.id]) && (pending || d.Pending == "") {
 			edit.Unseen = append(edit.Unseen, d.unseenForNewPlacement())
 		}
 	}
-	edit.settleButane(base, head, before, after)
+	edit.checkButaneOutputs(base, head, before, after)
 	return edit
 }
 
-// switchedBranches returns a part if the delivery goes from one revision to another, and the clone lacks either.
-// The same files have then stood in for both.
+// switchedBranches returns unseen parts if the delivery switches between revisions and the clone lacks either one. The
+// same files were then read for both, which hides any difference.
 func (d *delivery) switchedBranches(before *delivery) []object.Unseen {
 	if before == nil {
 		return nil
@@ -183,8 +184,9 @@ func (d *delivery) switchedBranches(before *delivery) []object.Unseen {
 	return parts
 }
 
-// isPickedOtherwise is false for a delivery that is new, and for one whose cluster the files now tell, or did before.
-func (d *delivery) isPickedOtherwise(was *delivery) bool {
+// clusterSelectionChanged reports whether a cluster selector that the files cannot resolve has changed. It is false for
+// a new delivery, and if the files identify the cluster in either the base or the head.
+func (d *delivery) clusterSelectionChanged(was *delivery) bool {
 	return was != nil && was.Picked != d.Picked && was.Picked != "" && d.Picked != ""
 }
 
@@ -252,7 +254,7 @@ type outcome int
 const (
 	deleted outcome = iota
 	notPruned
-	// hidden is for an object that may be in a part of the head that cannot be seen, or that waits.
+	// hidden means that the object may be in an unseen part of the head, or in a pending delivery.
 	hidden
 )
 
@@ -260,7 +262,7 @@ func (c *comparison) outcomeOf(obj delivered, pending bool) outcome {
 	was := obj.by
 	is, removal, deletes := c.head.byID[was.id], carrier.Pruned, was.Deletes
 	switch opaque := c.head.byID[deliveryID{was.id.carrier, was.id.carrier.cluster, opaqueKey}]; {
-	case is != nil && (is.Pending != "" && !pending || c.hides(is, was, obj.ID())), is == nil && opaque != nil:
+	case is != nil && (is.Pending != "" && !pending || c.mayBeUnseen(is, was, obj.ID())), is == nil && opaque != nil:
 		return hidden
 	case is != nil:
 		deletes = is.Deletes
@@ -275,8 +277,8 @@ func (c *comparison) outcomeOf(obj delivered, pending bool) outcome {
 	return notPruned
 }
 
-// hides reports whether an object may have gone into an unseen part that the commit adds to a delivery, or changes.
-func (c *comparison) hides(d, before *delivery, id object.ID) bool {
+// mayBeUnseen reports whether an object may now be in an unseen part that the commit adds or changes.
+func (c *comparison) mayBeUnseen(d, before *delivery, id object.ID) bool {
 	return slices.ContainsFunc(d.Unseen, func(part object.Unseen) bool {
 		if part.OnlyAlters || c.oldParts[d.id.cluster][part.Digest] {
 			return false
@@ -290,7 +292,7 @@ func (c *comparison) hides(d, before *delivery, id object.ID) bool {
 	})
 }
 
-// condition says what the deliveries that the change touches wait for, or returns "".
+// condition describes what the changed deliveries wait for, or returns "".
 func (c *comparison) condition(head []*delivery) string {
 	var conditions []string
 	for _, d := range head {

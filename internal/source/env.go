@@ -21,7 +21,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// errFetch is in the error of a fetch that the user asked for and that failed.
+// errFetch is wrapped by the error of a failed fetch that the user requested.
 var errFetch = errors.New("cannot fetch")
 
 const notFetched = "it lies outside this repository, and was not fetched; plan --fetch reads it"
@@ -30,7 +30,7 @@ const notFetched = "it lies outside this repository, and was not fetched; plan -
 type env struct {
 	*side
 	root root
-	// local is the view of root's tree, and reads its record.
+	// local is a view of root's tree, and reads records what is read through it.
 	local *tree.Tree
 	reads *tree.Reads
 	// host is the cluster that the carrier is on.
@@ -39,8 +39,8 @@ type env struct {
 	rendering *delivery
 	// foreign holds the ids of the other trees that were read.
 	foreign []string
-	// branches holds those of this repository that the clone lacks, for which the commit's files stood in.
-	// "" is for all other revisions of it.
+	// branches holds the requested branches of this repository that the clone lacks, for which the commit's files were
+	// used instead. The key "" means that some other revision of this repository was requested.
 	branches map[string]bool
 }
 
@@ -52,7 +52,7 @@ func (r *Reader) newEnv(s *side, at root) *env {
 	return e
 }
 
-// inputs covers all that was read so far.
+// inputs returns a digest of everything read so far.
 func (e *env) inputs() string { return object.Digest(e.reads.Digest(), e.foreign) }
 
 func (e *env) Local() *tree.Tree { return e.local }
@@ -74,8 +74,8 @@ func (e *env) Repository(ctx context.Context, url, revision, dir string) (*tree.
 	}
 	switch {
 	case e.isThisRepository(name, isHere):
-		commit, follows := e.pinnedAt(revision)
-		e.noteRevision(revision, follows)
+		commit, follows := e.resolveRevision(revision)
+		e.recordRevision(revision, follows)
 		if follows {
 			return e.local, nil
 		}
@@ -85,7 +85,7 @@ func (e *env) Repository(ctx context.Context, url, revision, dir string) (*tree.
 		part.Reason = fmt.Sprintf("its revision %s is not in this clone; fetch the tags and history, or give --fetch",
 			revision)
 	case isHere && e.CacheDir == "":
-		// It may be this repository by another name, and then a change here is a change there.
+		// The URL may be another name for this repository, so a change to the local directory must count.
 		part.Digest = object.Digest(part.Digest, e.local.Digest(dir))
 		part.Reason += ". If it is this repository, add its URL to repoURLs in .daytwo.yaml"
 	}
@@ -101,7 +101,7 @@ func (e *env) Repository(ctx context.Context, url, revision, dir string) (*tree.
 	})
 }
 
-// isThisRepository also knows a fork or a mirror: it has the same last name, and the directory.
+// isThisRepository also matches a fork or mirror: the URL's last element is the same, and the directory exists here.
 func (e *env) isThisRepository(name string, hasDirectory bool) bool {
 	if e.root.repo == nil {
 		return false
@@ -113,9 +113,9 @@ func (e *env) isThisRepository(name string, hasDirectory bool) bool {
 	})
 }
 
-// pinnedAt reports whether a revision of this repository gets the change once it is merged, or else
-// returns its commit, if the clone has that. If unsure, it follows, as the worse mistake is to miss a change.
-func (e *env) pinnedAt(revision string) (commit *checkout.Commit, follows bool) {
+// resolveRevision reports whether a revision of this repository follows the change (receives it once merged), or else
+// returns its commit, if the clone has it. When in doubt it follows, as missing a change is the worse mistake.
+func (e *env) resolveRevision(revision string) (commit *checkout.Commit, follows bool) {
 	repo, branch := e.root.repo, strings.TrimPrefix(revision, "refs/heads/")
 	if revision == "" || revision == "HEAD" {
 		return nil, true
@@ -127,7 +127,7 @@ func (e *env) pinnedAt(revision string) (commit *checkout.Commit, follows bool) 
 		}
 		target := repo.BranchOf(e.baseRef)
 		if !repo.OnRemote(target) && repo.OnRemote(branch) {
-			// No pull request goes to it. CI jobs fetch the base under such names.
+			// A local-only branch is not a pull request's target. CI jobs fetch the base under such names.
 			target = ""
 		}
 		base, err := repo.Resolve(e.baseRef)
@@ -147,7 +147,7 @@ func (e *env) isDefault(branch string) bool {
 		branch == e.root.repo.BranchOf("origin/HEAD")
 }
 
-func (e *env) noteRevision(revision string, follows bool) {
+func (e *env) recordRevision(revision string, follows bool) {
 	branch := strings.TrimPrefix(revision, "refs/heads/")
 	if !follows || e.isDefault(branch) || e.root.repo.Branch(branch) != nil {
 		branch = ""
@@ -221,7 +221,7 @@ func (e *env) download(ctx context.Context, url string) ([]byte, error) {
 func (e *env) reach() kustomize.Reach {
 	reach := kustomize.Reach{Repository: e.Repository, Chart: e.Chart, Download: e.download}
 	if e.local != nil {
-		// Generated policies hold what a plan needs, and are not fit to be applied.
+		// Generated policies contain only what a plan needs, and must not be applied.
 		reach.Generators = acm.Generators
 	}
 	return reach

@@ -9,14 +9,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// BesideRoot returns the name of a file at the root of the work tree that holds a path, or "" if none does.
+// BesideRoot returns the path of file at the root of the Git work tree that contains name, or "" outside Git.
 func BesideRoot(name, file string) string {
 	abs, err := realPath(name)
 	root, inGit := workTreeOf(abs)
 	if err != nil || !inGit {
 		return ""
 	}
-	// Behind a link, ".." has two meanings.
+	// Use a relative path only if the working directory has no symlink, which would make ".." ambiguous.
 	if here, err := realPath("."); err == nil && beforeLinks(here) == here {
 		if rel, err := filepath.Rel(here, root); err == nil {
 			root = rel
@@ -31,7 +31,7 @@ func (r *Reader) InGit(name string) bool {
 	return name != "" && err == nil && at.repo != nil
 }
 
-// ChangedByCommit reports whether a file at a ref differs from the work tree's, by what is committed alone.
+// ChangedByCommit reports whether a file changed between ref and HEAD, and has no uncommitted changes.
 func (r *Reader) ChangedByCommit(ref, name string) bool {
 	now, err := r.locate(name)
 	if err != nil {
@@ -57,7 +57,7 @@ func (r *Reader) ReadFile(ref, name string) ([]byte, error) {
 	return view.ReadFile(at.inside)
 }
 
-// LeadsOutside reports whether a name that a file gives leaves that file's work tree, by itself or through a link.
+// LeadsOutside reports whether name, a path relative to file, escapes file's work tree, directly or by a symlink.
 func (r *Reader) LeadsOutside(file, name string) bool {
 	at, err := r.locate(file)
 	if err != nil || filepath.IsAbs(name) {
@@ -67,15 +67,15 @@ func (r *Reader) LeadsOutside(file, name string) bool {
 	if _, _, err := at.tree.Stat(inside); errors.Is(err, tree.ErrOutside) {
 		return true
 	}
-	// The system follows links that the tree does not: longer chains, and those that Git ignores.
+	// The operating system follows links that the tree does not: longer chains, and links that Git ignores.
 	abs, err := realPath(filepath.Join(at.root, filepath.FromSlash(inside)))
 	if target, err := filepath.EvalSymlinks(abs); err == nil {
 		abs = target
 	}
-	return err != nil || !holds(at.root, abs)
+	return err != nil || !containsPath(at.root, abs)
 }
 
-// Exists reports whether the work tree has a path, be it on the disk or left off by a sparse checkout.
+// Exists reports whether a path is in the work tree, even if a sparse checkout omits it from the disk.
 func (r *Reader) Exists(name string) bool {
 	at, err := r.locate(name)
 	if err == nil {

@@ -8,11 +8,11 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// maxEarlierCommits is how far back a base that does not build is looked for.
+// maxEarlierCommits is how many commits are searched for one that builds, if the base does not.
 const maxEarlierCommits = 20
 
-// rewindBase takes each delivery that the base cannot build, and the head can, from the last
-// commit that could. No tool applies what does not build, so that is what the cluster runs.
+// rewindBase reads each delivery that fails in the base, but not in the head, from the last commit where it built. No
+// tool applies what does not build, so that commit is what the cluster runs.
 func (c *comparison) rewindBase(ctx context.Context, how pass) error {
 	inHead := unseenDigests(c.head.deliveries)
 	ownFault := func(d *delivery) error {
@@ -25,7 +25,7 @@ func (c *comparison) rewindBase(ctx context.Context, how pass) error {
 	}
 	how.rewound = map[deliveryID]root{}
 	tried := map[deliveryID]bool{}
-	// What a fixed delivery holds can be broken in turn.
+	// Repeat, because a rewound delivery may contain carriers that are broken too.
 	for {
 		countBefore := len(how.rewound)
 		for _, d := range c.base.deliveries {
@@ -75,16 +75,16 @@ func (c *comparison) lastThatBuilds(
 	return at, false, nil
 }
 
-// followKeptCarriers reads the head through the carriers that left the files and were not deleted. They go on
-// delivering.
+// followKeptCarriers adds to the head the carriers that were removed from the files but not deleted from the cluster,
+// because they keep delivering.
 func (c *comparison) followKeptCarriers(ctx context.Context) error {
 	for _, d := range c.base.deliveries {
 		for _, obj := range d.Objects {
-			if carrierOf(obj) == nil || c.head.carried[placed{d.id.cluster, obj.ID()}] ||
+			if carrierOf(obj) == nil || c.head.carried[objectOnCluster{d.id.cluster, obj.ID()}] ||
 				len(c.headRoots) == 0 || c.outcomeOf(delivered{obj, d}, true) == deleted {
 				continue
 			}
-			parent := &delivery{id: d.id, root: c.headRoots[0], leftOver: true}
+			parent := &delivery{id: d.id, root: c.headRoots[0], orphaned: true}
 			if parent.Pending = d.Pending; c.head.byID[d.id] != nil {
 				parent.root = c.head.byID[d.id].root
 			}
@@ -96,7 +96,7 @@ func (c *comparison) followKeptCarriers(ctx context.Context) error {
 	return nil
 }
 
-// resume goes on reading a side, from more objects of one delivery.
+// resume continues reading a side by following the carriers among more objects of parent.
 func (s *side) resume(ctx context.Context, parent *delivery, objects []object.Manifest) error {
 	carried, err := s.carry(ctx, parent, objects)
 	if err != nil {

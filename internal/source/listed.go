@@ -24,8 +24,8 @@ func (e *env) Planned(ctx context.Context, file string) bool {
 	return e.planned[e.root.tree][file]
 }
 
-// addPlanned adds the files that a path's own plan answers for. A chart is not among them, as other values make
-// other objects of it. A fault is left for that plan to report.
+// addPlanned adds the files that the plan of the path top covers. Charts are excluded, as other values would render
+// other objects. Errors are left for that plan to report.
 func (e *env) addPlanned(ctx context.Context, top string, files map[string]bool) {
 	enter := func(name string) bool {
 		view, reads := e.local.Track()

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// lookup is a question for a cluster's objects of one kind.
+// lookup is a query for a cluster's objects of one kind.
 type lookup struct {
 	cluster string
 	kind    schema.GroupKind
@@ -19,8 +19,8 @@ type lookup struct {
 func (s *side) find(cluster string, kind schema.GroupKind) []object.Manifest {
 	key := lookup{cluster, kind}
 	found := cmp.Or(s.earlier, s).objects[key]
-	if _, asked := s.answers[key]; !asked {
-		s.answers[key] = digestOf(found)
+	if _, asked := s.lookupDigests[key]; !asked {
+		s.lookupDigests[key] = digestOf(found)
 	}
 	return found
 }
@@ -30,7 +30,8 @@ type indexKey struct {
 	field string
 }
 
-// index holds the first count objects of a lookup by the strings at one field. Later ones are only ever appended.
+// index maps the values of one field to the first count objects of a lookup. Objects are only ever appended, so it is
+// extended incrementally.
 type index struct {
 	count   int
 	byValue map[string][]object.Manifest
@@ -51,7 +52,7 @@ func (s *side) findBy(asked lookup, value string, field []string) []object.Manif
 	return slices.Clip(known.byValue[value])
 }
 
-// stringsAt returns the strings at a field, in each item of the lists on the way.
+// stringsAt returns the strings at a field path, descending into every item of any list along it.
 func stringsAt(value any, field []string) (found []string) {
 	switch value := value.(type) {
 	case []any:
@@ -70,7 +71,7 @@ func stringsAt(value any, field []string) (found []string) {
 	return found
 }
 
-// skip decides whether to leave a kustomization unbuilt, by what its files name.
+// skip decides whether to leave a kustomization unbuilt, based on the kinds that its files mention.
 func (s *side) skip(d *delivery, named mentions) bool {
 	if d == nil || s.lazy == nil || !s.lazy(d.id) || named.hasCarrier() ||
 		s.earlier != nil && s.earlier.askedFor(d.id.cluster, named) {
@@ -81,7 +82,7 @@ func (s *side) skip(d *delivery, named mentions) bool {
 }
 
 func (s *side) askedFor(cluster string, named mentions) bool {
-	for key := range s.answers {
+	for key := range s.lookupDigests {
 		if key.cluster == cluster && named.has(key.kind) {
 			return true
 		}
@@ -89,9 +90,9 @@ func (s *side) askedFor(cluster string, named mentions) bool {
 	return false
 }
 
-// settled reports whether another pass would give the same.
-func (s *side) settled() bool {
-	for key, answer := range s.answers {
+// converged reports whether another pass would give the same result.
+func (s *side) converged() bool {
+	for key, answer := range s.lookupDigests {
 		if answer != digestOf(s.objects[key]) ||
 			slices.ContainsFunc(s.skipped[key.cluster], func(m mentions) bool { return m.has(key.kind) }) {
 			return false

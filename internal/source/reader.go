@@ -28,11 +28,10 @@ type Options struct {
 	CacheDir string
 	// RepoURLs are further URLs of the repository that is read.
 	RepoURLs []string
-	// AgainstCommit says that the work tree is compared with a commit, and so is read without the charts that Git
-	// ignores.
+	// AgainstCommit is set if the work tree is compared with a commit. Charts that Git ignores are then left out.
 	AgainstCommit bool
-	// Listed are the paths of all clusters that are planned together. A carrier that cannot tell which directories
-	// it delivers leaves these to their own plans.
+	// Listed are the paths of all clusters that are planned together. A carrier whose source directories cannot be
+	// determined excludes these paths, since they have their own plans.
 	Listed []string
 	// Harmless reports whether an object cannot affect nodes. It decides which notes are worth showing.
 	Harmless func(object.Manifest) bool
@@ -65,7 +64,7 @@ func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
 // place is a Git work tree, or else a whole volume.
 type place struct {
 	root string
-	// repo is nil for a volume, and for a repository that cannot be read, as broken says.
+	// repo is nil for a volume and for an unreadable repository. broken then holds the reason.
 	repo   *checkout.Repository
 	broken error
 	work   *tree.Tree
@@ -97,8 +96,8 @@ func (p *place) treeAt(commit *checkout.Commit) *tree.Tree {
 	return files
 }
 
-// atCommit returns the same path at a commit. A file that the work tree has unchanged keeps its name from there,
-// so a build that the base and the head share reads the same whichever ran it. Others have the label before them.
+// atCommit returns the same path at a commit. Files that are unchanged in the work tree keep their display names, so a
+// build shared by the base and the head has the same output whichever ran it. Other names are prefixed with label.
 func (at root) atCommit(commit *checkout.Commit, label string) root {
 	files := at.treeAt(commit)
 	then := root{place: at.place, inside: at.inside, commit: commit, shown: at.shown}
@@ -118,16 +117,16 @@ type root struct {
 	tree *tree.Tree
 	// inside is the path in tree.
 	inside string
-	// shown spells a name of the work tree.
+	// shown converts a name in the work tree to its display name.
 	shown func(string) string
 	// commit is nil for the work tree.
 	commit *checkout.Commit
-	// piped holds the objects of a stream or of a file, which is read as named, wherever its links lead.
+	// piped holds the objects of stdin or of a single file. Such a file is opened directly, wherever its links lead.
 	piped []object.Manifest
 	isDir bool
 }
 
-// locate places a path in its work tree. The path need not exist.
+// locate finds the work tree of a path, and returns the path as a root. The path need not exist.
 func (r *Reader) locate(name string) (root, error) {
 	abs, err := realPath(name)
 	if err != nil {
@@ -195,7 +194,7 @@ func parseStream(name string, r io.Reader) ([]object.Manifest, error) {
 
 func (at root) render(ctx context.Context, e *env) (manifest.Output, error) {
 	if at.commit == nil && !at.isDir {
-		e.noteRead(at.inside)
+		e.recordRead(at.inside)
 		return manifest.Output{Objects: at.piped}.Clone(), nil
 	}
 	if _, _, err := e.Local().Stat(at.inside); at.commit != nil && errors.Is(err, fs.ErrNotExist) {
@@ -216,7 +215,7 @@ func (at root) atRef(ref, name string) (root, error) {
 	return at.atCommit(commit, ref), nil
 }
 
-// Objects returns the objects at some paths, with carriers as they are, and the parts that could not be read.
+// Objects returns the objects at some paths, without following carriers, and the parts that could not be read.
 func (r *Reader) Objects(ctx context.Context, paths ...string) ([]object.Manifest, []object.Unseen, error) {
 	var all manifest.Output
 	for _, name := range paths {

@@ -8,10 +8,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// movedFrom finds the name that a file or directory has in another tree, which lacks it
-// under this one. That is the place which only the other tree has files in, and whose
-// files are most like its own. It returns the name itself if there is none.
-func movedFrom(here, other *tree.Tree, name string) string {
+// findMoved returns the former or new name of a file or directory that the other tree lacks under this name. It picks
+// the most similar location among the files that only the other tree has, and returns name if there is no match.
+func findMoved(here, other *tree.Tree, name string) string {
 	here, _ = here.Track()
 	other, _ = other.Track()
 	if linksDiffer(here, other, name) {
@@ -30,7 +29,7 @@ func movedFrom(here, other *tree.Tree, name string) string {
 	for _, gone := range filesBelow(other, ".", func(file string) bool { return !here.Exists(file) }) {
 		rels := byBase[path.Base(gone)]
 		if own[""] != "" {
-			// A file that goes into a directory which was there before may be new to that one's cluster.
+			// A file moved into an existing directory may be new to that directory's cluster, so it is not a rename.
 			if path.Dir(gone) != path.Dir(name) && other.Exists(path.Dir(name)) {
 				continue
 			}
@@ -64,9 +63,9 @@ func movedFrom(here, other *tree.Tree, name string) string {
 	return best
 }
 
-// pastLocalLinks follows the links above the path that neither the base nor HEAD has. Such a link is only the user's
-// name for its target. If the path itself is one, it may be a new cluster's.
-func (at root) pastLocalLinks(base root) string {
+// followUncommittedLinks resolves the symlinks among the path's parents that are in neither the base nor HEAD, as those
+// are only local aliases. The path itself is not resolved: a link there may be a new cluster.
+func (at root) followUncommittedLinks(base root) string {
 	committed := func(name string) bool {
 		head, err := at.atRef("HEAD", name)
 		return err != nil || base.tree.Exists(name) || head.tree.Exists(name)
@@ -83,8 +82,8 @@ func (at root) pastLocalLinks(base root) string {
 	return path.Join(done, path.Base(at.inside))
 }
 
-// linksDiffer reports whether the directories above a name lead to different places in two trees. The name has then
-// not moved: it stands for other files.
+// linksDiffer reports whether a name's parent directories resolve to different targets in two trees. The name then
+// refers to other files, and has not moved.
 func linksDiffer(a, b *tree.Tree, name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		inA, _, errA := a.Stat(dir)
@@ -96,7 +95,7 @@ func linksDiffer(a, b *tree.Tree, name string) bool {
 	return false
 }
 
-// filesBelow returns the files below a directory that keep accepts, by the rest of their names from the slash on.
+// filesBelow returns the files below dir that keep accepts, keyed by their path below dir with a leading slash.
 func filesBelow(t *tree.Tree, dir string, keep func(string) bool) map[string]string {
 	files := map[string]string{}
 	// What cannot be listed is no evidence of a move.

@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// Limits on what carriers may multiply out to. docs/reference/repositories.md lists them for users.
+// Limits on how far carriers may expand. docs/reference/repositories.md lists them for users.
 const (
 	// MaxDeliveries is the number of Applications, policies and the like, each counted for every cluster.
 	MaxDeliveries = 20_000
@@ -26,9 +26,9 @@ const (
 	maxPasses = 8
 )
 
-// pass says how to read a side.
+// pass holds the options for reading a side.
 type pass struct {
-	// baseRef tells which branch gets the change.
+	// baseRef identifies the branch that the change will be merged into.
 	baseRef string
 	// compared is set if there is both a base and a head.
 	compared bool
@@ -47,35 +47,36 @@ type side struct {
 	// earlier is the previous pass, whose objects answer this one's lookups.
 	earlier *side
 
-	// deliveries has each one before those of the carriers in it.
+	// deliveries is ordered with each parent before the deliveries of the carriers that it contains.
 	deliveries []*delivery
 	byID       map[deliveryID]*delivery
-	// carried holds the carriers that were read, objects what each cluster gets, and count how many that is.
-	carried map[placed]bool
+	// carried holds the carriers that were read, objects each cluster's objects by kind, and count the object total.
+	carried map[objectOnCluster]bool
 	objects map[lookup][]object.Manifest
 	count   int
-	// inPaths holds the carriers that were followed from a path, and patched the same as other carriers deliver them.
-	// stale is set if any differ.
-	inPaths, patched map[placed]object.Manifest
+	// inPaths holds the carriers found directly in a path, and patched their versions as delivered by other carriers.
+	// stale is set if any two versions differ.
+	inPaths, patched map[objectOnCluster]object.Manifest
 	stale            bool
-	// answers holds the digest of the first answer to each lookup, and skipped what the unbuilt kustomizations name.
-	answers map[lookup]string
-	skipped map[string][]mentions
-	indexes map[indexKey]*index
-	// planned holds, for each state of a repository, the files that the Reader's Listed paths take in.
+	// lookupDigests holds the digest of each lookup's first result. skipped holds, by cluster, the kinds that unbuilt
+	// kustomizations mention.
+	lookupDigests map[lookup]string
+	skipped       map[string][]mentions
+	indexes       map[indexKey]*index
+	// planned holds, for each revision of a repository, the files that the Reader's Listed paths cover.
 	planned map[*tree.Tree]map[string]bool
 }
 
-// placed is an object on a cluster.
-type placed struct {
+// objectOnCluster identifies an object on a specific cluster.
+type objectOnCluster struct {
 	cluster string
 	object.ID
 }
 
-// deliveryID is the same for the base and the head.
+// deliveryID identifies a delivery, and is the same in the base and the head.
 type deliveryID struct {
 	// carrier is zero for a path.
-	carrier      placed
+	carrier      objectOnCluster
 	cluster, key string
 }
 
@@ -88,30 +89,31 @@ type delivery struct {
 	parent  *delivery
 	carrier object.Manifest
 	root    root
-	// encrypted holds the objects that are hidden for that. Carriers find them, so that a change to one reaches its
-	// users.
+	// encrypted holds the SOPS-encrypted objects, which are hidden from the output. Lookups still find them, so that a
+	// change to one affects the carriers that use it.
 	encrypted []object.Manifest
 	// butane holds the Butane sources beside the files that were read.
 	butane []butaneSource
-	// branches holds those that its render asked for, as in env.
+	// branches holds the branches that its render requested. See env.branches.
 	branches map[string]bool
 	// partial is set if a kustomization was left unbuilt.
 	partial bool
-	// leftOver is set if the files no longer have the carrier, which lives on.
-	leftOver bool
+	// orphaned is set if the carrier was removed from the files but remains on the cluster.
+	orphaned bool
 }
 
-// opaqueKey is the key of the delivery that stands in for a carrier which could not tell what it delivers, or where.
+// opaqueKey is the key of the placeholder delivery for a carrier whose objects or destinations cannot be determined.
 const opaqueKey = "opaque"
 
-// readSide reads until every lookup has seen all that the carriers deliver.
+// readSide repeats passes until every lookup has seen all objects that the carriers deliver.
 func (r *Reader) readSide(ctx context.Context, roots []root, how pass) (*side, error) {
 	var earlier *side
 	for range maxPasses {
 		s := &side{
-			Reader: r, pass: how, earlier: earlier, byID: map[deliveryID]*delivery{}, carried: map[placed]bool{},
-			inPaths: map[placed]object.Manifest{}, patched: map[placed]object.Manifest{},
-			objects: map[lookup][]object.Manifest{}, answers: map[lookup]string{}, skipped: map[string][]mentions{},
+			Reader: r, pass: how, earlier: earlier, byID: map[deliveryID]*delivery{},
+			carried: map[objectOnCluster]bool{}, skipped: map[string][]mentions{},
+			inPaths: map[objectOnCluster]object.Manifest{}, patched: map[objectOnCluster]object.Manifest{},
+			objects: map[lookup][]object.Manifest{}, lookupDigests: map[lookup]string{},
 			indexes: map[indexKey]*index{}, planned: map[*tree.Tree]map[string]bool{},
 		}
 		var paths []*delivery
@@ -123,7 +125,7 @@ func (r *Reader) readSide(ctx context.Context, roots []root, how pass) (*side, e
 		if err := s.deliver(ctx, paths); err != nil {
 			return nil, err
 		}
-		if s.settled() {
+		if s.converged() {
 			s.earlier = nil
 			return s, nil
 		}
@@ -183,8 +185,8 @@ func (s *side) render(ctx context.Context, d *delivery, at root) (err error) {
 	for i := range d.Unseen {
 		d.Unseen[i].Source = cmp.Or(d.Unseen[i].Source, d.source())
 	}
-	e.noteRead(e.reads.Files()...)
-	d.butane = butaneBeside(e.local, e.reads.Files())
+	e.recordRead(e.reads.Files()...)
+	d.butane = findButaneSources(e.local, e.reads.Files())
 	return nil
 }
 
@@ -198,7 +200,7 @@ func (d *delivery) failure(err error, e *env) object.Unseen {
 	return unseenFor(err, d.carrier.String(), d.source(), e.inputs(), d.carrier.Object["spec"])
 }
 
-// name is the carrier's, or the path.
+// name returns the carrier's name, or the path if there is no carrier.
 func (d *delivery) name() string {
 	if d.parent == nil {
 		return d.source()
@@ -234,7 +236,7 @@ func (s *side) add(d *delivery) error {
 	return nil
 }
 
-// digestOf covers the objects' contents, but not their files.
+// digestOf hashes the objects' contents, but not their file names.
 func digestOf(objects []object.Manifest) string {
 	contents := make([]any, 0, 2*len(objects))
 	for _, obj := range objects {

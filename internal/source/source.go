@@ -1,6 +1,6 @@
-// Package source is the one way from a repository to each cluster's objects.
-// It reads paths as oc, kustomize and Helm do, follows the carriers among the
-// objects, such as Argo CD's Applications, and names the parts that it cannot see.
+// Package source turns a repository into each cluster's objects, and is the only package that does. It reads paths as
+// oc, kustomize and Helm do, follows the carriers among the objects, such as Argo CD's Applications, and reports the
+// parts that it cannot read as unseen parts.
 package source
 
 import (
@@ -46,11 +46,11 @@ func carrierOf(obj object.Manifest) carrier.Carrier {
 // are. Whatever cannot be read is an error, and nothing outside fsys is read.
 func Load(ctx context.Context, fsys fs.FS, name string) ([]object.Manifest, error) {
 	walk := pathReader{env: NewReader(Options{}).standalone(), tree: tree.New(fsys, nil), strict: true}
-	return whole(walk.read(ctx, path.Clean(name)))
+	return requireComplete(walk.read(ctx, path.Clean(name)))
 }
 
-// whole refuses an output with parts that could not be read.
-func whole(out manifest.Output, err error) ([]object.Manifest, error) {
+// requireComplete returns an output's objects, or an error if any part could not be read.
+func requireComplete(out manifest.Output, err error) ([]object.Manifest, error) {
 	switch {
 	case err != nil:
 		return nil, err

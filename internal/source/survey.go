@@ -9,22 +9,22 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// Survey is what some paths come to, at one commit.
+// Survey summarizes what some paths deliver at one commit.
 type Survey struct {
 	// Objects are those for the cluster that the paths are applied to. Partial is set if some were not built or seen.
 	Objects []object.Manifest
 	Partial bool
-	// Fault is the first in the paths' own files.
+	// Fault is the first error in the paths' own files.
 	Fault error
-	// Delivers is set if there are carriers among them.
+	// Delivers is set if the objects include carriers.
 	Delivers bool
-	// Destinations names the other clusters that those deliver to.
+	// Destinations names the other clusters that those carriers deliver to.
 	Destinations []string
-	// Files holds all that was read for any cluster, from the repository's root.
+	// Files lists every file that was read for any cluster, relative to the repository's root.
 	Files []string
 }
 
-// Survey reads paths at a Git ref, and follows their carriers. It builds only the kustomizations that may hold one.
+// Survey reads paths at a Git ref and follows their carriers. It builds only kustomizations that may have a carrier.
 func (r *Reader) Survey(ctx context.Context, ref string, paths ...string) (Survey, error) {
 	var survey Survey
 	var roots []root

@@ -16,8 +16,8 @@ type workFile struct {
 	committed bool
 }
 
-// noteRead remembers files that a delivery has read, by where their links end.
-func (e *env) noteRead(names ...string) {
+// recordRead records the files that a delivery has read, with symlinks resolved.
+func (e *env) recordRead(names ...string) {
 	files := e.root.work
 	if e.root.commit != nil {
 		files = e.root.treeAt(e.root.commit)
@@ -29,8 +29,8 @@ func (e *env) noteRead(names ...string) {
 	}
 }
 
-// Undelivered returns the files that HEAD has added, changed or deleted since a ref, that no call of Changes has read,
-// and that hold or build a carrier or an object that matters. name is any path in the repository.
+// Undelivered returns the files changed between ref and HEAD that no call of Changes has read, and that contain or
+// build a carrier or an object for which matters is true. name is any path in the repository.
 func (r *Reader) Undelivered(
 	ctx context.Context, ref, name string, matters func(object.Manifest) bool,
 ) ([]string, error) {
@@ -68,7 +68,7 @@ func (r *Reader) Undelivered(
 	return files, nil
 }
 
-// objectsOf returns what a manifest holds or a kustomization builds. Any other file, or a broken one, has nothing.
+// objectsOf returns the objects of a manifest or a kustomization, and none for any other file or a broken one.
 func (r *Reader) objectsOf(ctx context.Context, at root, file string) []object.Manifest {
 	if kustomize.IsFile(file) {
 		at.inside, at.isDir = file, true

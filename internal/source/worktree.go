@@ -10,8 +10,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// realPath follows the links to directories, except those that stay within a Git work tree: each commit says where
-// these lead. The path need not exist.
+// realPath returns an absolute path with directory symlinks resolved. Links that stay within a Git work tree are kept,
+// because their target can differ between commits. The path need not exist.
 func realPath(name string) (string, error) {
 	abs, err := absolute(name)
 	if err != nil || filepath.Dir(abs) == abs {
@@ -26,7 +26,7 @@ func realPath(name string) (string, error) {
 	return target, err
 }
 
-// absolute is filepath.Abs, except that ".." leads where the system says, if a link led to the working directory.
+// absolute is filepath.Abs, but resolves a leading ".." physically if the working directory is behind a symlink.
 func absolute(name string) (string, error) {
 	abs, err := filepath.Abs(name)
 	if first, _, _ := strings.Cut(filepath.Clean(name), string(filepath.Separator)); first != ".." || err != nil {
@@ -40,7 +40,7 @@ func absolute(name string) (string, error) {
 	return physical, nil
 }
 
-// workingDirectory has no links. It is "" if the directory is gone.
+// workingDirectory returns the working directory with symlinks resolved, or "" if it no longer exists.
 func workingDirectory() string {
 	here, err := os.Getwd()
 	if err == nil {
@@ -49,13 +49,13 @@ func workingDirectory() string {
 	return here
 }
 
-// holds reports whether an absolute path is a directory or lies below it.
-func holds(dir, abs string) bool {
+// containsPath reports whether abs is dir or lies below it.
+func containsPath(dir, abs string) bool {
 	rel, err := filepath.Rel(dir, abs)
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// staysInGit reports whether a path has links, and a commit of its repository could follow them to their target.
+// staysInGit reports whether a path has symlinks that can be followed to target within the same Git repository.
 func staysInGit(abs, target string) bool {
 	before := beforeLinks(abs)
 	if before == abs {
@@ -66,7 +66,7 @@ func staysInGit(abs, target string) bool {
 		return false
 	}
 	reached, _ := checkout.Enclosing(target)
-	for reached != root && reached != "" && !holds(reached, workingDirectory()) {
+	for reached != root && reached != "" && !containsPath(reached, workingDirectory()) {
 		reached = checkout.Superproject(reached)
 	}
 	inside, err := filepath.Rel(root, abs)
@@ -84,11 +84,11 @@ func beforeLinks(abs string) string {
 	return before
 }
 
-// workTreeOf is checkout.Enclosing for what realPath returns. It takes a submodule as a part of the repository around
-// it, whose refs the user means, unless they work in the submodule.
+// workTreeOf is checkout.Enclosing for a result of realPath. It treats a submodule as part of its superproject, whose
+// refs the user means, unless the working directory is inside the submodule.
 func workTreeOf(abs string) (root string, inGit bool) {
 	root, inGit = checkout.Enclosing(beforeLinks(abs))
-	for inGit && !holds(root, workingDirectory()) {
+	for inGit && !containsPath(root, workingDirectory()) {
 		outer := checkout.Superproject(root)
 		if outer == "" {
 			break

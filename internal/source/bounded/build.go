@@ -17,8 +17,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/helm"
 )
 
-// Kustomize has no limits and cannot be cancelled: thirty lines of JSON patch that each copy an object into itself take
-// all memory. A chart may take more than the operator has too. So both are built in a subprocess.
+// Kustomize has no limits and cannot be cancelled: thirty lines of JSON patch that each copy an object into itself
+// exhaust all memory. A chart can also need more memory than the operator has. So both are built in a subprocess.
 
 // Command is the hidden command that runs Serve.
 const Command = "build-subprocess"
@@ -29,7 +29,7 @@ const (
 	buildTimeout = 2 * time.Minute
 )
 
-// builds has two places, so that one configuration cannot keep the others waiting.
+// builds allows two concurrent builds, so that one configuration cannot block the others.
 var builds = make(chan struct{}, 2)
 
 // request asks for a path of the checkout in Dir or, if Chart is set, for the chart that Path names.
@@ -63,7 +63,7 @@ func build[Result any](ctx context.Context, what string, req request) (*Result, 
 		return nil, fmt.Errorf("waiting for the builds of other configurations: %w", context.Cause(ctx))
 	}
 	const remedy = "split it, or commit its output"
-	answer, err := ask(ctx, req)
+	answer, err := runInSubprocess(ctx, req)
 	switch {
 	case errors.Is(err, subprocess.ErrTimeLimit):
 		return nil, fmt.Errorf("%s: building %s: it took longer than the limit of %s; %s",
@@ -84,7 +84,7 @@ func build[Result any](ctx context.Context, what string, req request) (*Result, 
 	return result, nil
 }
 
-func ask(ctx context.Context, req request) (answer reply, err error) {
+func runInSubprocess(ctx context.Context, req request) (answer reply, err error) {
 	p, err := subprocess.Start(ctx, Command, buildMemory)
 	if err != nil {
 		return answer, err

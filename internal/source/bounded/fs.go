@@ -22,15 +22,15 @@ import (
 const (
 	MaxBytes  = ansible.MaxOutput
 	maxWeight = 1_000_000
-	// A path counts as large from this share of either.
+	// A path counts as large once it exceeds 1/largeShare of either limit.
 	largeShare = 16
 )
 
-// ErrNeedsBuild says that a path has a kustomization or a chart, and so must go to BuildPath.
+// ErrNeedsBuild means that a path has a kustomization or a chart, and must be rendered with BuildPath.
 var ErrNeedsBuild = errors.New("a kustomization is not built in this process")
 
 // Load is source.Load within the limits. It takes the slot if the path is large, and fails with ErrNeedsBuild unless
-// mayBuild is set or the path has only plain files. gaps tell of the submodules and broken links that it passed over.
+// mayBuild is set or the path has only plain files. gaps describes the submodules and broken links that it skipped.
 func Load(
 	ctx context.Context, checkout fs.FS, dir string, slot *Slot, mayBuild bool,
 ) (objects []object.Manifest, gaps []string, err error) {
@@ -58,7 +58,7 @@ func (m *meteredFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	if !m.mayBuild && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return source.IsBuildFile(e.Name()) }) {
 		return nil, ErrNeedsBuild
 	}
-	// A kustomization names what it reads, and fails on what is missing.
+	// A kustomization lists its inputs and fails if one is missing, so only other directories are checked for gaps.
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return kustomize.IsFile(e.Name()) }) {
 		for _, entry := range entries {
 			if entry.Type() != fs.ModeSymlink || strings.HasPrefix(entry.Name(), ".") {

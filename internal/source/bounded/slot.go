@@ -14,7 +14,7 @@ import (
 // Small ones never wait.
 var largeRenders = semaphore.NewWeighted(1)
 
-// Slot is one render's claim to be the large one. The zero value has none yet.
+// Slot is one render's hold on the semaphore for large renders. The zero value does not hold it.
 type Slot struct{ taken bool }
 
 // Take waits until no other large render runs. Further calls do nothing.

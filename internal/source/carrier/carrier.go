@@ -17,10 +17,9 @@ import (
 
 // Carrier returns what one object delivers. It must not edit the object.
 //
-// An error from it or from Render that holds a *tree.UnseenError makes the
-// whole delivery unseen. Any other stops the plan, if the commit changes the
-// object or a file that was read for it. Objects that a delivery yields may be
-// carriers in turn.
+// An error from it or from Render that wraps a *tree.UnseenError makes the whole delivery unseen. Any other error stops
+// the plan if the commit changes the object or a file that was read for it. Delivered objects may themselves be
+// carriers.
 type Carrier func(ctx context.Context, env Env, obj object.Manifest) ([]Delivery, error)
 
 // Delivery is what one carrier applies to one cluster.
@@ -36,16 +35,15 @@ type Delivery struct {
 	Deletes func(object.Manifest, Removal) bool
 	// Pending is set if the tool applies nothing until someone acts: "if enforced", "once resumed".
 	Pending string
-	// Picked covers what decides whether the destination gets it at all, where the files do not tell how that
-	// comes out, as with a selector of clusters whose labels they lack. Once it changes, all that is delivered is
-	// unknown.
+	// Picked is a digest of whatever selects the destination, if the files cannot resolve that selection, as with a
+	// selector on cluster labels that they lack. If it changes, everything delivered becomes unknown.
 	Picked string
 }
 
 // Removal is a way in which an object stops being delivered.
 type Removal int
 
-// The kinds of Removal. For Pruned the head's delivery is asked, and for the others the base's.
+// The kinds of Removal. Pruned is passed to Deletes of the head's delivery, and the others to that of the base's.
 const (
 	// Pruned is for an object that its delivery no longer has.
 	Pruned Removal = iota
@@ -59,7 +57,7 @@ const (
 type Env interface {
 	// Repository returns the files of a Git repository, this one or another, at a branch, tag, commit or
 	// semver range. "" and HEAD are the default branch. dir is the directory that will be read, if known.
-	// For what is out of reach the error is a *tree.UnseenError, whose Digest covers only the arguments.
+	// If the repository is unavailable, the error is a *tree.UnseenError whose Digest covers only the arguments.
 	Repository(ctx context.Context, url, revision, dir string) (*tree.Tree, error)
 	// Local returns the repository that is being planned, for a carrier that names none.
 	Local() *tree.Tree
@@ -67,17 +65,17 @@ type Env interface {
 	Planned(ctx context.Context, file string) bool
 	// Chart returns a chart of a Helm or OCI repository at the root of a tree, or else a *tree.UnseenError.
 	Chart(ctx context.Context, chart helm.Chart) (*tree.Tree, error)
-	// Kustomize builds a directory. For a cluster that the commit may leave alone, the output can be a
-	// single unseen part in place of the objects, which must be passed on.
+	// Kustomize builds a directory. If the commit may not touch the cluster, the output can be a single unseen part
+	// instead of the objects. The caller must include that part in its own output.
 	Kustomize(ctx context.Context, t *tree.Tree, dir string, overrides kustomize.Overrides) (manifest.Output, error)
 	// Helm renders the chart in a directory.
 	Helm(ctx context.Context, t *tree.Tree, dir string, release helm.Release) (manifest.Output, error)
 	// Find returns all objects of a kind that the repository puts on the carrier's own cluster, wherever
 	// they come from. They must not be edited.
 	Find(kind schema.GroupKind) []object.Manifest
-	// FindBy is Find for the objects that have a string at a field, whose path goes through lists. It keeps an index.
+	// FindBy is Find, limited to objects with value at the field path, which may cross lists. It uses an index.
 	FindBy(kind schema.GroupKind, value string, field ...string) []object.Manifest
-	// ClusterSecrets is Find for the Secrets with Argo CD's label secret-type. Far less has to be built for it.
+	// ClusterSecrets is Find for the Secrets with Argo CD's secret-type label. It needs far fewer builds than Find.
 	ClusterSecrets() []object.Manifest
 }
 

@@ -1,8 +1,8 @@
 // Package discover finds the clusters in a repository that does not name them.
 //
 // It splits the repository into parts, follows what each reads, and keeps those that nothing else includes or delivers.
-// If unsure, it keeps parts apart: on one entry, an object that moves from one real cluster to another would be no
-// change.
+// When in doubt it lists parts separately: if two real clusters shared one entry, an object that moves between them
+// would show as no change.
 package discover
 
 import (
@@ -27,13 +27,13 @@ import (
 // Result is what a repository holds.
 type Result struct {
 	Clusters []Cluster
-	// RepoURLs are those by which its own Applications know it, where its origin has another.
+	// RepoURLs are the URLs other than the origin that the repository's own Applications use for it.
 	RepoURLs []string
 	// Broken lists the paths that were seen not to build.
 	Broken []Broken
 	// Unused names the directories that look like bases, components or examples, and that nothing uses.
 	Unused []string
-	// OtherValues names the value files of listed charts. A plan renders those with their defaults alone.
+	// OtherValues lists the extra values files of listed charts. A plan renders charts with default values only.
 	OtherValues []string
 }
 
@@ -48,7 +48,7 @@ type Cluster struct {
 type Broken struct {
 	Path string
 	Err  error
-	// Listed is set if it is among the clusters all the same.
+	// Listed is set if the path is listed as a cluster despite the error.
 	Listed bool
 }
 
@@ -78,10 +78,10 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 			}
 			survey, err := reader.Survey(ctx, "HEAD", paths...)
 			if survey.Partial {
-				// Building every overlay takes minutes, and their files tell well enough which are alternatives.
+				// Building every overlay takes minutes, and their source files suffice to detect alternatives.
 				survey.Objects = append(survey.Objects, l.objectsIn(survey.Files, survey.Delivers)...)
 			}
-			p.learn(survey, harmless)
+			p.recordSurvey(survey, harmless)
 			p.fault = cmp.Or(err, survey.Fault)
 			return ctx.Err()
 		})
@@ -90,13 +90,13 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 		return Result{}, err
 	}
 	var kept []*part
-	for _, p := range l.tops(parts) {
+	for _, p := range l.topLevelParts(parts) {
 		switch {
-		case l.isSpare(p, parts):
+		case l.isLibraryOrExample(p, parts):
 			result.Unused = append(result.Unused, p.dir)
 		case p.fault != nil:
-			// One that may affect nodes has to fail the check when it is edited, and not pass unseen.
-			listed := p.matters()
+			// Keep a broken part that may affect nodes, so that editing it fails the check instead of going unnoticed.
+			listed := p.mayAffectNodes()
 			if result.Broken = append(result.Broken, Broken{p.dir, p.fault, listed}); listed {
 				kept = append(kept, p)
 			}
@@ -107,7 +107,7 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 	for _, p := range kept {
 		result.OtherValues = append(result.OtherValues, l.otherValues(p)...)
 	}
-	result.Clusters = clustersOf(l.joined(kept),
+	result.Clusters = clustersOf(l.mergeIntoDirectories(kept),
 		path.Base(cmp.Or(checkout.Name(repo.Origin()), filepath.ToSlash(repo.Root))))
 	if n := len(result.Clusters); n > project.MaxClusters {
 		return Result{}, fmt.Errorf("found %d clusters, and %s takes %d; list those that you use by hand", n,
@@ -116,10 +116,10 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 	return result, nil
 }
 
-// tops returns the parts that no other reads, in order of name. Of two that read each other, one stays.
-func (l *layout) tops(parts []*part) []*part {
-	// What a part reads on its own is not what it reads when it is delivered: a chart then has other values. So only
-	// the tops count as readers, and then also those that this brings to light.
+// topLevelParts returns the parts that no other part reads, sorted by name. If two read each other, one is kept.
+func (l *layout) topLevelParts(parts []*part) []*part {
+	// A part reads different files standalone than when delivered: a chart then has other values. So only top-level
+	// parts count as readers, and a second round adds the parts that this makes top-level.
 	readers := parts
 	for range 2 {
 		readers = slices.Collect(maps.Keys(unreadBy(readers, parts)))
@@ -128,7 +128,7 @@ func (l *layout) tops(parts []*part) []*part {
 	var tops []*part
 	for _, p := range parts {
 		for _, file := range p.reads {
-			// A part with a fault may be left out, and what it reads must not go with it.
+			// A broken part may be omitted, so the directories that it reads are marked as used here.
 			if dir := path.Dir(file); p.fault != nil && dir != p.dir {
 				l.used[dir] = true
 			}
@@ -143,7 +143,7 @@ func (l *layout) tops(parts []*part) []*part {
 	return tops
 }
 
-// unreadBy returns the parts that the readers leave to themselves, with the files that they leave.
+// unreadBy returns the parts that have files which none of the readers reads, with those files.
 func unreadBy(readers, parts []*part) map[*part][]string {
 	readBy := map[string][]*part{}
 	for _, p := range readers {
@@ -166,7 +166,7 @@ func unreadBy(readers, parts []*part) map[*part][]string {
 						cmp.Or(len(other.reads)-len(p.reads), slices.Index(parts, p)-slices.Index(parts, other)) > 0)
 			})
 		})
-		// A directory that others pick files from is none of its own.
+		// A plain directory from which other parts pick files is not top-level, unless an unread file has a carrier.
 		picked := p.isPlain && len(unread) < len(p.files) && !slices.ContainsFunc(unread, func(file string) bool {
 			return p.carriers[file]
 		})
@@ -177,10 +177,10 @@ func unreadBy(readers, parts []*part) map[*part][]string {
 	return left
 }
 
-// isSpare reports whether a part that nothing uses is there to be used by others, or to be looked at.
-func (l *layout) isSpare(p *part, parts []*part) bool {
+// isLibraryOrExample reports whether an unused part is meant for reuse or as an example, rather than as a cluster.
+func (l *layout) isLibraryOrExample(p *part, parts []*part) bool {
 	switch {
-	case isExample(p.dir), p.isPlain && p.fault == nil && len(p.objects) == 0, p.inOverlay && !p.matters():
+	case isExample(p.dir), p.isPlain && p.fault == nil && len(p.objects) == 0, p.inOverlay && !p.mayAffectNodes():
 		return true
 	case clusterOf(p.dir) != nil && !isShared(p.dir), p.delivers && !isShared(path.Dir(p.dir)):
 		return false
@@ -201,7 +201,7 @@ func (l *layout) isSpare(p *part, parts []*part) bool {
 	return false
 }
 
-// isLibrary reports whether a directory holds no clusters and, apart from one part's own, parts that others use.
+// isLibrary reports whether dir has no clusters, and contains a part outside p that another part uses.
 func (l *layout) isLibrary(dir string, p *part) bool {
 	return !l.hasClusters(dir) && slices.ContainsFunc(l.parts, func(other *part) bool {
 		return l.used[other.dir] && within(other.dir, dir) && !within(other.dir, p.dir)

@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// Below one of clusterDirs the next name is a cluster's. Below one of overlayDirs, all the rest is.
+	// Below one of clusterDirs, the next path element names a cluster. Below overlayDirs, the rest of the path does.
 	clusterDirs = []string{"clusters", "envs", "environments", "sites"}
 	overlayDirs = []string{"overlays", "overlay"}
 
@@ -26,15 +26,15 @@ var (
 			`|[^/]*-examples?|example-[^/]*)(/|$)`)
 	shared = regexp.MustCompile(`(^|/)_?(bases?|components|bundles|lib|templates|source-crs)(/|$)`)
 	common = regexp.MustCompile(`(?i)(^|[-_.])(all|base|common|defaults?|global|shared)($|[-_.])`)
-	// testCluster matches a cluster that is named for what runs on it.
+	// testCluster matches a cluster named tests or e2e, which must not be mistaken for a directory of examples.
 	testCluster = regexp.MustCompile(`(^|/)(` + strings.Join(slices.Concat(clusterDirs, overlayDirs), "|") +
 		`)/(tests|e2e)(/|$)`)
 )
 
 func isExample(name string) bool { return example.MatchString(testCluster.ReplaceAllString(name, "/")) }
 
-// extends reports whether one cluster's directory builds on that of another beside it, as clusters/prod may on
-// clusters/staging. That one is a cluster all the same, unless it is named as a base is, or as a class of the first.
+// extends reports whether other is a sibling cluster that dir may build on, as clusters/prod may on clusters/staging.
+// other still counts as a cluster, unless it is named like a base or its name is part of dir's name.
 func extends(dir, other string) bool {
 	name := path.Base(other)
 	return path.Dir(dir) == path.Dir(other) && isListOfClusters(path.Dir(dir)) &&
@@ -48,7 +48,7 @@ func isListOfClusters(dir string) bool {
 	return slices.Contains(clusterDirs, path.Base(dir)) || slices.Contains(overlayDirs, path.Base(dir))
 }
 
-// isClusterDir reports whether a directory is a cluster's own, as clusters/prod is.
+// isClusterDir reports whether a directory belongs to a single cluster, such as clusters/prod.
 func isClusterDir(dir string) bool { return slices.Contains(clusterDirs, path.Base(path.Dir(dir))) }
 
 // clusterOf returns the words of a path that name a cluster, or nil.
@@ -67,7 +67,7 @@ func clusterOf(dir string) []string {
 	return nil
 }
 
-// entry is a cluster in the making.
+// entry is a cluster whose parts are still being collected.
 type entry struct {
 	part
 	// key is the cluster that its parts are named for, or "" if it is one part on its own.
@@ -75,16 +75,16 @@ type entry struct {
 	parts []*part
 }
 
-// clustersOf puts together the parts that are named for the same cluster. repository names a part at the root.
+// clustersOf groups the parts that are named for the same cluster. repository is the name for a part at the root.
 func clustersOf(parts []*part, repository string) []Cluster {
 	var entries []*entry
 	keys := keysOf(parts)
 	for _, p := range parts {
-		i := slices.IndexFunc(entries, func(e *entry) bool { return keys[p] != "" && e.key == keys[p] && e.takes(p) })
+		i := slices.IndexFunc(entries, func(e *entry) bool { return keys[p] != "" && e.key == keys[p] && e.accepts(p) })
 		if i < 0 {
 			i, entries = len(entries), append(entries, &entry{part: part{dir: p.dir}, key: keys[p]})
 		}
-		entries[i].absorb(p)
+		entries[i].merge(p)
 		entries[i].parts = append(entries[i].parts, p)
 	}
 	sharing := map[string]int{}
@@ -121,9 +121,9 @@ func clustersOf(parts []*part, repository string) []Cluster {
 	return clusters
 }
 
-// takes reports whether a part can be on the entry's cluster. Two of one application that overlap are alternatives.
-func (e *entry) takes(p *part) bool {
-	return !e.clashes(p) && !slices.ContainsFunc(e.parts, func(other *part) bool {
+// accepts reports whether a part can join the entry. Overlapping parts of one application are alternatives, so cannot.
+func (e *entry) accepts(p *part) bool {
+	return !e.conflictsWith(p) && !slices.ContainsFunc(e.parts, func(other *part) bool {
 		return applicationOf(other.dir) == applicationOf(p.dir) && other.overlaps(p)
 	})
 }
@@ -157,7 +157,7 @@ func keysOf(parts []*part) map[*part]string {
 	return keys
 }
 
-// nameOf names a part by its path, without the words that say nothing.
+// nameOf names a part by its path, without generic elements such as base or overlays.
 func nameOf(dir, repository string) string {
 	words := slices.DeleteFunc(strings.Split(dir, "/"), func(word string) bool {
 		return word == "." || word == "base" || isListOfClusters(word)

@@ -17,10 +17,10 @@ type part struct {
 	isPlain, isComponent bool
 	// inOverlay is set below a cluster's own kustomization. Such a part is a piece of that cluster, and not another.
 	inOverlay bool
-	// named is set if its files, and not its directory, tell its cluster.
+	// named is the cluster's name, if it comes from the part's files rather than from its directory.
 	named []string
 
-	// The rest is known once it is read.
+	// The remaining fields are set once the part has been surveyed.
 	fault        error
 	reads        []string
 	delivers     bool
@@ -50,7 +50,7 @@ func (p *part) paths() []string {
 	return []string{p.dir}
 }
 
-func (p *part) learn(survey source.Survey, harmless func(object.Manifest) bool) {
+func (p *part) recordSurvey(survey source.Survey, harmless func(object.Manifest) bool) {
 	p.reads, p.delivers, p.destinations = survey.Files, survey.Delivers, survey.Destinations
 	p.objects, p.carriers = map[object.ID]content{}, map[string]bool{}
 	for _, obj := range survey.Objects {
@@ -59,15 +59,15 @@ func (p *part) learn(survey source.Survey, harmless func(object.Manifest) bool) 
 	}
 }
 
-// matters reports whether a part holds anything that may affect nodes.
-func (p *part) matters() bool {
+// mayAffectNodes reports whether a part holds anything that may affect nodes.
+func (p *part) mayAffectNodes() bool {
 	return p.delivers || slices.ContainsFunc(slices.Collect(maps.Values(p.objects)), func(c content) bool {
 		return !c.harmless
 	})
 }
 
-// absorb adds what another part comes to.
-func (p *part) absorb(other *part) {
+// merge adds another part's objects and destinations to p.
+func (p *part) merge(other *part) {
 	if p.objects == nil {
 		p.objects = map[object.ID]content{}
 	}
@@ -76,7 +76,7 @@ func (p *part) absorb(other *part) {
 	p.destinations = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.destinations, other.destinations))))
 }
 
-// overlaps reports whether two parts have an object in common, as alternatives do. Any may bring its namespace.
+// overlaps reports whether two parts share an object, as alternatives do. Namespaces are ignored: any part may add one.
 func (p *part) overlaps(other *part) bool {
 	for id := range other.objects {
 		if _, both := p.objects[id]; both && id.Kind != "Namespace" {
@@ -86,8 +86,8 @@ func (p *part) overlaps(other *part) bool {
 	return false
 }
 
-// clashes reports whether two parts disagree on an object that can affect nodes.
-func (p *part) clashes(other *part) bool {
+// conflictsWith reports whether two parts disagree on an object that can affect nodes.
+func (p *part) conflictsWith(other *part) bool {
 	for id, theirs := range other.objects {
 		if ours, both := p.objects[id]; both && ours.digest != theirs.digest && !ours.harmless &&
 			id.Kind != "Namespace" {
@@ -97,9 +97,9 @@ func (p *part) clashes(other *part) bool {
 	return false
 }
 
-// joined replaces parts by their directory wherever reading that whole gives the same, so that what is added to it
-// later is planned too.
-func (l *layout) joined(kept []*part) []*part {
+// mergeIntoDirectories replaces parts by their common directory wherever reading that gives the same objects, so that
+// files added to it later are planned too.
+func (l *layout) mergeIntoDirectories(kept []*part) []*part {
 	var all []*part
 	for _, p := range kept {
 		if slices.ContainsFunc(all, func(whole *part) bool { return whole.files == nil && within(p.dir, whole.dir) }) {
@@ -107,7 +107,7 @@ func (l *layout) joined(kept []*part) []*part {
 		}
 		widest := p
 		for dir := p.dir; ; dir = path.Dir(dir) {
-			if whole := l.whole(dir, kept); whole != nil {
+			if whole := l.directoryAsPart(dir, kept); whole != nil {
 				widest = whole
 			}
 			if dir == "." {
@@ -122,8 +122,8 @@ func (l *layout) joined(kept []*part) []*part {
 	return all
 }
 
-// whole returns a directory as one part, or nil if it may hold more than one cluster's objects.
-func (l *layout) whole(dir string, kept []*part) *part {
+// directoryAsPart returns a directory as one part, or nil if it may hold more than one cluster's objects.
+func (l *layout) directoryAsPart(dir string, kept []*part) *part {
 	whole, name := &part{dir: dir}, clusterOf(dir)
 	hasOwn, hasBuilds := false, false
 	for _, p := range l.parts {
@@ -138,14 +138,14 @@ func (l *layout) whole(dir string, kept []*part) *part {
 		case !slices.Equal(p.cluster(), name) && !isClusterDir(dir), isExample(p.dir), p.fault != nil:
 			return nil
 		case !slices.Contains(kept, p):
-			// Flux delivers the directory that holds its bootstrap. Anything else that is used goes elsewhere.
-			if !slices.ContainsFunc(kept, func(top *part) bool { return top.deliversBeside(p, dir) }) {
+			// Flux delivers the directory that contains its bootstrap. Any other used part may go to another cluster.
+			if !slices.ContainsFunc(kept, func(top *part) bool { return top.isFluxBootstrapFor(p, dir) }) {
 				return nil
 			}
 		case whole.overlaps(p):
 			return nil
 		default:
-			whole.absorb(p)
+			whole.merge(p)
 		}
 		hasOwn, hasBuilds = hasOwn || p.dir == dir, hasBuilds || !p.isPlain
 	}
@@ -156,7 +156,7 @@ func (l *layout) whole(dir string, kept []*part) *part {
 	return nil
 }
 
-func (p *part) deliversBeside(other *part, dir string) bool {
+func (p *part) isFluxBootstrapFor(other *part, dir string) bool {
 	return within(p.dir, dir) && isClusterDir(dir) && path.Base(p.dir) == "flux-system" &&
 		slices.Contains(p.reads, other.files[0])
 }

@@ -8,14 +8,14 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// splitByRootApplication splits a directory that has a root Application for each cluster, as bootstrap/prod.yaml beside
-// bootstrap/lab.yaml. It tells them by what cannot be on one cluster: two Applications of one name, or two for
-// one destination with the directories of different clusters. objects are those of the part's files.
+// splitByRootApplication splits a directory that has a root Application for each cluster, such as bootstrap/prod.yaml
+// and bootstrap/lab.yaml. It looks for Applications that cannot share a cluster: two with the same name, or two with
+// the same destination and the directories of different clusters. objects are the objects in the part's files.
 func splitByRootApplication(whole *part, objects []object.Manifest) []*part {
 	if clusterOf(whole.dir) != nil {
 		return []*part{whole}
 	}
-	// A place has room for one of its claimants. Those are named for their clusters.
+	// On one cluster, a place can have only one claimant. Competing claimants belong to different clusters.
 	type place struct {
 		id                       object.ID
 		destination, application string

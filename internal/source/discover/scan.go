@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// layout is what can be told of a repository without building anything.
+// layout is what can be learned about a repository without building anything.
 type layout struct {
 	tree *tree.Tree
 	// parts has parents first.
@@ -28,8 +28,8 @@ type layout struct {
 	builds map[string]bool
 	// parsed caches the objects of files.
 	parsed sync.Map
-	// pointers holds the objects that may name a repository and a path in it.
-	pointers []object.Manifest
+	// repoReferrers holds the objects that may name a repository and a path in it.
+	repoReferrers []object.Manifest
 }
 
 func scan(t *tree.Tree) (*layout, error) {
@@ -37,13 +37,13 @@ func scan(t *tree.Tree) (*layout, error) {
 	return l, l.scanDir(".", false, 0)
 }
 
-// view has limits of its own: they are for one build, and a repository holds many.
+// view returns a view with fresh limits, because the limits are per build and a repository has many builds.
 func (l *layout) view() *tree.Tree {
 	view, _ := l.tree.Track()
 	return view
 }
 
-// scanDir adds the parts at and below dir. The plain files below a kustomization are its own, listed or not.
+// scanDir adds the parts at and below dir. Plain files below a kustomization belong to it, whether listed or not.
 func (l *layout) scanDir(dir string, owned bool, depth int) error {
 	if depth > tree.MaxDepth {
 		return tree.Limitf(dir, 0, "directories nest deeper than the limit of %d", tree.MaxDepth)
@@ -57,7 +57,7 @@ func (l *layout) scanDir(dir string, owned bool, depth int) error {
 	if l.isComparisonReference(dir) {
 		return nil
 	}
-	plain, earlier := &part{dir: dir, isPlain: true}, len(l.pointers)
+	plain, earlier := &part{dir: dir, isPlain: true}, len(l.repoReferrers)
 	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return kustomize.IsFile(e.Name()) }); i >= 0 {
 		l.addKustomization(dir, path.Join(dir, entries[i].Name()))
 		owned = true
@@ -77,11 +77,11 @@ func (l *layout) scanDir(dir string, owned bool, depth int) error {
 		}
 	}
 	if len(plain.files) > 0 {
-		l.parts = append(l.parts, splitByRootApplication(plain, l.pointers[earlier:])...)
+		l.parts = append(l.parts, splitByRootApplication(plain, l.repoReferrers[earlier:])...)
 	}
 	for _, entry := range entries {
 		if entry.IsDir() && !isHidden(entry) {
-			// A kustomization at the root does not make the whole repository its own.
+			// A kustomization at the root does not own the subdirectories.
 			if err := l.scanDir(path.Join(dir, entry.Name()), owned && dir != ".", depth+1); err != nil {
 				return err
 			}
@@ -103,7 +103,7 @@ func isHidden(entry fs.DirEntry) bool {
 	return strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules" || entry.Name() == "vendor"
 }
 
-// decode reads what it can. Faults come to light when the part is built.
+// decode decodes a file's first document and ignores errors, which are reported when the part is built.
 func (l *layout) decode(name string, into any) {
 	view := l.view()
 	if data, err := view.ReadFile(name); err == nil {
@@ -146,15 +146,15 @@ func (l *layout) readManifests(name string, owned bool) bool {
 	}
 	objects, err := manifest.Read(view, name)
 	if points && !isExample(name) {
-		l.pointers = append(l.pointers, objects...)
+		l.repoReferrers = append(l.repoReferrers, objects...)
 	}
-	// A file with a fault is most often another tool's template. One that is fixed later is read with its directory.
+	// A file with an error is usually another tool's template. If it is fixed later, it is read with its directory.
 	return err == nil && !owned && slices.ContainsFunc(objects, func(obj object.Manifest) bool {
 		return obj.GroupVersionKind().Group != "backstage.io"
 	})
 }
 
-// objectsIn returns the objects and patches in some files. Those of a hub are for many clusters, and tell nothing.
+// objectsIn returns the objects and patches in some files. It returns none for a hub, whose files serve many clusters.
 func (l *layout) objectsIn(files []string, ofHub bool) []object.Manifest {
 	var all []object.Manifest
 	for _, name := range files {

@@ -61,7 +61,7 @@ func scalar(text string) string {
 	return strconv.Quote(text)
 }
 
-// pathScalar keeps a directory named - from standing for standard input.
+// pathScalar quotes a path for YAML, and keeps a directory named - from being read as standard input.
 func pathScalar(name string) string {
 	if name == "-" {
 		name = "./-"

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/checkout"
 )
 
-// otherURLs returns the repositories, other than the origin, of which this one has most of the paths that are used.
+// otherURLs returns the repository URLs, other than the origin, for which most referenced paths exist locally.
 func (l *layout) otherURLs(origin string) []string {
 	found := map[string]map[string]bool{}
 	add := func(url, dir string) {
@@ -29,12 +29,12 @@ func (l *layout) otherURLs(origin string) []string {
 		found[name][dir] = l.tree.IsDir(dir)
 	}
 	fluxURLs := map[string][]string{}
-	for _, obj := range l.pointers {
+	for _, obj := range l.repoReferrers {
 		if obj.GetKind() == "GitRepository" {
 			fluxURLs[obj.GetName()] = append(fluxURLs[obj.GetName()], object.StringAt(obj.Object, "spec", "url"))
 		}
 	}
-	for _, obj := range l.pointers {
+	for _, obj := range l.repoReferrers {
 		eachArgoSource(obj.Object["spec"], add)
 		if object.StringAt(obj.Object, "spec", "sourceRef", "kind") == "GitRepository" {
 			for _, url := range fluxURLs[object.StringAt(obj.Object, "spec", "sourceRef", "name")] {
@@ -46,7 +46,7 @@ func (l *layout) otherURLs(origin string) []string {
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		here := slices.DeleteFunc(slices.Collect(maps.Values(found[name])), func(isHere bool) bool { return !isHere })
 		if 2*len(here) > len(found[name]) {
-			// A name holds no credentials.
+			// checkout.Name has removed any credentials.
 			urls = append(urls, "https://"+name)
 		}
 	}

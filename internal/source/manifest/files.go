@@ -34,15 +34,15 @@ func Read(t *tree.Tree, name string) ([]object.Manifest, error) {
 	return parse(t.Display(name), data, budgetOf(t))
 }
 
-// Documents decodes text from a file of a tree, objects or not, without its empty documents.
+// Documents decodes the non-empty documents in data, the text of a file in t. They need not be Kubernetes objects.
 func Documents(t *tree.Tree, name string, data []byte) ([]Document, error) {
 	return documents(t.Display(name), data, budgetOf(t))
 }
 
-// Objects returns the object that the document is, or those that it lists. file appears in objects and errors.
+// Objects returns the document as an object, or its items if it is a List. file appears in objects and errors.
 func (d Document) Objects(file string) ([]object.Manifest, error) { return appendObjects(nil, file, d) }
 
-// CheckCost refuses text that would cost too much if a library parsed it as YAML or JSON. Other faults pass.
+// CheckCost rejects text that would be too expensive for a library to parse as YAML or JSON. It ignores other errors.
 func CheckCost(t *tree.Tree, name string, data []byte) error {
 	if !bytes.Contains(data, []byte("*")) || !bytes.Contains(data, []byte("&")) {
 		return budgetOf(t).weigh(t.Display(name), data)
@@ -59,7 +59,7 @@ func budgetOf(t *tree.Tree) *budget { return (*budget)(t.Parsed()) }
 // topKey matches the keys that mark a manifest, at the top level of YAML or anywhere in JSON or a flow mapping.
 var topKey = regexp.MustCompile(`(?im)(?:^\x{feff}?|^ *["']|[{,] *["']?)(apiVersion|kind|metadata|spec|data)["']? *:`)
 
-// firstIndent matches the indentation of a file that has one at its top level, as after a copy from a web page.
+// firstIndent matches the indentation of a file whose top level is indented, as after a copy from a web page.
 var firstIndent = regexp.MustCompile(`\A(?:[ \t]*(?:#.*|---)?\r?\n)*( +)\w`)
 
 // IsForAnotherTool reports whether a file that did not read as a manifest was not meant as one.

@@ -32,7 +32,7 @@ func jsonDocuments(name string, text []byte) ([]Document, error) {
 		start := int(decoder.InputOffset()) - len(raw)
 		doc := Document{Line: lines.at(start)}
 		if raw[0] != '{' && raw[0] != '[' {
-			// Such values need no punctuation between them, and so have no weight.
+			// Bare scalars need no punctuation between them, so the weight limit would not count them.
 			return nil, object.Faultf(name, doc.Line, "invalid JSON: a value stands outside any object")
 		}
 		repeated, err := kjson.UnmarshalStrict(raw, &doc.Value, kjson.DisallowDuplicateFields)

@@ -72,7 +72,7 @@ func documents(name string, data []byte, spent *budget) ([]Document, error) {
 	return docs, err
 }
 
-// butaneVariants tell Butane source from other tools' files with a key variant.
+// butaneVariants distinguish Butane source from other tools' files that also have a "variant" key.
 var butaneVariants = []string{"openshift", "rhcos", "fcos", "flatcar", "r4e", "fiot"}
 
 func appendObjects(objects []object.Manifest, name string, doc Document) ([]object.Manifest, error) {
@@ -124,8 +124,8 @@ func appendItems(
 	return objects, nil
 }
 
-// CheckIdentity refuses what unstructured's getters would pass over in
-// silence: one label that is a number would read as no labels at all.
+// CheckIdentity rejects a kind, apiVersion or metadata that unstructured's getters would silently ignore. For example,
+// a single numeric label would make the object appear to have no labels.
 func CheckIdentity(obj *unstructured.Unstructured) error {
 	if obj.GetKind() == "" {
 		return errors.New("the object has no kind; add one, or move the file away from the manifests")

@@ -32,9 +32,8 @@ func (o Output) Clone() Output {
 	return clone
 }
 
-// Hide turns the objects with values that cannot be known here into unseen
-// parts. why returns the Reason, or "" for an object that stays. inputs is
-// whatever else those values depend on.
+// Hide turns the objects whose values cannot be determined offline into unseen parts. why returns the Reason, or "" to
+// keep an object. inputs is whatever else those values depend on.
 func (o *Output) Hide(why func(object.Manifest) string, inputs ...any) {
 	var kept []object.Manifest
 	for _, obj := range o.Objects {
@@ -87,13 +86,13 @@ func encrypted(fields map[string]any) bool {
 	return ok
 }
 
-// DefaultNamespace puts each object that needs a namespace and names none into this one, also those in unseen parts.
+// DefaultNamespace sets the namespace of each namespaced object that has none, including those in unseen parts.
 func (o *Output) DefaultNamespace(namespace string) {
 	for i, part := range o.Unseen {
-		// A build's other users share the list.
+		// Copy the list, which is shared with other users of the cached build.
 		part.AffectedIDs = slices.Clone(part.AffectedIDs)
 		for j, id := range part.AffectedIDs {
-			// One without a name may be in any namespace.
+			// An ID without a name may be in any namespace.
 			if id.Namespace == "" && id.Name != "" &&
 				!object.ClusterScoped(schema.GroupKind{Group: id.Group, Kind: id.Kind}) {
 				part.AffectedIDs[j].Namespace, part.Digest = namespace, object.Digest(part.Digest, namespace)

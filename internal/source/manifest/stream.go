@@ -2,8 +2,8 @@ package manifest
 
 import "github.com/daytwo-dev/daytwo/internal/object"
 
-// ParseStream is Parse for what a user hands to a command. It also takes the output of daytwo render, in which objects
-// stand in arrays, to any depth. No applier takes those, so nothing that is delivered is read this way.
+// ParseStream is Parse for a command's input. It also accepts the output of daytwo render, which has objects in nested
+// arrays. No tool can apply those, so delivered files are never read this way.
 func ParseStream(name string, data []byte) ([]object.Manifest, error) {
 	docs, err := documents(name, data, new(budget))
 	var objects []object.Manifest
@@ -19,7 +19,7 @@ func appendResults(objects []object.Manifest, name string, doc Document) (_ []ob
 		return appendObjects(objects, name, doc)
 	}
 	for _, member := range members {
-		// With -o json, each result stands beside its trigger.
+		// With -o json, each result is wrapped in an object with its trigger.
 		if fields, ok := member.(map[string]any); ok && fields["kind"] == nil && object.Has(fields, "trigger") {
 			member = fields["result"]
 		}

@@ -28,12 +28,12 @@ var (
 
 const byteOrderMark = "\ufeff"
 
-// markAfterSeparator matches the byte order mark of a file that was appended to another. oc and
-// kustomize cut the text at --- before they parse it, and so they take the mark for what it is.
+// markAfterSeparator matches the byte order mark of a file that was appended to another. oc and kustomize split the
+// text at --- before they parse it, so they accept a mark there.
 var markAfterSeparator = regexp.MustCompile("(?m)^(---.*\n)" + byteOrderMark)
 
-// oldBooleans are the spellings of YAML 1.1, which oc reads.
-var oldBooleans = map[string]bool{
+// yaml11Booleans are the boolean spellings of YAML 1.1, which oc accepts.
+var yaml11Booleans = map[string]bool{
 	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
 	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
@@ -63,7 +63,7 @@ func FirstNode(t *tree.Tree, name string, text []byte) (*yaml.Node, error) {
 	return nil, err
 }
 
-// eachYAML calls visit with each document, once it and its aliases are paid for.
+// eachYAML calls visit with each document, after charging it and its aliases to the budget.
 func eachYAML(name string, text []byte, spent *budget, visit func(*yaml.Node) error) error {
 	if err := spent.weigh(name, text); err != nil {
 		return err
@@ -105,7 +105,7 @@ func syntaxFault(name string, text []byte, err error) error {
 // budget is what parsing has cost so far.
 type budget tree.Parsed
 
-// weigh pays for a text before it is parsed.
+// weigh charges a text to the budget before it is parsed.
 func (b *budget) weigh(name string, text []byte) error {
 	weight, err := object.CheckWeight(text)
 	if err == nil {
@@ -243,7 +243,7 @@ func yamlScalar(name string, n *yaml.Node) (any, error) {
 		return nil, nil
 	case "!!bool", "!!int", "!!float", "!!binary":
 	default:
-		if value, ok := oldBooleans[n.Value]; ok && n.Style == 0 {
+		if value, ok := yaml11Booleans[n.Value]; ok && n.Style == 0 {
 			return value, nil
 		}
 		return n.Value, nil

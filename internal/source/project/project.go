@@ -17,7 +17,7 @@ const (
 	MaxClusters = 1000
 )
 
-// File is a .daytwo.yaml or a fleet file. Its paths start at its own directory.
+// File is a .daytwo.yaml or a fleet file. Its paths are relative to the directory that contains it.
 type File struct {
 	// Version may be left out, and is then 1.
 	Version  int       `json:"version,omitempty"`
@@ -42,8 +42,8 @@ type Cluster struct {
 	OpenShiftVersion string `json:"openshiftVersion,omitempty"`
 	// Destination, if set, picks one of the clusters that the paths deliver to, by Argo CD's name or URL for it.
 	Destination string `json:"destination,omitempty"`
-	// Context and Kubeconfig are how status reaches the cluster. Without either, it takes the context of the cluster's
-	// name.
+	// Context and Kubeconfig are how status connects to the cluster. If both are empty, it uses the context named after
+	// the cluster.
 	Context    string `json:"context,omitempty"`
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 }

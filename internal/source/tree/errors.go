@@ -10,7 +10,7 @@ import (
 var (
 	// ErrOutside is the cause for a name or a link that leaves the repository.
 	ErrOutside = errors.New("it leads outside the repository")
-	// ErrLimit is in every error about a limit. Such an error ends a plan, whether or not the commit caused it.
+	// ErrLimit matches every error about a limit. Such an error aborts a plan, whether or not the commit caused it.
 	ErrLimit = errors.New("over a limit")
 
 	errTooLarge = limitError{fmt.Errorf("the file is larger than the limit of %d MiB; split it", MaxFileBytes>>20)}
@@ -31,7 +31,7 @@ type UnseenError struct{ object.Unseen }
 
 func (e *UnseenError) Error() string { return e.Name + " cannot be read: " + e.Reason }
 
-// AsUnseen returns the part that an error is about, if it holds an UnseenError.
+// AsUnseen returns the unseen part of an error that wraps an UnseenError.
 func AsUnseen(err error) (object.Unseen, bool) {
 	if unseen, ok := errors.AsType[*UnseenError](err); ok {
 		return unseen.Unseen, true

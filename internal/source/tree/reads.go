@@ -27,7 +27,7 @@ type read struct {
 	name string
 }
 
-// Reads is the record of what a view was asked for, whether it was there or not.
+// Reads records every access through a view, including those to missing files.
 type Reads struct {
 	from *revision
 	seen map[read]bool
@@ -35,21 +35,21 @@ type Reads struct {
 	opened map[string]bool
 }
 
-// Record returns a view and the record of its reads. Those count as reads of t, too.
+// Record returns a view of t and the record of its reads. They are also recorded as reads of t.
 func (t *Tree) Record() (*Tree, *Reads) {
 	view, log := *t, &Reads{from: t.revision, seen: map[read]bool{}, opened: map[string]bool{}}
 	view.logs = append(slices.Clip(t.logs), log)
 	return &view, log
 }
 
-// Track is Record for a view with limits of its own.
+// Track is like Record, but the view counts towards the limits separately, starting from zero.
 func (t *Tree) Track() (*Tree, *Reads) {
 	view, log := t.Record()
 	view.spent = new(spent)
 	return view, log
 }
 
-// DigestOnly returns a view whose reads count for t as a Digest does: none of them is Opened.
+// DigestOnly returns a view whose reads are recorded for t, but, like those of Digest, are not listed by Opened.
 func (t *Tree) DigestOnly() *Tree {
 	view := *t
 	view.logs = nil
@@ -89,10 +89,10 @@ func (t *Tree) recordOpen(name string) {
 	}
 }
 
-// Opened is Files without those that only went into a Digest, in order.
+// Opened is like Files, but omits the files that were read only to compute a Digest.
 func (r *Reads) Opened() []string { return slices.Sorted(maps.Keys(r.opened)) }
 
-// SameIn reports whether another tree gives the same answer to every read. They count as reads of that tree.
+// SameIn reports whether every recorded read has the same result in other. The reads are recorded in other too.
 func (r *Reads) SameIn(other *Tree) bool {
 	for each := range r.seen {
 		if other.record(each); r.from.fingerprint(each) != other.fingerprint(each) {
@@ -105,7 +105,7 @@ func (r *Reads) SameIn(other *Tree) bool {
 	return true
 }
 
-// Digest covers every read and its answer.
+// Digest hashes every read and its result.
 func (r *Reads) Digest() string {
 	var parts []string
 	for _, each := range r.sorted() {
@@ -120,8 +120,8 @@ func (r *Reads) sorted() []read {
 	})
 }
 
-// Digest covers the contents of a file, or of all below a directory and behind its links, but not its own name.
-// What is missing or unreadable has a digest too.
+// Digest hashes the contents of a file, or of everything below a directory, following links. name itself is not hashed.
+// A missing or unreadable path has a digest too.
 func (t *Tree) Digest(name string) string {
 	view, _ := t.Track()
 	if name = path.Clean(name); !view.IsDir(name) {
@@ -135,7 +135,7 @@ func (t *Tree) fileDigest(name string) string {
 	return t.fingerprint(read{fileOp, name})
 }
 
-// appendDigests adds the name and the digest of each file at or below a name, which it calls as.
+// appendDigests appends the name and digest of each file at or below name. In those names, as replaces name.
 func (t *Tree) appendDigests(parts []string, name, as string, entered map[string]bool) []string {
 	dir, info, err := t.Stat(name)
 	if err != nil || !info.IsDir() {
@@ -147,7 +147,7 @@ func (t *Tree) appendDigests(parts []string, name, as string, entered map[string
 	entered[dir] = true
 	entries, err := t.ReadDir(dir)
 	if errors.Is(err, ErrLimit) {
-		// What is not read must not pass for the same in another revision.
+		// Unread content must not compare equal across revisions, so use a value unique to this one.
 		return append(parts, as, fmt.Sprintf("%p", t.revision))
 	} else if err != nil {
 		return append(parts, as, errorFingerprint(err))
@@ -166,14 +166,14 @@ type Hashed interface{ BlobHash() string }
 func blobHash(data []byte) string { return plumbing.ComputeHash(plumbing.BlobObject, data).String() }
 
 func (r *revision) fingerprint(of read) string {
-	if known, ok := r.prints.Load(of); ok {
+	if known, ok := r.fingerprints.Load(of); ok {
 		return known.(string)
 	}
 	answer, err := r.answer(of)
 	if err != nil {
 		answer = errorFingerprint(err)
 	}
-	r.prints.Store(of, answer)
+	r.fingerprints.Store(of, answer)
 	return answer
 }
 

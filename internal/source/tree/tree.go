@@ -1,6 +1,5 @@
-// Package tree reads one revision of a repository. It follows links without
-// leaving the repository, holds the limits on what is read, and can record what
-// a build has read.
+// Package tree reads one revision of a repository. It follows links without leaving the repository, enforces the limits
+// on what is read, and can record what a build has read.
 package tree
 
 import (
@@ -33,7 +32,7 @@ type Tree struct {
 	*revision
 	display func(string) string
 	spent   *spent
-	// logs are those of this view and of the views that it came from.
+	// logs are the read records of this view and of the views that it was derived from.
 	logs []*Reads
 }
 
@@ -41,8 +40,8 @@ type Tree struct {
 type revision struct {
 	fsys fs.FS
 	id   string
-	// lstats and prints cache what is at a name, and the fingerprint of each read.
-	lstats, prints sync.Map
+	// lstats caches Lstat results by name, and fingerprints the fingerprint of each read.
+	lstats, fingerprints sync.Map
 }
 
 type spent struct {
@@ -50,7 +49,7 @@ type spent struct {
 	parsed       Parsed
 }
 
-// Parsed is what parsing has cost: the bytes that YAML aliases have added, and the weight of the texts.
+// Parsed is the cost of parsing so far: the bytes added by YAML aliases, and the total from object.CheckWeight.
 type Parsed struct{ AliasBytes, Weight int }
 
 // New returns a tree of the local repository. display turns a name into the one that the user knows; nil keeps it.
@@ -71,10 +70,10 @@ func (t *Tree) ID() string { return t.id }
 // Display returns a name as messages and objects show it.
 func (t *Tree) Display(name string) string { return t.display(name) }
 
-// Parsed counts for the files of this view.
+// Parsed returns the parsing cost counters of this view.
 func (t *Tree) Parsed() *Parsed { return &t.spent.parsed }
 
-// Stat follows the links in name, and returns where they end and what is there.
+// Stat resolves the symlinks in name, and returns the resolved name and its FileInfo.
 func (t *Tree) Stat(name string) (string, fs.FileInfo, error) {
 	t.record(read{statOp, name})
 	target, info, err := t.resolve(name)
@@ -108,7 +107,7 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 		return nil, Limitf(t.display(name), 0, "the files add up to more than the limit of %d MiB; name fewer",
 			MaxTotalBytes>>20)
 	}
-	t.prints.Store(read{fileOp, name}, blobHash(data))
+	t.fingerprints.Store(read{fileOp, name}, blobHash(data))
 	return data, nil
 }
 
@@ -194,7 +193,7 @@ func (t *Tree) fault(name string, err error) error {
 	return &object.Error{File: t.display(name), Err: err}
 }
 
-// resolve is filepath.EvalSymlinks for a file system that must not be left.
+// resolve is like filepath.EvalSymlinks, but fails with ErrOutside if the path escapes the file system.
 func (r *revision) resolve(name string) (string, fs.FileInfo, error) {
 	if path.IsAbs(name) {
 		return "", nil, ErrOutside
