@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// The limits on all that one Env evaluates.
+// The limits on everything that one Env evaluates.
 const (
 	// MaxSteps bounds the work: a step is one operation, or one element visited.
 	MaxSteps = 10_000_000
@@ -15,19 +15,19 @@ const (
 	MaxText = 16 << 20
 	// MaxMemory bounds the bytes of all the values that are made.
 	MaxMemory = 64 << 20
-	// largeMemory and largeSteps are where an evaluation starts to count as large.
+	// largeMemory and largeSteps are the thresholds above which Options.Large is called.
 	largeMemory, largeSteps = 8 << 20, 2_000_000
 )
 
-// What a value is charged against the limits.
+// The estimated costs that are counted against the limits.
 const (
 	itemBytes   = 16
 	entryBytes  = 48
 	headerBytes = 128
-	// mapBytes is the least that a Go map takes, and nodeBytes what the YAML parser holds for a unit of weight.
+	// mapBytes is the minimum size of a Go map. nodeBytes is the YAML parser's memory per key or value.
 	mapBytes, nodeBytes = 320, 128
 	bytesPerStep        = 32
-	// stepsPerPoll is how often cancellation is looked for.
+	// stepsPerPoll is the number of steps between checks for cancellation.
 	stepsPerPoll = 4096
 )
 
@@ -63,7 +63,8 @@ func (b *budget) poll() {
 	b.nextPoll = b.steps + stepsPerPoll
 }
 
-// alloc charges for count things of the given size. It comes before the allocation whenever a user chooses count.
+// alloc counts count items of the given size against MaxMemory. If a template controls count, call it before
+// allocating.
 func (b *budget) alloc(count, size int) {
 	if count <= 0 || size <= 0 {
 		return
@@ -76,14 +77,14 @@ func (b *budget) alloc(count, size int) {
 	b.tick(count * size / bytesPerStep)
 }
 
-// borrow is alloc for memory that is free again when the result is called.
-func (b *budget) borrow(count, size int) (giveBack func()) {
+// borrow is alloc for temporary memory. Calling release returns that memory to the budget.
+func (b *budget) borrow(count, size int) (release func()) {
 	b.alloc(count, size)
 	return func() { b.memory -= count * size }
 }
 
-// fits refuses a text of count pieces of the given size if it would be too long.
-func (b *budget) fits(count, size int) {
+// checkTextSize fails if count pieces of the given size would exceed MaxText.
+func (b *budget) checkTextSize(count, size int) {
 	if size > 0 && count > MaxText/size {
 		panic(b.fatalf("a text would be longer than %d MiB", MaxText>>20))
 	}
@@ -107,7 +108,7 @@ type buffer struct {
 
 func (b *buffer) add(parts ...string) {
 	for _, s := range parts {
-		b.env.fits(b.Len()+len(s), 1)
+		b.env.checkTextSize(b.Len()+len(s), 1)
 		b.env.alloc(len(s), 1)
 		b.WriteString(s)
 	}
@@ -117,7 +118,7 @@ func (b *budget) repeat(s string, count int) string {
 	if count <= 0 || s == "" {
 		return ""
 	}
-	b.fits(count, len(s))
+	b.checkTextSize(count, len(s))
 	b.alloc(count, len(s))
 	return strings.Repeat(s, count)
 }

@@ -20,7 +20,7 @@ type builtin struct {
 
 type builtins map[string]builtin
 
-// The tables are filled by init, because filters such as map look into them.
+// The tables are filled by init to avoid an initialization cycle: filters such as map refer to them.
 var (
 	filters, tests, functions, lookups, stringMethods, listMethods, dictMethods builtins
 
@@ -80,7 +80,7 @@ func (e *evaluator) builtin(kind string, table builtins, name string) builtin {
 func (e *evaluator) filter(name string) builtin { return e.builtin("filter", filters, name) }
 func (e *evaluator) test(name string) builtin   { return e.builtin("test", tests, name) }
 
-// onText makes a builtin of a function from text to text.
+// onText wraps a string function as a builtin.
 func onText(f func(string) string) builtin {
 	return builtin{"", func(c *call) Value { return f(c.text()) }}
 }

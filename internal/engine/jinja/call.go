@@ -12,7 +12,7 @@ type call struct {
 	// in is the input of a filter or test, or the receiver of a method.
 	in    Value
 	named Dict
-	// rest holds what "*" and "**" took.
+	// rest holds the extra arguments that "*" and "**" collected.
 	rest arguments
 }
 
@@ -22,7 +22,7 @@ func (e *evaluator) invoke(name string, b builtin, in Value, args arguments) Val
 	e.tick(4 + len(text)/bytesPerStep)
 	result := b.run(c)
 	if s, ok := result.(string); ok && (!isText || s != text) {
-		e.fits(len(s), 1)
+		e.checkTextSize(len(s), 1)
 		e.alloc(len(s), 1)
 	}
 	return result
@@ -95,7 +95,7 @@ func (c *call) textArg(name, otherwise string) string {
 	return otherwise
 }
 
-// stringArg is for an argument that Python would not convert.
+// stringArg returns an argument that must be a string, for cases where Python would not convert other types.
 func (c *call) stringArg(name string) string {
 	if !is[string](c.arg(name)) {
 		panic(c.failf("needs a string as %q, not %s", name, TypeName(c.arg(name))))
@@ -118,7 +118,7 @@ func (c *call) positive(name string) int {
 	return n
 }
 
-// operands returns the input and the further arguments.
+// operands returns the input followed by the extra positional arguments.
 func (c *call) operands() []Value { return append([]Value{c.in}, c.rest.positional...) }
 
 func (c *call) flag(name string) bool { return c.truthy(c.arg(name)) }

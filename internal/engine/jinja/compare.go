@@ -29,7 +29,7 @@ func (ops operators) equal(a, b Value) bool {
 		ops.tick(len(x) / bytesPerStep)
 		return a == b
 	}
-	if x, y, ok := both(a, b, asMoment); ok {
+	if x, y, ok := both(a, b, asDatetime); ok {
 		return x.Equal(y)
 	}
 	_, isList := b.(*List)
@@ -59,7 +59,7 @@ func (ops operators) compare(a, b Value) int {
 			return ops.compare(p, q)
 		})
 	}
-	if x, y, ok := both(a, b, asMoment); ok {
+	if x, y, ok := both(a, b, asDatetime); ok {
 		return x.Compare(y)
 	}
 	panic(ops.errorf("cannot order %s and %s%s", TypeName(a), TypeName(b), numberHint(a, b)))

@@ -17,13 +17,14 @@ import (
 type Options struct {
 	// Tree serves lookups, includes and imports.
 	Tree Tree
-	// Environ is all that the env lookup sees.
+	// Environ holds the only environment variables that the env lookup can read.
 	Environ map[string]string
-	// Rand serves the filters that draw at random and are given no seed. Nil draws from the system.
+	// Rand is the source for random filters that are given no seed. Nil means SystemRand.
 	Rand rand.Source
-	// Now gives the time that templates take for the present. Nil refuses them.
+	// Now returns the current time for templates. If it is nil, a template that needs the time fails.
 	Now func(at Pos) (time.Time, error)
-	// Large, if set, is called once before the evaluation takes much memory or time. It may wait, or refuse.
+	// Large, if set, is called once before the evaluation uses much memory or time. It may block, or return an error to
+	// stop the evaluation.
 	Large func() error
 }
 
@@ -33,8 +34,8 @@ type Env struct{ evaluator *evaluator }
 // NewEnv returns an Env without variables. Evaluation stops when ctx ends.
 func NewEnv(ctx context.Context, opts Options) *Env { return &Env{newEvaluator(ctx, opts)} }
 
-// guard is try for exported functions. It also contains a fault of this package, so that a template cannot end the
-// process.
+// guard runs f for an exported function and returns its failure as an error. It also recovers from bugs in this
+// package, so that a template cannot crash the process.
 func guard[T any](env *Env, at Pos, f func(*evaluator) T) (result T, err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -48,7 +49,7 @@ func guard[T any](env *Env, at Pos, f func(*evaluator) T) (result T, err error) 
 	return result, nil
 }
 
-// Set defines a variable that was written at a place, replacing any of that name. Strings in v are not templates.
+// Set defines or replaces a variable, and records its source position. Strings in v are not treated as templates.
 func (env *Env) Set(name string, v Value, at Pos) { env.evaluator.variables.set(name, v, at) }
 
 // Unset removes a variable.
@@ -61,7 +62,7 @@ func (env *Env) Has(name string) bool {
 }
 
 // PosOf returns where a variable was written, if that is known.
-func (env *Env) PosOf(name string) Pos { return env.evaluator.variables.places[name] }
+func (env *Env) PosOf(name string) Pos { return env.evaluator.variables.positions[name] }
 
 // Variable returns a variable with all its templates rendered, or nil if there is none.
 func (env *Env) Variable(name string) (Value, error) {
@@ -71,19 +72,19 @@ func (env *Env) Variable(name string) (Value, error) {
 	})
 }
 
-// Charge counts against the limits the bytes that a caller makes of the values.
+// Charge counts memory that the caller allocates against this Env's limits.
 func (env *Env) Charge(bytes int, at Pos) error {
 	_, err := guard(env, at, func(e *evaluator) Value { e.alloc(bytes, 1); return nil })
 	return err
 }
 
-// Spend counts against the limits the steps of a caller's own work.
+// Spend counts the caller's own work, in steps, against this Env's limits.
 func (env *Env) Spend(steps int, at Pos) error {
 	_, err := guard(env, at, func(e *evaluator) Value { e.tick(steps); return nil })
 	return err
 }
 
-// RenderFile renders a file of the tree, with extra laid over the variables.
+// RenderFile renders a file of the tree. The variables in extra override those of the Env.
 func (env *Env) RenderFile(name string, extra *Dict) (Source, error) {
 	return guard(env, Pos{File: name}, func(e *evaluator) Source {
 		t := e.loader.load(name)
@@ -155,7 +156,7 @@ func (env *Env) ReadDocuments(source Source) ([]Value, error) {
 
 // Render renders the templates in a value that is not a variable's, such as the argument of a task.
 func (env *Env) Render(v Value, at Pos) (Value, error) {
-	return guard(env, at, func(e *evaluator) Value { return e.renderAnew(v) })
+	return guard(env, at, func(e *evaluator) Value { return e.renderUncached(v) })
 }
 
 // IsTrue evaluates a condition, which is an expression without braces.
@@ -166,7 +167,9 @@ func (env *Env) IsTrue(condition Value, at Pos) (bool, error) {
 // Lookup returns the items of a with_NAME loop.
 func (env *Env) Lookup(name string, terms Value, at Pos) ([]Value, error) {
 	return guard(env, at, func(e *evaluator) []Value {
-		args := arguments{positional: e.oneOrMany(pick(name == "first_found", e.renderDefined, e.renderAnew)(terms))}
+		args := arguments{
+			positional: e.oneOrMany(pick(name == "first_found", e.renderDefined, e.renderUncached)(terms)),
+		}
 		return e.items(e.invoke("with_"+name, e.builtin("lookup", lookups, name), nil, args))
 	})
 }

@@ -23,7 +23,7 @@ func (p Pos) String() string {
 type Error struct {
 	Pos Pos
 	Err error
-	// Via lists the places whose templates needed the failing one, innermost first.
+	// Via lists the positions of the templates that led to the failing one, innermost first.
 	Via []Pos
 	// fatal marks a limit or a cancellation, which a template may not choose to ignore.
 	fatal bool
@@ -54,11 +54,11 @@ func Errorf(pos Pos, format string, args ...any) *Error {
 	return &Error{Pos: pos, Err: fmt.Errorf(format, args...)}
 }
 
-// stack says where an evaluation is, and makes the errors that name that place.
+// stack tracks the current position of an evaluation, and creates errors that carry that position.
 type stack struct {
 	pos   Pos
 	depth int
-	// callers are the templates that wait for the current one.
+	// callers are the templates whose rendering led to the current one, outermost first.
 	callers []caller
 }
 

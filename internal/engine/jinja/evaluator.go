@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// evaluator runs templates. What it embeds is a stack of layers, each of which knows only those before it:
-// stack, budget, valueMaker, printer, operators and collections.
+// evaluator runs templates. It embeds these layers, each of which depends only on the earlier ones: stack, budget,
+// valueMaker, printer, operators and collections.
 type evaluator struct {
 	collections
 	loader    *loader
@@ -16,15 +16,17 @@ type evaluator struct {
 	rand      *rand.Rand
 
 	patterns map[patternKey]*pattern
-	// matching is the time spent in regular expressions, which count no steps of their own.
-	matching time.Duration
-	// keptTexts holds what filters such as to_json have made, which stays text when a variable passes it on.
+	// matchTime is the total time spent matching regular expressions, which is not counted in steps.
+	matchTime time.Duration
+	// keptTexts holds the output of filters such as to_json, which must stay a string when another variable refers to
+	// it.
 	keptTexts map[string]bool
 	// params holds the parameter lists of builtins, split into names.
 	params map[string][]string
-	// spare is a chain of frames to use again. framesKept counts the values that hold on to a frame, which is then not.
-	spare      *frame
-	framesKept int
+	// freeFrames is a linked list of reusable frames. frameCaptures is incremented whenever a value, such as a macro,
+	// keeps a reference to a frame, which prevents that frame's reuse.
+	freeFrames    *frame
+	frameCaptures int
 
 	activation
 }
@@ -57,7 +59,7 @@ func newEvaluator(ctx context.Context, opts Options) *evaluator {
 	return e
 }
 
-// try is stack.try that also returns to the current template.
+// try is like stack.try, but also restores the current template's activation.
 func (e *evaluator) try(f func()) *Error {
 	defer func(saved activation) { e.activation = saved }(e.activation)
 	return e.stack.try(f)

@@ -100,7 +100,7 @@ type captureExpr struct {
 }
 
 func (x *captureExpr) eval(e *evaluator) (v Value) {
-	e.within(e.frame, func() { v = e.capture(func() { e.run(x.body) }) })
+	e.inNewFrame(e.frame, func() { v = e.capture(func() { e.run(x.body) }) })
 	return v
 }
 
@@ -197,7 +197,7 @@ func (x *accessExpr) from(e *evaluator, of Value) Value {
 	return e.undefinedf("%s is undefined: %s is %s without it", describe(x), describe(x.of), TypeName(of))
 }
 
-// describe spells an expression for a message, using only what the template itself says.
+// describe formats an expression for a message. It uses only the template's source, never a variable's value.
 func describe(x expr) string {
 	switch x := x.(type) {
 	case *nameExpr:
@@ -279,8 +279,8 @@ func (x *callExpr) eval(e *evaluator) Value {
 	panic(e.errorf("%s cannot be called", describe(x.callee)))
 }
 
-// function prefers a method to a key of the same name, whereas a plain access prefers the key:
-// x.items() always lists the entries, and x.items is a Kubernetes List's objects.
+// function resolves the callee. A call prefers a method to a key of the same name, whereas a plain access prefers the
+// key: x.items() always lists the entries, and x.items is a Kubernetes List's objects.
 func (x *callExpr) function(e *evaluator) Value {
 	access, ok := x.callee.(*accessExpr)
 	if !ok || !access.dotted {

@@ -39,7 +39,7 @@ func filterCombine(c *call) Value {
 	return result
 }
 
-// merge lays over on into, which it alters; nothing that into holds is altered.
+// merge copies the entries of over to into. It modifies into, but not the collections nested in it.
 func (cs collections) merge(into, over *Dict, recursive bool, listMode string) {
 	cs.enter()
 	defer cs.leave()
@@ -65,9 +65,9 @@ func (cs collections) mergeLists(old, over *List, mode string) *List {
 	case "prepend":
 		return cs.list(slices.Concat(over.Items, old.Items))
 	case "append_rp":
-		return cs.list(slices.Concat(cs.sift(old, over, false), over.Items))
+		return cs.list(slices.Concat(cs.itemsIn(old, over, false), over.Items))
 	case "prepend_rp":
-		return cs.list(slices.Concat(over.Items, cs.sift(old, over, false)))
+		return cs.list(slices.Concat(over.Items, cs.itemsIn(old, over, false)))
 	}
 	return over
 }
@@ -122,7 +122,7 @@ func filterDictSort(c *call) Value {
 	return c.list(sortedItems(c, c.pairs(c.in).Items, func(pair Value) Value { return foldCase(c, c.items(pair)[by]) }))
 }
 
-// requiredKey returns a key that every item must have.
+// requiredKey returns item[key], and fails if the key is missing.
 func requiredKey(c *call, item, key Value) Value {
 	v, ok := c.mapping(item).Get(c.key(key))
 	if !ok {

@@ -97,7 +97,7 @@ func foldCase(c *call, v Value) Value {
 	return v
 }
 
-// sortKey applies the arguments attribute, which may list several, and case_sensitive.
+// sortKey returns the key to sort item by, from the arguments attribute (which may list several) and case_sensitive.
 func sortKey(c *call, item Value) Value {
 	path := c.arg("attribute")
 	if text, ok := path.(string); ok && strings.Contains(text, ",") {
@@ -209,15 +209,15 @@ func (cs collections) flatten(into *List, items []Value, levels int, skipNulls b
 	}
 }
 
-// looseItems is for map and select, which take null for an empty list.
-func looseItems(c *call) []Value {
+// itemsOrEmpty returns the input's items, or none if the input is falsy: map and select treat null as an empty list.
+func itemsOrEmpty(c *call) []Value {
 	if !c.truthy(c.in) {
 		return nil
 	}
 	return c.items(c.in)
 }
 
-// namedBuiltin returns the filter or test that the first of the further arguments names, with the others bound.
+// namedBuiltin returns the filter or test named by the first extra argument, with the remaining arguments bound.
 func namedBuiltin(c *call, find func(string) builtin) func(Value) Value {
 	name := c.str(c.rest.positional[0])
 	b, args := find(name), arguments{c.rest.positional[1:], c.rest.keywords}
@@ -240,7 +240,7 @@ func filterMap(c *call) Value {
 		}
 	}
 	mapped := c.list(nil)
-	for _, item := range looseItems(c) {
+	for _, item := range itemsOrEmpty(c) {
 		c.push(mapped, f(item))
 	}
 	return mapped
@@ -253,7 +253,7 @@ func selector(byAttribute, keep bool) func(*call) Value {
 			test = namedBuiltin(c, c.test)
 		}
 		selected := c.list(nil)
-		for _, item := range looseItems(c) {
+		for _, item := range itemsOrEmpty(c) {
 			subject := item
 			if byAttribute {
 				subject = c.attribute(item, c.arg("attribute"))

@@ -49,10 +49,10 @@ func inputPrefix(c *call) netip.Prefix {
 }
 
 func offsetAddress(c *call, addr netip.Addr, by int) netip.Addr {
-	return farOffset(c, addr, big.NewInt(int64(by)))
+	return offsetAddressBig(c, addr, big.NewInt(int64(by)))
 }
 
-func farOffset(c *call, addr netip.Addr, by *big.Int) netip.Addr {
+func offsetAddressBig(c *call, addr netip.Addr, by *big.Int) netip.Addr {
 	n := new(big.Int).SetBytes(addr.AsSlice())
 	if n.Add(n, by); n.Sign() < 0 || n.BitLen() > addr.BitLen() {
 		panic(c.failf("would leave the address space"))
@@ -76,7 +76,7 @@ func nthAddress(c *call, p netip.Prefix, n int) (netip.Addr, bool) {
 	return addr, p.Contains(addr)
 }
 
-// addressFilter answers false for an input that does not qualify, and drops such items from a list.
+// addressFilter builds a filter that returns false for an address that does not match, or drops it from a list.
 func addressFilter(family func(netip.Addr) bool) func(*call) Value {
 	return func(c *call) Value {
 		results := c.list(nil)
@@ -166,7 +166,8 @@ func filterIPWrap(c *call) Value {
 	return wrap(c.in)
 }
 
-// filterIPSubnet divides a network, or finds the networks around an address. Its numbers are text, as Ansible's are.
+// filterIPSubnet splits a network into subnets, or finds the networks that contain an address. Like Ansible, it returns
+// numbers as strings.
 func filterIPSubnet(c *call) Value {
 	p, ok := parsePrefix(c.text())
 	if !ok {
@@ -203,10 +204,10 @@ func filterIPSubnet(c *call) Value {
 	if n.Sign() < 0 || n.Cmp(count) >= 0 {
 		return false
 	}
-	return netip.PrefixFrom(farOffset(c, p.Masked().Addr(), n.Lsh(n, uint(width-bits))), bits).String()
+	return netip.PrefixFrom(offsetAddressBig(c, p.Masked().Addr(), n.Lsh(n, uint(width-bits))), bits).String()
 }
 
-// subnetNumber counts, from 1, the networks of p's size in the network that the query names, up to p.
+// subnetNumber returns p's position, from 1, among the subnets of its size in the network given as the query.
 func subnetNumber(c *call, p netip.Prefix) string {
 	outer, ok := parsePrefix(c.textArg("query", ""))
 	if !ok {

@@ -9,10 +9,14 @@ func setFilters() builtins {
 		"union": {"b", func(c *call) Value {
 			return c.distinct(slices.Concat(c.items(c.in), c.items(c.arg("b"))), c.fingerprint)
 		}},
-		"intersect":  {"b", func(c *call) Value { return c.distinct(c.sift(c.in, c.arg("b"), true), c.fingerprint) }},
-		"difference": {"b", func(c *call) Value { return c.distinct(c.sift(c.in, c.arg("b"), false), c.fingerprint) }},
+		"intersect": {"b", func(c *call) Value {
+			return c.distinct(c.itemsIn(c.in, c.arg("b"), true), c.fingerprint)
+		}},
+		"difference": {"b", func(c *call) Value {
+			return c.distinct(c.itemsIn(c.in, c.arg("b"), false), c.fingerprint)
+		}},
 		"symmetric_difference": {"b", func(c *call) Value {
-			return c.distinct(append(c.sift(c.in, c.arg("b"), false), c.sift(c.arg("b"), c.in, false)...),
+			return c.distinct(append(c.itemsIn(c.in, c.arg("b"), false), c.itemsIn(c.arg("b"), c.in, false)...),
 				c.fingerprint)
 		}},
 		"product":      {"* repeat?", filterProduct},
@@ -37,8 +41,8 @@ func (cs collections) distinct(items []Value, identity func(Value) string) *List
 	return result
 }
 
-// sift returns the items of a that are, or are not, in b.
-func (cs collections) sift(a, b Value, inB bool) []Value {
+// itemsIn returns the items of a that are in b or, if inB is false, those that are not.
+func (cs collections) itemsIn(a, b Value, inB bool) []Value {
 	members := map[string]bool{}
 	for _, item := range cs.items(b) {
 		members[cs.fingerprint(item)] = true

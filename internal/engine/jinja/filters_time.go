@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Times are in UTC, and the present is what Options.Now says.
+// Times are in UTC, and the current time comes from Options.Now.
 func timeFilters() builtins {
 	return builtins{
 		"strftime":    {"second? utc?", filterStrftime},
@@ -104,13 +104,13 @@ func datetimeObject(c *call, t time.Time) *instance {
 		"weekday":   {"", func(*call) Value { return int64(t.Weekday()+6) % 7 }},
 		"timestamp": {"", func(*call) Value { return float64(t.UnixMicro()) / 1e6 }},
 	})
-	o.moment, o.text = &t, t.Format(time.DateTime)
+	o.datetime, o.text = &t, t.Format(time.DateTime)
 	return o
 }
 
-func asMoment(v Value) (time.Time, bool) {
-	if o, ok := v.(*instance); ok && o.moment != nil {
-		return *o.moment, true
+func asDatetime(v Value) (time.Time, bool) {
+	if o, ok := v.(*instance); ok && o.datetime != nil {
+		return *o.datetime, true
 	}
 	return time.Time{}, false
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// centerPython is the alignment of str.center, which puts an odd space on the other side than '^' when the width is
-// odd.
+// centerPython is the alignment of str.center. It differs from '^' when both the width and the padding are odd: the
+// extra space goes on the left.
 const centerPython = 'c'
 
 // pad aligns s as Python's format specifications do.
@@ -46,7 +46,7 @@ func (pr printer) formatSize(digits string, otherwise int) int {
 		return otherwise
 	}
 	n, err := strconv.Atoi(digits)
-	pr.fits(pick(err == nil, n, math.MaxInt), 1)
+	pr.checkTextSize(pick(err == nil, n, math.MaxInt), 1)
 	pr.tick(n / bytesPerStep)
 	return n
 }

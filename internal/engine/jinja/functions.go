@@ -21,7 +21,7 @@ func functionTable() builtins {
 	}
 }
 
-// predefined returns what a name means when no variable has it.
+// predefined resolves a name that is not a variable: a global function, omit, vars or hostvars.
 func (e *evaluator) predefined(name string) Value {
 	if b, ok := functions[name]; ok {
 		return e.bound(name, b, nil)
@@ -63,7 +63,7 @@ func numberRange(c *call, start, stop, step int) *List {
 	return l
 }
 
-// updateDict is Python's dict.update with the further arguments.
+// updateDict is Python's dict.update, applied to the call's extra arguments.
 func updateDict(c *call, d *Dict) *Dict {
 	for _, source := range slices.Concat(c.rest.positional, []Value{&c.rest.keywords}) {
 		for key, value := range c.toDict(source).All() {

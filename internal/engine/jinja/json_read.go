@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// jsonReader reads JSON token by token, to keep the order of keys and the lines.
+// jsonReader reads JSON token by token, to preserve key order and line numbers.
 type jsonReader struct {
 	*reader
 	decoder *json.Decoder
 	text    string
-	// line is that of the offset counted.
+	// counted is the offset up to which newlines have been counted, and line is the line number there.
 	line, counted int
 }
 

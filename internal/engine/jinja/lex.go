@@ -36,7 +36,7 @@ type syntax struct {
 	blockOpen, blockClose     string
 	commentOpen, commentClose string
 	trimBlocks, lstripBlocks  bool
-	// literalBackslashes is Ansible's rule for strings inside {{ }} in a variable.
+	// literalBackslashes turns off escape sequences in strings inside {{ }}, as Ansible does in a variable's value.
 	literalBackslashes bool
 }
 
@@ -126,7 +126,7 @@ func (l *lexer) nextTag() (int, string) {
 	return len(rest), ""
 }
 
-// text emits the next n bytes, less the space that the tag after them strips.
+// text emits the next n bytes, without any whitespace that the following tag strips.
 func (l *lexer) text(n int, open string) {
 	text, after := l.rest()[:n], l.rest()[n+len(open):]
 	switch {
@@ -207,7 +207,7 @@ func (l *lexer) raw() {
 	}
 }
 
-// tag emits the tokens up to the closing delimiter or, if there is none to find, the end.
+// tag emits the tokens up to the closing delimiter, or up to the end of the source if delimiter is empty.
 func (l *lexer) tag(delimiter string) {
 	opened, brackets := l.pos, 0
 	for {

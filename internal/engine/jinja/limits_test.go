@@ -56,7 +56,7 @@ func TestLimits(t *testing.T) {
 func TestSlowMatchesAddUp(t *testing.T) {
 	e := envOf(t, "",
 		map[string]string{"t.j2": "{% for i in range(999) %}{{ ('a' * 12 ~ '!') is match('(a+)+$') }}{% endfor %}"})
-	e.evaluator.matching = maxMatching - 1
+	e.evaluator.matchTime = maxTotalMatchTime - 1
 	if _, err := e.RenderFile("t.j2", nil); err == nil || !strings.Contains(err.Error(), "backtracks too much") {
 		t.Errorf("got %v", err)
 	}

@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-// A lookup gets its terms as further arguments, and returns a list.
+// A lookup receives its terms as extra positional arguments, and returns a list.
 func lookupTable() builtins {
 	return builtins{
 		"env":      {"* default?", eachTerm(lookupEnv)},
@@ -79,10 +79,10 @@ func lookupEnv(c *call, term Value) []Value {
 	return []Value{c.argOr("default", "")}
 }
 
-// SearchPath is the variable that lists the directories in which a task seeks files before it tries the root.
+// SearchPath is the variable that lists the directories a task searches for files before the repository root.
 const SearchPath = "ansible_search_path"
 
-// searchDirs is where Ansible looks for a file: beside the task, at the root, and beside the template that asks.
+// searchDirs returns where Ansible looks for a file: beside the task, at the root, and beside the calling template.
 func searchDirs(c *call, subdir string) (dirs []string) {
 	if near, ok := c.variable(SearchPath); ok {
 		for _, dir := range c.oneOrMany(c.resolve(near)) {
@@ -166,7 +166,7 @@ func lookupFileGlob(c *call, term Value) (files []Value) {
 	return files
 }
 
-// lookupFileTree describes all that is below a directory. As in Python's os.walk, a level comes before those below it.
+// lookupFileTree lists everything below a directory, top-down as Python's os.walk does.
 func lookupFileTree(c *call, term Value) (found []Value) {
 	tree := c.opts.Tree
 	var walk func(root, below string)

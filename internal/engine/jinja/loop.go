@@ -14,34 +14,34 @@ func (s *forStmt) exec(e *evaluator) flow { return s.loop(e, e.frame, e.eval(s.o
 func (s *forStmt) loop(e *evaluator, parent *frame, over Value, depth int) (f flow) {
 	items := e.items(over)
 	if s.condition != nil || e.copies != nil {
-		// The condition thins the list out, or the body may alter it.
+		// Iterate over a copy: the condition removes items, and the body may modify the list.
 		defer e.borrow(len(items), itemBytes)()
 		items = s.selected(e, parent, slices.Clone(items))
 	}
 	state := &loopState{env: e, items: items, depth: depth}
 	loop := &instance{kind: "loop", attr: state.attr}
 	if s.recursive {
-		e.framesKept++
+		e.frameCaptures++
 		loop.call = func(args arguments) Value {
 			c := e.bind("loop", "items", nil, args)
 			return e.capture(func() { s.loop(e, parent, c.arg("items"), depth+1) })
 		}
 	}
 	if len(state.items) == 0 {
-		e.within(parent, func() { f = e.run(s.otherwise) })
+		e.inNewFrame(parent, func() { f = e.run(s.otherwise) })
 		return f
 	}
 	for ; state.index < len(state.items) && f != flowBreak; state.index++ {
-		e.within(parent, func() {
+		e.inNewFrame(parent, func() {
 			e.pos = s.pos
 			e.frame.vars.Set("loop", loop)
 			e.assign(s.target, state.items[state.index])
 			f = e.run(s.body)
 		})
 	}
-	// The loop object may have been kept; it goes on describing the last item.
+	// The template may still hold the loop object, so leave it pointing at the last item.
 	state.index--
-	return flowOn
+	return flowNormal
 }
 
 // selected returns the items that pass the loop's condition. It alters items.
@@ -50,7 +50,7 @@ func (s *forStmt) selected(e *evaluator, parent *frame, items []Value) []Value {
 		return items
 	}
 	return slices.DeleteFunc(items, func(item Value) (skip bool) {
-		e.within(parent, func() {
+		e.inNewFrame(parent, func() {
 			e.assign(s.target, item)
 			skip = !e.truthy(e.eval(s.condition))
 		})
@@ -58,7 +58,7 @@ func (s *forStmt) selected(e *evaluator, parent *frame, items []Value) []Value {
 	})
 }
 
-// loopState is what the variable `loop` shows.
+// loopState backs the template variable `loop`.
 type loopState struct {
 	env          *evaluator
 	items        []Value

@@ -21,10 +21,10 @@ func (m *macroExpr) eval(e *evaluator) Value {
 	// A macro keeps the frame that it was defined in.
 	e.alloc(2, headerBytes)
 	closure := e.frame
-	e.framesKept++
+	e.frameCaptures++
 	return &function{func(args arguments) (result Value) {
 		pos := e.pos
-		e.within(closure, func() {
+		e.inNewFrame(closure, func() {
 			m.bind(e, args)
 			result = e.capture(func() { e.run(m.body) })
 		})

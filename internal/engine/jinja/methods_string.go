@@ -109,7 +109,7 @@ func strip(left, right bool) func(*call) Value {
 func replaceText(c *call, old, replacement string) string {
 	s, limit := c.text(), c.intArg("count", -1)
 	count := strings.Count(s, old)
-	c.fits(pick(limit < 0, count, min(count, limit)), len(replacement)-len(old))
+	c.checkTextSize(pick(limit < 0, count, min(count, limit)), len(replacement)-len(old))
 	c.tick(count / 4)
 	return strings.Replace(s, old, replacement, limit)
 }

@@ -60,7 +60,7 @@ func (ops operators) operate(op string, a, b Value) Value {
 			return sum
 		}
 	case op == "-":
-		if x, y, ok := both(a, b, asMoment); ok {
+		if x, y, ok := both(a, b, asDatetime); ok {
 			return ops.timeBetween(x, y)
 		}
 	case op == "*":

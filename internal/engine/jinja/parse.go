@@ -44,7 +44,7 @@ func (p *parser) statements(opener token, until ...string) ([]stmt, string) {
 // body ends the opening tag and parses up to and including the closing one.
 func (p *parser) body(opener token) []stmt {
 	p.endTag()
-	// A loop outside cannot be left from inside a macro or a captured block.
+	// break and continue cannot reach an enclosing loop from inside a macro or a captured block.
 	loops := p.loops
 	p.loops = pick(opener.text == "with", loops, 0)
 	body, _ := p.statements(opener, "end"+opener.text)
@@ -129,7 +129,7 @@ func (p *parser) simpleStatement(at node, word string) stmt {
 	case "from":
 		return p.fromTag(at)
 	}
-	// The word may be part of a password.
+	// The message omits the tag's name, which may be part of a password.
 	panic(p.errorf("this tag is unknown, or is out of place here"))
 }
 

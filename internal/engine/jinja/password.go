@@ -42,7 +42,7 @@ func saltArg(c *call, length int) string {
 	return salt[:min(len(salt), length)]
 }
 
-// shaCrypt is the SHA-crypt scheme of crypt(3). The library cannot be stopped, so its work is charged first.
+// shaCrypt is the SHA-crypt scheme of crypt(3). The library cannot be cancelled, so the cost is charged up front.
 func shaCrypt(c *call, prefix string, newHash func() hash.Hash) string {
 	const usualRounds, stepsPerRound = 5000, 6
 	password, salt, rounds := []byte(c.text()), saltArg(c, 16), max(c.intArg("rounds", usualRounds), 1000)

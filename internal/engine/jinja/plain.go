@@ -32,7 +32,7 @@ func (pr printer) plain(v Value, path []string, adjust func([]string, Value) Val
 		}
 		return items
 	case string:
-		// The text is shared here, but each use of it is copied when the object is sent.
+		// The string is shared in memory now, but each occurrence is copied when the object is serialized.
 		pr.alloc(len(v), 1)
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
@@ -42,5 +42,5 @@ func (pr printer) plain(v Value, path []string, adjust func([]string, Value) Val
 	return v
 }
 
-// Omitted reports whether v is Ansible's `omit`, which stands for a key that is not there.
+// Omitted reports whether v is Ansible's `omit`, which marks a key as absent.
 func Omitted(v Value) bool { return v == omitted }

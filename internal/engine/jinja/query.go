@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// query is a compiled JMESPath expression, the language of json_query. It is evaluated here, on this package's values,
-// as both jmespath/go-jmespath 0.4.0 and its community fork 1.1.1 are unfit: `*` gives a mapping's values in another
-// order from call to call, which would be drift; no comparison holds for an int64; and they can be neither capped nor
-// cancelled, so that a query of 185 bytes allocates 876 MiB.
+// query is a compiled JMESPath expression, the language of json_query. It is implemented here because neither
+// jmespath/go-jmespath 0.4.0 nor its community fork 1.1.1 is usable: `*` returns a mapping's values in random order,
+// which would show as drift; comparisons do not work on an int64; and they can be neither limited nor cancelled, so
+// that a query of 185 bytes allocates 876 MiB.
 type query func(current Value) Value
 
 type queryParser struct {
@@ -21,7 +21,7 @@ var (
 	queryToken = regexp.MustCompile(`^(?s)(?:[A-Za-z_]\w*|-?\d+|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|` +
 		"`(?:\\\\.|[^`\\\\])*`" +
 		`|\[\?|\[\]|\|\||&&|[=!<>]=|[-.*@&|!<>,:(){}\[\]])`)
-	// queryPower is how tightly a token binds what is left of it.
+	// queryPower is each token's left binding power: the higher, the tighter it binds.
 	queryPower = map[string]int{
 		"|": 1, "||": 2, "&&": 3, "==": 5, "!=": 5, "<": 5, "<=": 5, ">": 5, ">=": 5, "[]": flattenPower, "[?": 21,
 		".": 40, "[": 55,
@@ -203,7 +203,7 @@ func (p *queryParser) infix(left query, t string) query {
 	}
 }
 
-// isTrue is JMESPath's truth, in which every number is true.
+// isTrue applies JMESPath's truthiness, in which every number is true, even 0.
 func (p *queryParser) isTrue(v Value) bool { return is[int64](v) || is[float64](v) || p.truthy(v) }
 
 func (p *queryParser) relate(op string, a, b Value) Value {

@@ -96,7 +96,7 @@ func queryFunctionTable() map[string]queryFunction {
 	}
 }
 
-// reference returns what an &expression computes, and for anything else the identity.
+// reference returns the function that an &expression denotes, or the identity function for any other value.
 func reference(v Value) func(Value) Value {
 	if f, ok := v.(*function); ok {
 		return func(item Value) Value { return f.call(arguments{positional: []Value{item}}) }

@@ -10,13 +10,13 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// The limits on a regular expression. Python's have look-arounds and back-references, so matching backtracks.
+// The limits on regular expressions. Python's syntax has look-arounds and back-references, which need backtracking.
 const (
 	maxPattern   = 16 << 10
 	maxMatchTime = 2 * time.Second
 	maxBacktrack = 1 << 20
-	// maxMatching bounds all the matches of one Env together.
-	maxMatching = 2 * maxMatchTime
+	// maxTotalMatchTime bounds the time of all matches in one Env together.
+	maxTotalMatchTime = 2 * maxMatchTime
 )
 
 func regexFilters() builtins {
@@ -35,12 +35,12 @@ type patternKey struct {
 
 type pattern struct {
 	*regexp2.Regexp
-	// names maps the named groups to their numbers, and groups counts all.
+	// names maps the named groups to their numbers. groups is the number of capture groups.
 	names  map[string]int
 	groups int
 }
 
-// matcher is a pattern in the call that uses it, and that is charged for its work.
+// matcher pairs a pattern with the call that is charged for matching it.
 type matcher struct {
 	*pattern
 	call *call
@@ -72,7 +72,7 @@ func newMatcher(c *call, source string) matcher {
 // pythonSyntax finds what must be rewritten or counted: escapes, classes, groups and {,n}.
 var pythonSyntax = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<\w+>|\(\?P=\w+\)|\(\?|\(|\{,\d+\}`)
 
-// translate rewrites what the matcher spells differently. It numbers named groups in order, as Python does.
+// translate rewrites Python's syntax to regexp2's. It numbers named groups in order, as Python does.
 func (p *pattern) translate(source string) string {
 	return pythonSyntax.ReplaceAllStringFunc(source, func(s string) string {
 		switch {
@@ -112,9 +112,9 @@ func (p matcher) matches(text []rune) iter.Seq[*regexp2.Match] {
 func (p matcher) timed(find func() (*regexp2.Match, error)) *regexp2.Match {
 	c, start := p.call, time.Now()
 	m, err := find()
-	c.matching += time.Since(start)
-	if c.poll(); err != nil || c.matching > maxMatching {
-		// The matcher's own message quotes the text.
+	c.matchTime += time.Since(start)
+	if c.poll(); err != nil || c.matchTime > maxTotalMatchTime {
+		// regexp2's error is dropped because it quotes the input, which may be secret.
 		panic(c.fatalf("%s gave up on a pattern that backtracks too much; avoid a repetition inside a repetition",
 			c.name))
 	}
@@ -128,7 +128,7 @@ func (p matcher) firstMatch(text string) *regexp2.Match {
 	return nil
 }
 
-// group returns the text of a group given by number or name, or nil if it took no part.
+// group returns the text of a group given by number or name, or nil if the group did not match.
 func (p matcher) group(m *regexp2.Match, id string) Value {
 	n, ok := p.names[id]
 	if number, err := strconv.Atoi(id); err == nil {

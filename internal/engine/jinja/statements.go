@@ -11,7 +11,7 @@ func (n node) position() Pos { return n.pos }
 type flow uint8
 
 const (
-	flowOn flow = iota
+	flowNormal flow = iota
 	flowBreak
 	flowContinue
 )
@@ -33,27 +33,27 @@ func (e *evaluator) run(body []stmt) flow {
 	for _, s := range body {
 		e.pos = s.position()
 		e.tick(1)
-		if f := s.exec(e); f != flowOn {
+		if f := s.exec(e); f != flowNormal {
 			return f
 		}
 	}
-	return flowOn
+	return flowNormal
 }
 
-// within runs f in a new frame, whose assignments do not outlive it.
-func (e *evaluator) within(parent *frame, f func()) {
+// inNewFrame runs f in a new frame, so that the variables f sets are local to it.
+func (e *evaluator) inNewFrame(parent *frame, f func()) {
 	const stepsPerFrame = 4
 	e.tick(stepsPerFrame)
-	saved, kept, own := e.frame, e.framesKept, e.spare
+	saved, kept, own := e.frame, e.frameCaptures, e.freeFrames
 	if own == nil {
 		own = &frame{}
 	}
-	e.frame, e.spare = own, own.parent
+	e.frame, e.freeFrames = own, own.parent
 	*own = frame{parent: parent, vars: Dict{keys: own.vars.keys[:0], values: own.vars.values[:0]}}
 	f()
 	e.frame = saved
-	if e.framesKept == kept {
-		own.parent, e.spare = e.spare, own
+	if e.frameCaptures == kept {
+		own.parent, e.freeFrames = e.freeFrames, own
 	}
 }
 
@@ -85,7 +85,7 @@ type textStmt struct {
 
 func (s *textStmt) exec(e *evaluator) flow {
 	e.out.write(s.text, 1)
-	return flowOn
+	return flowNormal
 }
 
 type printStmt struct {
@@ -97,10 +97,10 @@ func (s *printStmt) exec(e *evaluator) flow {
 	v := e.eval(s.value)
 	e.out.print(v)
 	if e.copies != nil && e.out.hasValue {
-		// The output holds on to the value, which the template may yet alter.
+		// Copy the value: the output keeps a reference to it, and the template may still modify it.
 		e.out.value = e.deepCopy(e.out.value)
 	}
-	return flowOn
+	return flowNormal
 }
 
 type doStmt struct {
@@ -110,7 +110,7 @@ type doStmt struct {
 
 func (s *doStmt) exec(e *evaluator) flow {
 	e.eval(s.value)
-	return flowOn
+	return flowNormal
 }
 
 type jumpStmt struct {
@@ -127,7 +127,7 @@ type setStmt struct {
 
 func (s *setStmt) exec(e *evaluator) flow {
 	e.assign(s.target, e.eval(s.value))
-	return flowOn
+	return flowNormal
 }
 
 type withStmt struct {
@@ -141,7 +141,7 @@ func (s *withStmt) exec(e *evaluator) (f flow) {
 	for i, set := range s.sets {
 		values[i] = e.eval(set.value)
 	}
-	e.within(e.frame, func() {
+	e.inNewFrame(e.frame, func() {
 		for i, set := range s.sets {
 			e.assign(set.target, values[i])
 		}
@@ -179,12 +179,12 @@ type blockStmt struct {
 func (s *blockStmt) exec(e *evaluator) flow {
 	versions := e.blocks[s.name]
 	e.runBlock(pick(len(versions) > 0, versions, []*blockStmt{s}))
-	return flowOn
+	return flowNormal
 }
 
 // runBlock runs the first of the versions of a block; super() runs the next.
 func (e *evaluator) runBlock(versions []*blockStmt) {
-	e.within(e.frame, func() {
+	e.inNewFrame(e.frame, func() {
 		if len(versions) > 1 {
 			e.frame.vars.Set("super",
 				&function{func(arguments) Value { return e.capture(func() { e.runBlock(versions[1:]) }) }})
@@ -215,15 +215,15 @@ type extendsStmt struct {
 
 func (s *extendsStmt) exec(e *evaluator) flow {
 	e.runTemplate(e.findTemplate(e.eval(s.name), false))
-	return flowOn
+	return flowNormal
 }
 
 // runOther runs another template in a frame of its own, and returns its output and the variables that it set.
 func (e *evaluator) runOther(t *template, isolated bool) (text string, exported *Dict) {
 	pos, blocks := e.pos, e.blocks
 	e.blocks = nil
-	e.within(pick(isolated, nil, e.frame), func() {
-		e.framesKept++
+	e.inNewFrame(pick(isolated, nil, e.frame), func() {
+		e.frameCaptures++
 		text, exported = e.capture(func() { e.runTemplate(t) }), &e.frame.vars
 	})
 	e.pos, e.blocks = pos, blocks
@@ -241,13 +241,13 @@ func (s *includeStmt) exec(e *evaluator) flow {
 		text, _ := e.runOther(t, s.isolated)
 		e.out.print(text)
 	}
-	return flowOn
+	return flowNormal
 }
 
 type importStmt struct {
 	node
 	name expr
-	// as names the whole template; names pairs what is taken from it with its new name.
+	// as is the alias of the whole template. names holds each imported name with its alias.
 	as       string
 	names    [][2]string
 	isolated bool
@@ -265,5 +265,5 @@ func (s *importStmt) exec(e *evaluator) flow {
 		}
 		e.frame.vars.Set(pair[1], v)
 	}
-	return flowOn
+	return flowNormal
 }

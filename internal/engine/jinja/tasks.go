@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// What Ansible's tasks need of the evaluator.
+// This file has the parts of the evaluator that only Ansible tasks use.
 
 // Template returns text as a value that is rendered when it is used.
 func Template(text string, at Pos) Value {
@@ -15,7 +15,7 @@ func Template(text string, at Pos) Value {
 	return &lazy{pos: at, text: text}
 }
 
-// Written returns the text of a string as it stands in its file, with nothing rendered.
+// Written returns the source text of a string value, without rendering it.
 func Written(v Value) (string, bool) {
 	if l, ok := v.(*lazy); ok {
 		return l.text, l.compute == nil
@@ -29,18 +29,18 @@ func IsUndefined(err error) bool {
 	return ok && failure.undefined
 }
 
-// renderAnew is resolve for a value whose result is not worth remembering.
-func (e *evaluator) renderAnew(v Value) Value {
+// renderUncached is like resolve, but does not memoize the result.
+func (e *evaluator) renderUncached(v Value) Value {
 	if l, ok := v.(*lazy); ok {
 		return e.renderLazy(l)
 	}
 	if isPending(v) {
-		return e.mapValues(v, e.renderAnew)
+		return e.mapValues(v, e.renderUncached)
 	}
 	return v
 }
 
-// renderDefined leaves a template as it is if it needs something undefined, so that with_first_found passes over it.
+// renderDefined renders v, but leaves a template that uses an undefined value as text, so with_first_found skips it.
 func (e *evaluator) renderDefined(v Value) (rendered Value) {
 	l, ok := v.(*lazy)
 	if !ok {
@@ -55,10 +55,10 @@ func (e *evaluator) renderDefined(v Value) (rendered Value) {
 	return l.text
 }
 
-// condition follows Ansible 2.6, which reads as an expression both what a template prints and what a bare name holds.
-// That text may be a secret, so no error comes from inside it.
+// condition evaluates a task's condition. As in Ansible 2.6, a template's output and the string value of a bare
+// variable are evaluated again as expressions. That text may be a secret, so errors from it are not passed on.
 func (e *evaluator) condition(condition Value) bool {
-	v := e.renderAnew(condition)
+	v := e.renderUncached(condition)
 	text, isText := v.(string)
 	switch {
 	case condition == nil || condition == "":
@@ -95,7 +95,7 @@ func (e *evaluator) tryExpression(text string) (isTrue, ok bool) {
 	return isTrue, failure == nil
 }
 
-// resultTests are about the registered result of a task.
+// resultTests returns the tests on a task's registered result, such as `is failed`.
 func resultTests() builtins {
 	has := func(key string, want bool) builtin {
 		return builtin{"", func(c *call) Value {

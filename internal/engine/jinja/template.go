@@ -15,9 +15,9 @@ type template struct {
 	newlines int
 	// bareName says that the template is one variable and nothing else.
 	bareName bool
-	// keepsText says that it prints the result of a filter such as to_json, which must not be read back.
+	// keepsText is set if the template prints the result of a filter such as to_json, which must stay a string.
 	keepsText bool
-	// mutates says that it may alter a list or mapping in place.
+	// mutates is set if the template may modify a list or mapping in place.
 	mutates bool
 }
 
@@ -132,11 +132,11 @@ func (l *lexer) header() {
 type output struct {
 	buffer
 	pieces int
-	// value is the first piece, if an expression printed it. It is not made text until that is needed,
-	// so that a variable which only passes on a large mapping costs nothing.
+	// value is the first piece, if an expression printed it. It is converted to text only when needed, so that a
+	// variable that merely refers to a large mapping costs nothing.
 	value    Value
 	hasValue bool
-	// lines has the source line that began each line of the text; midLine says that the last one is not ended.
+	// lines maps each output line to its source line. midLine is set while the last output line has no newline.
 	lines   []int
 	midLine bool
 }

@@ -27,8 +27,8 @@ func testTable() builtins {
 		}},
 		"truthy":   {"convert_bool?", func(c *call) Value { return inputAsBool(c) }},
 		"falsy":    {"convert_bool?", func(c *call) Value { return !inputAsBool(c) }},
-		"subset":   {"b", func(c *call) Value { return len(c.sift(c.in, c.arg("b"), false)) == 0 }},
-		"superset": {"b", func(c *call) Value { return len(c.sift(c.arg("b"), c.in, false)) == 0 }},
+		"subset":   {"b", func(c *call) Value { return len(c.itemsIn(c.in, c.arg("b"), false)) == 0 }},
+		"superset": {"b", func(c *call) Value { return len(c.itemsIn(c.arg("b"), c.in, false)) == 0 }},
 		"match":    {"pattern ignorecase? multiline?", regexTest("match")},
 		"search":   {"pattern ignorecase? multiline?", regexTest("search")},
 		"regex":    {"pattern ignorecase? multiline? match_type?", regexTest("search")},
@@ -54,7 +54,7 @@ func testTable() builtins {
 	return table
 }
 
-// typeTests are false for an undefined value, where others fail.
+// typeTests returns the tests of a value's type. Unlike other tests, they accept an undefined value.
 func typeTests() builtins {
 	isCollection := func(v Value) bool { return is[string](v) || is[*List](v) || is[*Dict](v) }
 	table := builtins{}
@@ -92,7 +92,7 @@ func inputAsBool(c *call) bool {
 	return c.truthy(c.in)
 }
 
-// fileTest knows only the repository: anything outside it does not exist.
+// fileTest builds a test on a path in the repository. Paths outside the repository count as nonexistent.
 func fileTest(test func(fs.FileInfo) bool) builtin {
 	return builtin{"", func(c *call) Value {
 		c.tick(statSteps)

@@ -118,7 +118,7 @@ func hexEscape(r rune, verb string) string {
 	return fmt.Sprintf(`\U%08`+verb, r)
 }
 
-// fingerprint is the same for equal values, which makes operations on sets linear.
+// fingerprint returns a string that is the same for equal values, so that set operations run in linear time.
 func (pr printer) fingerprint(v Value) string {
 	pr.enter()
 	defer pr.leave()

@@ -56,7 +56,7 @@ func (s *tokenStream) name() string { return s.expectKind(tokenName, "a name") }
 
 func (s *tokenStream) endTag() { s.expectKind(tokenClose, "the end of the tag") }
 
-// unexpected quotes only operators: text that was never meant as a template may be a password.
+// unexpected returns a syntax error. It quotes only operators: text never meant as a template may be a password.
 func (s *tokenStream) unexpected(wanted string) *Error {
 	found := map[tokenKind]string{
 		tokenEOF: "the end of the template", tokenClose: "the end of the tag", tokenName: "a name",

@@ -19,11 +19,11 @@ const MaxFile = 16 << 20
 type Tree struct {
 	// FS holds the files, and must itself refuse links that leave it. Nil is an empty repository.
 	FS fs.FS
-	// Dir is the absolute path by which templates know the root.
+	// Dir is the absolute path of the repository root, as templates see it.
 	Dir string
 }
 
-// Clean turns a path from the root, or an absolute one below Dir, into a name in FS.
+// Clean converts a path that is relative to the root, or an absolute one below Dir, to a name in FS.
 func (t Tree) Clean(name string) (string, error) {
 	cleaned := path.Clean(name)
 	if rest, ok := strings.CutPrefix(cleaned+"/", strings.TrimSuffix(t.Dir, "/")+"/"); ok && t.Dir != "" {
@@ -35,7 +35,7 @@ func (t Tree) Clean(name string) (string, error) {
 	return cleaned, nil
 }
 
-// Stat describes the file of a cleaned name, following links. It returns nil if there is none.
+// Stat describes a file, following links, or returns nil if it does not exist. name must come from Clean.
 func (t Tree) Stat(name string) (fs.FileInfo, error) {
 	if t.FS == nil {
 		return nil, nil
@@ -47,8 +47,8 @@ func (t Tree) Stat(name string) (fs.FileInfo, error) {
 	return info, readError(name, err)
 }
 
-// Find returns the name of the first file of that name in the given directories, or "" if there is none.
-// A place outside the repository is an error only if the file is in no other.
+// Find returns the name in FS of the first matching file in the given directories, or "" if there is none. A path
+// outside the repository is an error only if the file is found nowhere else.
 func (t Tree) Find(name string, dirs ...string) (string, error) {
 	if t.isAbsolute(name) {
 		dirs = []string{""}
@@ -75,7 +75,7 @@ func (t Tree) isAbsolute(name string) bool {
 	return path.IsAbs(name) || strings.HasPrefix(name, "~/") || (t.Dir != "" && strings.HasPrefix(name, t.Dir+"/"))
 }
 
-// Text reads the file of a cleaned name.
+// Text reads a file as text. name must come from Clean.
 func (t Tree) Text(name string) (string, error) {
 	data, err := t.read(name)
 	if err != nil {
@@ -105,7 +105,7 @@ func (t Tree) read(name string) ([]byte, error) {
 	return data, errors.Join(err, f.Close())
 }
 
-// readError names the file once, and never by a path outside the repository.
+// readError wraps err with the file's name in the repository. It drops a PathError's path, which may be a host path.
 func readError(name string, err error) error {
 	if err == nil {
 		return nil
@@ -116,7 +116,7 @@ func readError(name string, err error) error {
 	return fmt.Errorf("cannot read %s: %w", name, err)
 }
 
-// statSteps is what a look at the file system is charged.
+// statSteps is the cost, in steps, of one file system access.
 const statSteps = 100
 
 func (ld *loader) find(name string, dirs ...string) (string, bool) {

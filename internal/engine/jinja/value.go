@@ -20,13 +20,13 @@ type Value = any
 type collection struct {
 	// Pos is where the collection was written.
 	Pos Pos
-	// Text is the rendered text that the collection was read from, if it was. See evaluator.native.
+	// Text is the rendered text that the collection was parsed from, if any. See evaluator.native.
 	Text string
 	// lines has the line of each element, as far as they are known.
 	lines []int
-	// pending says that there are templates inside.
+	// pending is set if the collection contains templates that are not yet rendered.
 	pending bool
-	// checked says that only data is inside.
+	// checked is set once checkData has verified that the collection contains only data.
 	checked bool
 }
 
@@ -62,7 +62,7 @@ type Dict struct {
 	Hint string
 }
 
-const scannedKeys = 8
+const maxScannedKeys = 8
 
 // NewDict returns an empty mapping.
 func NewDict() *Dict { return &Dict{} }
@@ -127,7 +127,7 @@ func (d *Dict) removeUnordered(i int) {
 
 func (d *Dict) find(key Value) int {
 	hash := hashKey(key)
-	if len(d.keys) <= scannedKeys && d.index == nil {
+	if len(d.keys) <= maxScannedKeys && d.index == nil {
 		return slices.IndexFunc(d.keys, func(k Value) bool { return hashKey(k) == hash })
 	}
 	if d.index == nil {
@@ -144,8 +144,8 @@ func (d *Dict) find(key Value) int {
 
 type tupleKey string
 
-// hashKey gives keys that Python holds equal (1, 1.0 and True) one form. valueMaker.key has refused the keys that have
-// none.
+// hashKey normalizes a key, so that keys that are equal in Python (1, 1.0 and True) compare equal. valueMaker.key has
+// already rejected unhashable keys.
 func hashKey(key Value) Value {
 	switch k := key.(type) {
 	case bool:
@@ -161,7 +161,7 @@ func hashKey(key Value) Value {
 	return key
 }
 
-// valueMaker makes values within the budget, and takes them for the type that is needed.
+// valueMaker allocates values within the budget, and converts them to the type that a caller needs.
 type valueMaker struct{ *budget }
 
 // key checks that v can be the key of a mapping.
@@ -179,12 +179,12 @@ func (vm valueMaker) key(v Value) Value {
 			size += len(p)
 		}
 	}
-	vm.fits(size, 1)
+	vm.checkTextSize(size, 1)
 	vm.tick(len(parts) + size/bytesPerStep)
 	return v
 }
 
-// undefined stands for what a name, attribute or item lacks. Nearly every use of it fails.
+// undefined is the value of a missing name, attribute or item. Nearly every use of it fails.
 type undefined struct {
 	pos    Pos
 	reason string
@@ -197,7 +197,7 @@ type function struct {
 	call func(args arguments) Value
 }
 
-// instance has attributes: a namespace, a loop, a cycler, an imported template.
+// instance is an object with attributes, such as a namespace, a loop, a cycler or an imported template.
 type instance struct {
 	kind string
 	attr func(name string) (Value, bool)
@@ -207,8 +207,8 @@ type instance struct {
 	call func(args arguments) Value
 	// text is how the object prints, if it does.
 	text string
-	// moment is set for a datetime.
-	moment *time.Time
+	// datetime is set if the object is a Python datetime.
+	datetime *time.Time
 }
 
 func dictObject(kind string, fields *Dict) *instance {
@@ -273,7 +273,7 @@ func (vm valueMaker) tuple(items ...Value) *List {
 }
 
 func (vm valueMaker) push(l *List, items ...Value) {
-	// A list that grows has room to spare, and is there twice while it moves.
+	// Charge double: a growing slice has spare capacity, and exists twice while it is reallocated.
 	vm.alloc(len(items), 2*itemBytes)
 	l.Items = append(l.Items, items...)
 }
@@ -295,10 +295,10 @@ func (vm valueMaker) dict() *Dict {
 func (vm valueMaker) put(d *Dict, key, value Value) {
 	before := d.Len()
 	d.Set(vm.key(key), value)
-	vm.alloc(d.Len()-before, pick(before < scannedKeys, entryBytes, 3*entryBytes))
+	vm.alloc(d.Len()-before, pick(before < maxScannedKeys, entryBytes, 3*entryBytes))
 }
 
-// cloneDict makes a shallow copy that is still known by the place of the original.
+// cloneDict makes a shallow copy that keeps the source position of the original.
 func (vm valueMaker) cloneDict(d *Dict) *Dict {
 	vm.alloc(1, headerBytes+d.Len()*entryBytes)
 	return &Dict{
@@ -363,7 +363,7 @@ func (vm valueMaker) integer(v Value) int {
 	if !ok {
 		panic(vm.errorf("expected an integer, found %s%s", TypeName(v), numberHint(v)))
 	}
-	// Sums of two clamped integers cannot overflow, and nothing that long exists.
+	// Clamp so that the sum of two results cannot overflow. No real length or index is that large.
 	return int(max(min(n, math.MaxInt>>2), math.MinInt>>2))
 }
 
@@ -375,7 +375,7 @@ func (vm valueMaker) number(v Value) float64 {
 	return f
 }
 
-// numberHint helps with the commonest surprise: a variable that holds a calculation is text.
+// numberHint returns advice if an operand is a numeric string, a common mistake: a calculated variable is a string.
 func numberHint(operands ...Value) string {
 	for _, v := range operands {
 		if s, ok := v.(string); ok {

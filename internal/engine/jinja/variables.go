@@ -36,11 +36,11 @@ func isPending(v Value) bool {
 	return false
 }
 
-// scope is a set of variables laid over another.
+// scope is a set of variables that override those of its parent.
 type scope struct {
 	parent *scope
 	vars   *Dict
-	// memo maps what holds templates to its rendered form.
+	// memo caches the rendered form of values that contain templates.
 	memo map[Value]Value
 }
 
@@ -48,13 +48,13 @@ func newScope(parent *scope, vars *Dict) *scope {
 	return &scope{parent: parent, vars: vars, memo: map[Value]Value{}}
 }
 
-// anyName stands in needed for a value that depends on which variables there are.
+// anyName is the key in variables.needed for a value that depends on the set of all variable names.
 const anyName = "*"
 
-// variables holds the global scope, and knows which rendered values are still good.
+// variables holds the global scope, and tracks which cached rendered values are still valid.
 type variables struct {
-	global *scope
-	places map[string]Pos
+	global    *scope
+	positions map[string]Pos
 	// volatile holds the names that some scope overrides; volatileReads counts their uses. See memoized.
 	volatile      map[string]bool
 	volatileReads int
@@ -65,26 +65,27 @@ type variables struct {
 
 func newVariables() *variables {
 	return &variables{
-		global: newScope(nil, NewDict()), places: map[string]Pos{}, volatile: map[string]bool{},
+		global: newScope(nil, NewDict()), positions: map[string]Pos{}, volatile: map[string]bool{},
 		needed: map[string]bool{},
 	}
 }
 
 func (vs *variables) set(name string, v Value, at Pos) {
 	vs.global.vars.Set(name, v)
-	vs.places[name] = at
+	vs.positions[name] = at
 	vs.changed(name)
 }
 
 func (vs *variables) unset(name string) {
 	if i := vs.global.vars.find(name); i >= 0 {
 		vs.global.vars.removeUnordered(i)
-		delete(vs.places, name)
+		delete(vs.positions, name)
 		vs.changed(name)
 	}
 }
 
-// changed forgets what was rendered, if any of it needs the name. So a loop does not render it all again for each item.
+// changed clears the cache of rendered values, but only if one of them depends on name. Otherwise a loop would render
+// everything again for each item.
 func (vs *variables) changed(name string) {
 	if vs.needed[name] || vs.needed[anyName] {
 		clear(vs.global.memo)
@@ -92,7 +93,7 @@ func (vs *variables) changed(name string) {
 	}
 }
 
-// overlay lays vars over a scope.
+// overlay returns a child scope of s in which vars take precedence.
 func (vs *variables) overlay(s *scope, vars *Dict) *scope {
 	if vars == nil || vars.Len() == 0 {
 		return s
@@ -179,7 +180,7 @@ func (e *evaluator) renderLazy(l *lazy) Value {
 	return v
 }
 
-// native gives the output of a variable's template the type that Ansible gives it.
+// native converts the output of a variable's template to the type that Ansible would give it.
 func (e *evaluator) native(t *template, out *output) Value {
 	if out.pieces == 1 && out.hasValue {
 		switch out.value.(type) {
@@ -199,7 +200,7 @@ func (e *evaluator) native(t *template, out *output) Value {
 	return e.fromLiteral(text, t.pos)
 }
 
-// fromLiteral reads text that looks like a Python list, mapping or boolean as one.
+// fromLiteral parses text that looks like a Python list, mapping or boolean. Other text is returned unchanged.
 func (e *evaluator) fromLiteral(text string, pos Pos) Value {
 	switch {
 	case text == "True" || text == "False":
@@ -244,7 +245,7 @@ func (e *evaluator) literal(x expr) Value {
 	panic(e.errorf("not a literal"))
 }
 
-// checkData refuses a result that holds anything but data.
+// checkData fails if v contains anything but data, such as a function or an undefined value.
 func (vm valueMaker) checkData(v Value, pos Pos) {
 	var c *collection
 	var elements []Value

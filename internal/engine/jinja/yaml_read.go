@@ -14,13 +14,13 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/yamlerror"
 )
 
-// MaxAliased bounds the values that the aliases of one YAML text stand for.
+// MaxAliased bounds the number of values that the aliases of one YAML text expand to.
 const MaxAliased = 1_000_000
 
 // Source is a text of YAML or JSON documents in which nothing is a template.
 type Source struct {
 	File, Text string
-	// Lines has, if the text is a template's output, the line of the file that began each of its lines.
+	// Lines maps each line of Text to its line in File, if Text is a template's output.
 	Lines []int
 	// ForKubectl reads numbers as kubectl does and not as PyYAML does: 1:30 is text, and 1e3 and 0o644 are numbers.
 	ForKubectl bool
@@ -36,7 +36,7 @@ type reader struct {
 	forKubectl bool
 
 	anchors map[*yaml.Node]anchored
-	// size counts the values read; aliased those among them that an alias stood for.
+	// size counts the values read, and aliased counts how many of them came from expanding aliases.
 	size, aliased int
 }
 
@@ -56,10 +56,10 @@ func (r *reader) at(line int) Pos {
 	return Pos{File: r.file, Line: line}
 }
 
-// place is where a value is said to be from: for a text that a filter reads, that is the filter.
-func (r *reader) place(line int) Pos { return pick(r.file == "", r.pos, r.at(line)) }
+// valuePos returns the position to record for a value. For text that a filter parses, it is the filter's position.
+func (r *reader) valuePos(line int) Pos { return pick(r.file == "", r.pos, r.at(line)) }
 
-// attempt runs f, and returns a failure of the text. A limit of the whole Env still ends the render.
+// attempt runs f and returns any error in the text. A fatal error, such as a limit, still ends the render.
 func (r *reader) attempt(f func()) *Error {
 	failure := r.try(f)
 	if failure != nil && failure.fatal {
@@ -146,19 +146,19 @@ func (r *reader) unknownTag(n *yaml.Node) *Error {
 
 func (r *reader) newList(line int) *List {
 	l := r.list(nil)
-	l.Pos = r.place(line)
+	l.Pos = r.valuePos(line)
 	return l
 }
 
 func (r *reader) newDict(line int) *Dict {
 	d := r.dict()
-	d.Pos = r.place(line)
+	d.Pos = r.valuePos(line)
 	return d
 }
 
 func (r *reader) addItem(l *List, v Value, line int) {
 	r.push(l, v)
-	l.lines, l.pending = append(l.lines, r.place(line).Line), l.pending || isPending(v)
+	l.lines, l.pending = append(l.lines, r.valuePos(line).Line), l.pending || isPending(v)
 }
 
 func (r *reader) addEntry(d *Dict, key, v Value, line int) {
@@ -166,12 +166,12 @@ func (r *reader) addEntry(d *Dict, key, v Value, line int) {
 	if len(d.lines) < d.Len() {
 		d.lines = append(d.lines, 0)
 	}
-	d.lines[d.find(key)] = r.place(line).Line
+	d.lines[d.find(key)] = r.valuePos(line).Line
 }
 
 func isMergeKey(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!merge" }
 
-// mappingNode lets the last of two equal keys win, and any key win over a merged one.
+// mappingNode reads a mapping. The last of two equal keys wins, and an explicit key wins over one merged with <<.
 func (r *reader) mappingNode(n *yaml.Node, templates bool) *Dict {
 	type entry struct {
 		key, value Value

@@ -25,7 +25,7 @@ var (
 		`^\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)$`)
 )
 
-// plainScalar types an unquoted scalar. Dates, and integers beyond 64 bits, stay text.
+// plainScalar converts an unquoted scalar to its type. Dates, and integers beyond 64 bits, stay strings.
 func plainScalar(s string) Value {
 	if v, ok := yamlWords[s]; ok {
 		return v
@@ -73,7 +73,7 @@ func sexagesimal(s string) (f float64) {
 	return pick(s[0] == '-', -f, f)
 }
 
-// readsAsString reports whether PyYAML takes s, unquoted, for a string.
+// readsAsString reports whether PyYAML would parse s, unquoted, as a string.
 func readsAsString(s string) bool {
 	return is[string](plainScalar(s)) && s != "=" && s != "<<" && !yamlInt.MatchString(s) &&
 		!yamlTimestamp.MatchString(s)

@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 )
 
-// yamlWriter lays YAML out as PyYAML does, so that text made by to_yaml is no drift after a move from Ansible.
+// yamlWriter formats YAML as PyYAML does, so that to_yaml output does not show as drift after migrating from Ansible.
 type yamlWriter struct {
 	buffer
 	collections collections
@@ -23,7 +23,7 @@ type yamlWriter struct {
 	afterSpace, onlyIndent bool
 }
 
-// yamlPlace is where a node stands.
+// yamlPlace is the context in which a node is written.
 type yamlPlace struct {
 	// indent is that of the collection around the node, or -1 at the root.
 	indent                 int
@@ -64,7 +64,7 @@ func (w *yamlWriter) lineBreak() {
 	w.column, w.afterSpace, w.onlyIndent = 0, true, true
 }
 
-// startLine goes to the given column, on a new line unless this one is still empty enough.
+// startLine indents to the given column. It starts a new line unless this one has only indentation before that column.
 func (w *yamlWriter) startLine(indent int) {
 	if !w.onlyIndent || w.column > indent || (w.column == indent && !w.afterSpace) {
 		w.lineBreak()
@@ -179,7 +179,7 @@ func (w *yamlWriter) scalar(s string, at yamlPlace, indent int) {
 	}
 }
 
-// folded writes text, turning a lone space past the width into a new line.
+// folded writes text, and breaks the line at a single space once it is longer than width.
 func (w *yamlWriter) folded(s string, indent, width int) {
 	for i := 0; i < len(s); {
 		rest := s[i:]
