@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// maxParsed bounds the source whose syntax trees a subprocess keeps.
+	// maxParsed bounds the bytes of source code whose syntax trees a subprocess caches.
 	maxParsed = 256 << 10
 
 	contextVariable = "daytwo.context"
 )
 
-// host is the parent, as an engine sees it.
+// host is the engine's interface to the parent process.
 type host interface {
-	tell(report)
+	send(report)
 	fetch(path string) (string, error)
 }
 
@@ -189,7 +189,7 @@ func (s *scope) Import(from, written string) (gojsonnet.Contents, string, error)
 		s.files[path] = contents
 		s.engine.parsed += len(text)
 	case path != builtinPath && !s.engine.imported[path]:
-		s.engine.host.tell(report{Import: path})
+		s.engine.host.send(report{Import: path})
 	}
 	s.engine.imported[path] = true
 	return contents, path, nil

@@ -15,7 +15,7 @@ type recorder struct {
 	used TriggerUse
 }
 
-func (r *recorder) tell(report report)         { r.used = max(r.used, report.Used) }
+func (r *recorder) send(report report)         { r.used = max(r.used, report.Used) }
 func (*recorder) fetch(string) (string, error) { return "", errors.New("not found") }
 
 const prelude = "local esp = import 'espejote.libsonnet', adm = esp.ALPHA.admission; "

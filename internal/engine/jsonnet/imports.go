@@ -8,7 +8,7 @@ import (
 
 const (
 	builtinPath = "espejote.libsonnet"
-	// SharedPrefix leads the paths of the libraries in the shared namespace.
+	// SharedPrefix is the import path prefix of the libraries in the shared namespace.
 	SharedPrefix = "lib/"
 )
 

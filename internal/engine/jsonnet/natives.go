@@ -32,7 +32,7 @@ func (e *engine) triggerName([]any) (name any, err error) {
 	if e.job.Admission != nil {
 		return nil, onlyInResources("triggerName")
 	}
-	e.host.tell(report{Used: UsedName})
+	e.host.send(report{Used: UsedName})
 	if e.job.Trigger.Name != "" {
 		name = e.job.Trigger.Name
 	}
@@ -43,7 +43,7 @@ func (e *engine) triggerData([]any) (data any, err error) {
 	if e.job.Admission != nil {
 		return nil, onlyInResources("triggerData")
 	}
-	e.host.tell(report{Used: UsedData})
+	e.host.send(report{Used: UsedData})
 	event := e.job.Trigger.Event
 	if event == nil {
 		return data, nil

@@ -20,14 +20,13 @@ const (
 	maxRecords         = 4096
 )
 
-// Pool evaluates requests in at most four subprocesses, which it starts on
-// demand and ends when idle. It is safe for concurrent use.
+// Pool evaluates requests in at most four subprocesses, which it starts on demand and ends when idle. It is safe for
+// concurrent use.
 //
-// Two subprocesses are reserved for quick evaluations, so that no number of slow or
-// endless templates holds up the rest. An evaluation that turns slow moves to
-// the slow lane; if that is full it is killed and starts again when there is
-// room, which is safe because Jsonnet has no side effects. Templates that have
-// hit a limit before take turns, and so leave a slow place for those that are only slow.
+// Two subprocesses are reserved for quick evaluations, so that slow or endless templates cannot block the rest. An
+// evaluation that becomes slow moves to the slow lane. If that is full, it is killed and restarted when a slot is free,
+// which is safe because Jsonnet has no side effects. Templates that have hit a limit before run one at a time, which
+// leaves a slot in the slow lane for templates that are merely slow.
 type Pool struct {
 	limits               Limits
 	idleTimeout          time.Duration
@@ -43,7 +42,7 @@ type Pool struct {
 	closed  bool
 }
 
-// templateKey stands for a template's text and scope.
+// templateKey is a hash of a template's text and scope.
 type templateKey [sha256.Size]byte
 
 func keyOf(req Request) templateKey {
@@ -71,7 +70,7 @@ func (l lane) enter(ctx context.Context, wait bool) error {
 		case l <- struct{}{}:
 			return nil
 		default:
-			return errNoRoom
+			return errSlowLaneFull
 		}
 	}
 	select {
@@ -84,7 +83,7 @@ func (l lane) enter(ctx context.Context, wait bool) error {
 
 func (l lane) leave() { <-l }
 
-// NewPool starts no process yet.
+// NewPool returns an empty pool. Subprocesses start on demand.
 func NewPool(limits Limits) *Pool {
 	return &Pool{
 		limits: limits, idleTimeout: defaultIdleTimeout,
@@ -93,8 +92,8 @@ func NewPool(limits Limits) *Pool {
 	}
 }
 
-// Evaluate runs a template. A fault of the template, a limit included, is an
-// *Error. Cancelling ctx stops the evaluation.
+// Evaluate runs a template. An error that the template causes, including reaching a limit, is an *Error. Cancelling ctx
+// stops the evaluation.
 func (p *Pool) Evaluate(ctx context.Context, req Request) (Result, error) {
 	key := keyOf(req)
 	past := p.recordOf(key)
@@ -107,7 +106,7 @@ func (p *Pool) Evaluate(ctx context.Context, req Request) (Result, error) {
 	}
 	result, slow, err := p.attempt(ctx, key, req, past != wasQuick)
 	// A subprocess can also be lost through no fault of this template, for example while idle.
-	if errors.Is(err, errNoRoom) || errors.Is(err, subprocess.ErrCrashed) {
+	if errors.Is(err, errSlowLaneFull) || errors.Is(err, subprocess.ErrCrashed) {
 		result, slow, err = p.attempt(ctx, key, req, true)
 	}
 	if errors.Is(err, subprocess.ErrCrashed) {
@@ -131,12 +130,13 @@ func (p *Pool) attempt(
 		return Result{}, false, err
 	}
 	defer func() { leave() }()
-	// A burst of requests for one endless template must not each try a quick subprocess.
+	// The template may have been marked slow during the wait. Without this check, every queued request for one endless
+	// template would occupy a quick subprocess.
 	if !expectSlow && p.recordOf(key) != wasQuick {
-		return Result{}, false, errNoRoom
+		return Result{}, false, errSlowLaneFull
 	}
-	proc, err := p.take()
-	defer p.give(proc)
+	proc, err := p.acquire()
+	defer p.release(proc)
 	if err != nil {
 		return Result{}, false, fmt.Errorf("evaluating Jsonnet: %w", err)
 	}
@@ -176,13 +176,13 @@ func (p *Pool) remember(key templateKey, slow bool, err error) {
 	}
 }
 
-// take starts a subprocess only if none is about to come free. Most evaluations end
-// sooner than a process starts, and each process holds its own copy of the context.
-func (p *Pool) take() (*process, error) {
+// acquire returns an idle subprocess, and starts one only if none is about to become free. Most evaluations finish
+// faster than a process starts, and each process holds its own copy of the context.
+func (p *Pool) acquire() (*process, error) {
 	timeout := time.NewTimer(maxWaitForIdle)
 	defer timeout.Stop()
 	for {
-		proc, worthWaiting := p.takeIdle()
+		proc, worthWaiting := p.acquireIdle()
 		if proc != nil {
 			proc.expiry.Stop()
 			return proc, nil
@@ -201,9 +201,9 @@ func (p *Pool) take() (*process, error) {
 	}
 }
 
-// takeIdle prefers the subprocess that ran last: its caches are warm, and the other
-// can expire. Unless it advises waiting, the caller counts as busy.
-func (p *Pool) takeIdle() (proc *process, worthWaiting bool) {
+// acquireIdle returns the most recently used idle subprocess, if any: its caches are warm, and the other can expire.
+// Unless worthWaiting is true, it increments p.busy for the caller.
+func (p *Pool) acquireIdle() (proc *process, worthWaiting bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if last := len(p.idle) - 1; last >= 0 {
@@ -216,8 +216,8 @@ func (p *Pool) takeIdle() (proc *process, worthWaiting bool) {
 	return proc, false
 }
 
-// give undoes take. The subprocess is nil if it could not be started.
-func (p *Pool) give(proc *process) {
+// release returns a subprocess from acquire to the pool, or kills it. proc is nil if it could not be started.
+func (p *Pool) release(proc *process) {
 	p.mu.Lock()
 	p.busy--
 	keep := proc != nil && !proc.Ended() && !p.closed && len(p.idle) < quickProcesses

@@ -143,7 +143,8 @@ func TestOneSlowEvaluationKeepsItsLikeOffTheQuickSubprocesses(t *testing.T) {
 	// This is a request that was waiting for a quick subprocess meanwhile.
 	waiting, giveUp := context.WithTimeout(ctx, time.Minute)
 	defer giveUp()
-	if result, _, err := p.attempt(waiting, keyOf(req), req, false); !errors.Is(err, errNoRoom) || result.Took != 0 {
+	if result, _, err := p.attempt(waiting, keyOf(req), req, false); !errors.Is(err, errSlowLaneFull) ||
+		result.Took != 0 {
 		t.Errorf("it ran for %s, and gave %v", result.Took, err)
 	}
 }
@@ -193,7 +194,7 @@ func TestImportsAreParsedOncePerRevisionAndEvaluatedEachTime(t *testing.T) {
 }
 
 func TestSubprocessIsSentEachObjectOnceAndForgetsOldOnes(t *testing.T) {
-	small, large := NewObject([]byte("1")), NewObject([]byte(strconv.Quote(strings.Repeat("x", maxSpare))))
+	small, large := NewObject([]byte("1")), NewObject([]byte(strconv.Quote(strings.Repeat("x", maxUnusedCache))))
 	request := func(objects ...*Object) Request {
 		return Request{
 			Template: prelude + "std.map(std.type, esp.context().c)",

@@ -10,12 +10,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/subprocess"
 )
 
-// maxSpare is how much JSON a subprocess keeps beyond what the present job needs.
-const maxSpare = 4 << 20
+// maxUnusedCache is how many bytes of JSON a subprocess may cache beyond what the current job needs.
+const maxUnusedCache = 4 << 20
 
-var errNoRoom = errors.New("no room for a slow evaluation")
+var errSlowLaneFull = errors.New("no room for a slow evaluation")
 
-// process is a subprocess, with what the parent knows of its cache.
+// process is a subprocess, with the parent's record of which objects it has cached.
 type process struct {
 	*subprocess.Process
 
@@ -39,7 +39,7 @@ func startProcess(limits Limits) (*process, error) {
 	return &process{Process: started, cached: map[uint64]cachedObject{}}, nil
 }
 
-// run carries out one request. When the evaluation turns slow, it goes on only if mayContinue says so.
+// run evaluates one request. If the evaluation becomes slow, it continues only if mayContinue returns true.
 func (p *process) run(ctx context.Context, req Request, limits Limits, mayContinue func() bool) (Result, error) {
 	var result Result
 	var done *outcome
@@ -68,7 +68,7 @@ func (p *process) run(ctx context.Context, req Request, limits Limits, mayContin
 }
 
 func (p *process) exchange(req Request, result *Result, mayContinue func() bool) (*outcome, error) {
-	if err := p.Send(order{Job: p.job(req)}); err != nil {
+	if err := p.Send(parentMessage{Job: p.job(req)}); err != nil {
 		return nil, err
 	}
 	for {
@@ -84,9 +84,9 @@ func (p *process) exchange(req Request, result *Result, mayContinue func() bool)
 		case r.Done != nil:
 			return r.Done, nil
 		case r.Slow && !mayContinue():
-			return nil, errNoRoom
+			return nil, errSlowLaneFull
 		case r.Fetch:
-			if err := p.Send(order{File: fileAt(req.Libraries, r.Import)}); err != nil {
+			if err := p.Send(parentMessage{File: fileAt(req.Libraries, r.Import)}); err != nil {
 				return nil, err
 			}
 		}
@@ -104,7 +104,7 @@ func fileAt(libraries Libraries, path string) *file {
 	return &file{Text: text}
 }
 
-// job works out what the subprocess must be sent, and what it should forget.
+// job builds the job for a request: the objects that the subprocess lacks, and those to evict from its cache.
 func (p *process) job(req Request) *job {
 	p.jobs++
 	j := &job{Template: req.Template, Trigger: req.Trigger, Admission: req.Admission}
@@ -128,7 +128,7 @@ func (p *process) job(req Request) *job {
 		}
 		j.Context = append(j.Context, collection{Name: c.Name, IDs: ids})
 	}
-	if p.cachedBytes-needed > maxSpare {
+	if p.cachedBytes-needed > maxUnusedCache {
 		for id, object := range p.cached {
 			if object.lastJob != p.jobs {
 				j.Drop = append(j.Drop, id)

@@ -6,5 +6,5 @@ import "time"
 
 var started = time.Now()
 
-// processorTime falls back on the clock.
+// processorTime falls back to wall-clock time.
 func processorTime() time.Duration { return time.Since(started) }

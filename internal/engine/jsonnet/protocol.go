@@ -1,7 +1,7 @@
 package jsonnet
 
-// order goes to the subprocess. One field is set.
-type order struct {
+// parentMessage is a message from the parent to the subprocess. Exactly one field is set.
+type parentMessage struct {
 	Job  *job
 	File *file
 }
@@ -33,8 +33,8 @@ type file struct {
 	Text, Err string
 }
 
-// report comes from the subprocess. What an evaluation depends on is reported as it
-// happens, so that it is known even if the subprocess has to be killed.
+// report is a message from the subprocess to the parent. An evaluation's dependencies are reported as they are used, so
+// that the parent knows them even if it has to kill the subprocess.
 type report struct {
 	Import string
 	Fetch  bool // the subprocess waits for the text of Import

@@ -20,7 +20,8 @@ type Request struct {
 	// Admission is the JSON of an admission request. It is set for the
 	// templates of admissions, and only for them.
 	Admission []byte
-	// Tenant, if set, has the request take turns with the others of that tenant.
+	// Tenant, if set, queues the request behind that tenant's other requests, so that one tenant cannot starve the
+	// rest.
 	Tenant string
 }
 
@@ -54,7 +55,7 @@ type Collection struct {
 	Objects []*Object
 }
 
-// Trigger is what set off a render. The zero value is a general render.
+// Trigger is what caused a render. The zero value is a general render, which has no trigger.
 type Trigger struct {
 	Name string
 	// Event is nil unless a watch fired.
@@ -80,18 +81,18 @@ type Event struct {
 	APIVersion, Kind, Namespace, Name string
 }
 
-// TriggerUse says how much of its trigger an evaluation looked at. One that did
-// not look gives the same outcome for every trigger.
+// TriggerUse is how much of its trigger an evaluation read. An evaluation that read nothing has the same result for
+// every trigger.
 type TriggerUse int
 
-// From least to most.
+// The values of TriggerUse, in increasing order.
 const (
 	UsedNothing TriggerUse = iota
 	UsedName
 	UsedData
 )
 
-// Result is what an evaluation gave. All but JSON is set after a failure too.
+// Result is the outcome of an evaluation. Every field but JSON is also set after a failure.
 type Result struct {
 	JSON []byte
 	Used TriggerUse
@@ -102,10 +103,10 @@ type Result struct {
 	Took  time.Duration
 }
 
-// Error is a fault of the template. Its text may quote the template's input.
+// Error is an error caused by the template. Its text may quote the template's input.
 type Error struct {
 	Text string
-	// Limit says that the evaluation was stopped for what it used.
+	// Limit is set if the evaluation was stopped for exceeding a resource limit.
 	Limit bool
 }
 

@@ -39,7 +39,7 @@ type server struct {
 }
 
 // handle needs no lock, since the parent sends no other job before this one's outcome.
-func (s *server) handle(next order) {
+func (s *server) handle(next parentMessage) {
 	if next.Job == nil {
 		s.files <- next.File
 		return
@@ -48,18 +48,18 @@ func (s *server) handle(next order) {
 	stop := s.parent.WatchMemory(func() {
 		if !slow && processorTime()-began > quickBudget {
 			slow = true
-			s.tell(report{Slow: true})
+			s.send(report{Slow: true})
 		}
 	})
 	done := s.engine.evaluate(next.Job)
 	stop()
-	s.tell(report{Done: &done})
+	s.send(report{Done: &done})
 }
 
-func (s *server) tell(r report) { s.parent.Send(r) }
+func (s *server) send(r report) { s.parent.Send(r) }
 
 func (s *server) fetch(path string) (string, error) {
-	s.tell(report{Import: path, Fetch: true})
+	s.send(report{Import: path, Fetch: true})
 	answer := <-s.files
 	if answer == nil { // gob leaves out an empty file
 		return "", nil

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// turns lets each tenant hold, or wait for, one place of a lane at a time. However many requests
-// one tenant sends, another's then has at most one of them ahead of it. The zero value is ready.
+// turns shares a lane fairly: each tenant may hold, or wait for, only one of its slots at a time. However many requests
+// a tenant sends, at most one of them is ahead of another tenant's request. The zero value is ready to use.
 type turns struct {
 	mu       sync.Mutex
 	byTenant map[string]*turn
@@ -17,8 +17,8 @@ type turn struct {
 	users int
 }
 
-// enter waits for the tenant's turn and then for a place, or with wait false takes them only if both are
-// free. The empty tenant needs no turn.
+// enter waits for the tenant's turn and then for a slot in shared. If wait is false, it fails unless both are free. A
+// request without a tenant needs only the slot.
 func (t *turns) enter(ctx context.Context, tenant string, shared lane, wait bool) (leave func(), err error) {
 	if tenant == "" {
 		return shared.leave, shared.enter(ctx, wait)

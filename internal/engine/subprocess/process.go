@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// startTimeout is apart from that of the work, since a start can take long on a busy node.
+	// startTimeout is separate from the timeout of the work, since starting can be slow on a busy node.
 	startTimeout = time.Minute
 	exitTimeout  = time.Second
 	maxStderr    = 4 << 10
 )
 
-// Why Run can fail, beside the end of its context.
+// The errors that Run returns, besides those of its context and of exchange.
 var (
 	ErrTimeLimit   = errors.New("the subprocess reached its time limit")
 	ErrMemoryLimit = errors.New("the subprocess reached its memory limit")
@@ -87,7 +87,7 @@ func Start(ctx context.Context, command string, memory int64) (*Process, error) 
 		p.Kill()
 		return nil, context.Cause(ctx)
 	case err != nil:
-		// The cause is not wrapped: a failed start is no fault of the work.
+		// The cause is not wrapped, so that callers do not blame a failed start on the work, such as a template.
 		return nil, fmt.Errorf("the subprocess did not start (%s)", p.cmd.ProcessState)
 	}
 	return p, nil
@@ -112,8 +112,8 @@ func (p *Process) Run(ctx context.Context, timeout time.Duration, exchange func(
 	return p.failure()
 }
 
-// failure says why the subprocess ended by itself. The Go runtime exits with the same status whatever it dies of, so
-// only its report tells a limit from a panic. A report that is worded otherwise counts as a crash.
+// failure returns why the subprocess exited by itself. The Go runtime uses one exit status for every fatal error, so
+// only stderr distinguishes a limit from a panic. Any unrecognized output counts as a crash.
 func (p *Process) failure() error {
 	switch report := p.stderr.String(); {
 	case p.cmd.ProcessState.ExitCode() == exitMemoryLimit:

@@ -31,16 +31,16 @@ type Parent struct {
 	encoder *gob.Encoder
 }
 
-// Attach makes this process a subprocess: it takes on the parent's limits, and says that it is ready.
+// Attach sets this process up as a subprocess: it applies the memory limit that the parent sends, and reports ready.
 func Attach(in io.Reader, out io.Writer) (*Parent, error) {
 	p := &Parent{decoder: gob.NewDecoder(in), out: bufio.NewWriter(out)}
 	p.encoder = gob.NewEncoder(p.out)
 	if err := p.decoder.Decode(&p.memory); err != nil {
 		return nil, fmt.Errorf("reading the memory limit: %w", err)
 	}
-	// A signal to the whole process group is for the parent, which may still need answers.
+	// Signals to the whole process group are meant for the parent, which may still need results while it shuts down.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
-	// Under memory pressure Linux should take a subprocess, not the operator. Elsewhere there is no such file.
+	// Make Linux's OOM killer pick a subprocess, not the operator. On other systems the file does not exist.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	debug.SetMemoryLimit(p.memory * 9 / 10)
 	debug.SetMaxStack(int(p.memory / 2))
