@@ -19,7 +19,7 @@ import (
 const (
 	// maxCharts bounds the entries of all helm_charts lists.
 	maxCharts = 500
-	// stableRepository is the one that Helm 2 knows without being told.
+	// stableRepository is the repository that Helm 2 has configured by default.
 	stableRepository = "https://charts.helm.sh/stable"
 )
 
@@ -34,9 +34,9 @@ type chartRenderer struct {
 // addAll adds the objects of each entry of helm_charts.
 func (r *chartRenderer) addAll(s scope, list field) {
 	for _, entry := range list.items() {
-		entry.knows("name chart chart_values fetch action patch_type")
-		if name := entry.key("name"); name.filled() && name.text() != "release-name" {
-			// Honouring it would make a second copy of each object that the role has made.
+		entry.warnUnknownKeys("name chart chart_values fetch action patch_type")
+		if name := entry.key("name"); name.nonEmpty() && name.text() != "release-name" {
+			// Using the name would duplicate every object that the openshift-provision role has already created.
 			name.warnf("has no effect in helm_charts: as in the role, the release is called release-name")
 		}
 		if r.count++; r.count > maxCharts {
@@ -45,7 +45,7 @@ func (r *chartRenderer) addAll(s scope, list field) {
 		how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), Handling{})
 		r.okAt(entry.pos, err)
 		req := helm.TemplateRequest{Namespace: cmp.Or(s.namespace, r.in.Namespace), Values: r.chartValues(entry)}
-		if entry.key("fetch").given() {
+		if entry.key("fetch").isSet() {
 			req.Chart, req.Archive = r.fetchChart(entry)
 		} else {
 			req.Chart = r.localChart(entry)
@@ -79,12 +79,12 @@ func (r *chartRenderer) localChart(entry field) string {
 	return name
 }
 
-// fetchChart returns a chart's archive, and what to call it.
+// fetchChart returns a chart's name for messages, and its archive.
 func (r *chartRenderer) fetchChart(entry field) (string, []byte) {
 	f := entry.key("fetch")
-	f.knows("chart repo version devel username password ca_file cert_file key_file")
+	f.warnUnknownKeys("chart repo version devel username password ca_file cert_file key_file")
 	file := func(key string) string {
-		if !f.key(key).filled() {
+		if !f.key(key).nonEmpty() {
 			return ""
 		}
 		return r.files.text(f.pos, r.files.find(f.key(key), []string{"."}))
@@ -148,7 +148,7 @@ func (r *chartRenderer) addChart(s scope, entry field, how Handling, result *hel
 			for i, other := range obj.Others {
 				others[i] = other
 			}
-			generated, r.random.drawn = differences(nil, obj.Content, others), true
+			generated, r.random.used = differences(nil, obj.Content, others), true
 		}
 		text, err := json.Marshal(obj.Content)
 		weight, _ := object.Weigh(text)
@@ -165,15 +165,15 @@ func (r *chartRenderer) addChart(s scope, entry field, how Handling, result *hel
 	}
 }
 
-// differences returns the paths, from at on, of the values in v that one of the others does not share.
+// differences returns the paths of the values in v that differ in any of others. at is the path of v itself.
 func differences(at []string, v any, others []any) (paths [][]string) {
 	if !slices.ContainsFunc(others, func(other any) bool { return !reflect.DeepEqual(v, other) }) {
 		return nil
 	}
-	parts := partsOf(v)
+	parts := childrenOf(v)
 	otherParts := map[string][]any{}
 	for _, other := range others {
-		for key, part := range partsOf(other) {
+		for key, part := range childrenOf(other) {
 			otherParts[key] = append(otherParts[key], part)
 		}
 	}
@@ -190,8 +190,8 @@ func differences(at []string, v any, others []any) (paths [][]string) {
 	return paths
 }
 
-// partsOf returns what is in a mapping or list, by the keys that Resource.Generated uses.
-func partsOf(v any) map[string]any {
+// childrenOf returns the elements of a mapping or list, keyed as in the paths of Resource.Generated.
+func childrenOf(v any) map[string]any {
 	parts, _ := v.(map[string]any)
 	if items, ok := v.([]any); ok {
 		parts = map[string]any{}

@@ -8,7 +8,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jinja"
 )
 
-// What to use in place of the keys that are refused.
+// The alternatives that errors suggest for unsupported keys.
 const (
 	insteadOfLogin = "a run acts as the configuration's service_account; for another cluster, " +
 		"give connection a server and a token"
@@ -34,7 +34,8 @@ type clusterRenderer struct {
 	templates *templateRenderer
 }
 
-// clusters renders all entries before it runs any task, as the role does. So facts reach only files and other tasks.
+// clusters adds the steps of every selected cluster. Like the openshift-provision role, it renders all entries before
+// it runs any task, so facts that tasks set are visible only to files and other tasks.
 func (r *clusterRenderer) clusters() {
 	clusters := r.variable("openshift_clusters")
 	if !r.env.Has(clusters.name) {
@@ -52,11 +53,11 @@ func (r *clusterRenderer) clusters() {
 
 func (r *clusterRenderer) selected(c field) bool {
 	hosts := c.key("openshift_host_env")
-	if !hosts.given() {
+	if !hosts.isSet() {
 		return true
 	}
 	hostname := r.variable("openshift_master_cluster_public_hostname")
-	if !hostname.given() {
+	if !hostname.isSet() {
 		hosts.failf("is compared with the variable %s, which is undefined; set it in the configuration's vars",
 			hostname.name)
 	}
@@ -65,18 +66,18 @@ func (r *clusterRenderer) selected(c field) bool {
 
 func (r *clusterRenderer) cluster(c field) {
 	r.refuseUnsupported(c)
-	c.knows(
+	c.warnUnknownKeys(
 		`name openshift_host_env connection login oc_cmd_base change_record resource_path provision_pre_tasks
 		provision_post_tasks cluster_resources process_templates helm_charts groups cluster_role_bindings projects
 		resources`)
-	if f := c.key("change_record"); f.filled() {
+	if f := c.key("change_record"); f.nonEmpty() {
 		f.warnf("is ignored: changes are always recorded in the status")
 	}
 	s := scope{extra: jinja.NewDict().Set("openshift_cluster", c.value)}
 	s.connection, s.namespace = r.connection(c.key("connection"))
 	r.tasks.runFiles(c, "provision_pre_tasks")
 	path := c.key("resource_path")
-	if !path.given() {
+	if !path.isSet() {
 		path = r.variable("openshift_resource_path")
 	}
 	s.resourcePath = searchPath(path)
@@ -85,7 +86,7 @@ func (r *clusterRenderer) cluster(c field) {
 	r.templates.addAll(s, c.key("process_templates"))
 	r.charts.addAll(s, c.key("helm_charts"))
 	for _, g := range c.key("groups").items() {
-		g.knows("name members remove_unlisted_members")
+		g.warnUnknownKeys("name members remove_unlisted_members")
 		r.steps.add(s, g.pos, Step{Group: &Group{
 			Name: g.required("name"), Members: g.key("members").texts(),
 			RemoveUnlisted: g.key("remove_unlisted_members").flag(),
@@ -115,15 +116,15 @@ func searchPath(f field) []string {
 	return f.texts()
 }
 
-// ownServers are the names by which a pod reaches the cluster that it is in.
-var ownServers = []string{"kubernetes.default.svc", "kubernetes.default", "openshift.default.svc"}
+// inClusterHosts are the host names by which a pod reaches the API server of its own cluster.
+var inClusterHosts = []string{"kubernetes.default.svc", "kubernetes.default", "openshift.default.svc"}
 
 func serverAddress(url string) string {
 	address := strings.TrimPrefix(strings.ToLower(strings.TrimRight(url, "/")), "https://")
 	return strings.TrimSuffix(strings.TrimSuffix(address, ":443"), ".cluster.local")
 }
 
-// connection returns nil if the cluster is to be reached as the running account, and the default namespace.
+// connection returns the connection and its default namespace. A nil connection means the run's service account.
 func (r *clusterRenderer) connection(f field) (*Connection, string) {
 	flags := map[string]field{}
 	for _, entry := range f.entries() {
@@ -141,11 +142,11 @@ func (r *clusterRenderer) connection(f field) (*Connection, string) {
 		Server: flags["server"].text(), Token: flags["token"].text(), ServerName: flags["tls_server_name"].text(),
 	}
 	if address := serverAddress(c.Server); address == serverAddress(r.in.Server) ||
-		slices.Contains(ownServers, address) {
+		slices.Contains(inClusterHosts, address) {
 		c.Server = ""
 	}
 	if cmp.Or(c.Token, withheld) == withheld {
-		// With no cluster to compare with, the server may well be the one that a real run is in.
+		// An offline render has no server address to compare with, so it accepts any: it may be the cluster's own.
 		if c.Server != "" && r.in.Server != "" {
 			r.failf(flags["server"].pos,
 				"connection.server is not this cluster's address, and the account's token is sent to no other; "+

@@ -15,17 +15,17 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/git"
 )
 
-type watchedSource struct {
+type trackedRandSource struct {
 	rand.Source
-	drawn bool
+	used bool
 }
 
-func (s *watchedSource) Uint64() uint64 {
-	s.drawn = true
+func (s *trackedRandSource) Uint64() uint64 {
+	s.used = true
 	return s.Source.Uint64()
 }
 
-// digestOfSteps identifies the result of a render that drew nothing at random.
+// digestOfSteps returns the digest of a render that used no random values.
 func digestOfSteps(steps []Step) (string, error) {
 	sum := sha256.New()
 	encoder := json.NewEncoder(sum)
@@ -38,8 +38,9 @@ func digestOfSteps(steps []Step) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// digestOfInputs identifies a render that did. Its steps differ each time, and those of a render with fixed draws would
-// not do either: a template that knows the draws can give anything else for all others.
+// digestOfInputs returns the digest of a render that used random values, whose steps differ each time. Hashing the
+// steps of a render with a fixed seed would be unsafe: a template could detect that seed and render something else for
+// every other seed.
 func digestOfInputs(in Input, read *hashingFS, others map[string]string) (string, error) {
 	encoder := json.NewEncoder(read.sum)
 	err := cmp.Or(
@@ -49,7 +50,7 @@ func digestOfInputs(in Input, read *hashingFS, others map[string]string) (string
 	return hex.EncodeToString(read.sum.Sum(nil)), err
 }
 
-// hashingFS sums up all that is learnt from a checkout. Every read of a render goes through it.
+// hashingFS hashes everything that is read from a checkout. Every read of a render goes through it.
 type hashingFS struct {
 	files fs.FS
 	sum   hash.Hash
@@ -75,7 +76,7 @@ func (h *hashingFS) Stat(name string) (fs.FileInfo, error) {
 	} else if err == nil {
 		h.notef("file %q %d", name, info.Size())
 	} else if errors.Is(err, fs.ErrNotExist) {
-		// What is absent is passed over for the next in line. What cannot be read must not be.
+		// Callers skip a missing file and try the next candidate, so a submodule or a broken link must be an error.
 		err = cmp.Or(git.Gap(h.files, name), err)
 	}
 	return info, err

@@ -8,15 +8,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jinja"
 )
 
-// evaluation is the templates' environment, with what has gone wrong in it. It keeps the first failure, after which
-// the rest of a render does nothing, so that the schema reads as a list of keys and not of error checks.
+// evaluation is the Jinja environment of a render, with its warnings and its first error. After an error the rest of
+// the render does nothing, so the code that reads the configuration needs no error check after each key.
 type evaluation struct {
 	env      *jinja.Env
 	warnings []string
 	err      error
 }
 
-// ok records err if it is the first, and reports whether all is still well.
+// ok records err if it is the first error, and reports whether the render is still free of errors.
 func (e *evaluation) ok(err error) bool {
 	if e.err == nil {
 		e.err = err
@@ -24,7 +24,7 @@ func (e *evaluation) ok(err error) bool {
 	return e.err == nil
 }
 
-// okAt is ok for an error that does not yet say where it comes from.
+// okAt is like ok, but adds a source position to err.
 func (e *evaluation) okAt(pos jinja.Pos, err error) bool {
 	if err != nil {
 		e.ok(&jinja.Error{Pos: pos, Err: err})
@@ -47,14 +47,14 @@ func (e *evaluation) warnf(pos jinja.Pos, format string, args ...any) {
 	}
 }
 
-// charge counts what the schema makes of the values, as one small value can be named any number of times.
+// charge counts memory derived from values against the limits, as one small value can be used any number of times.
 func (e *evaluation) charge(pos jinja.Pos, bytes int) {
 	if e.err == nil {
 		e.ok(e.env.Charge(bytes, pos))
 	}
 }
 
-// spend counts work that makes no values, as one large task can be run any number of times.
+// spend counts work against the limits, in steps, as one large task can be run any number of times.
 func (e *evaluation) spend(pos jinja.Pos, steps int) {
 	if e.err == nil {
 		e.ok(e.env.Spend(steps, pos))
@@ -71,7 +71,7 @@ func (e *evaluation) variable(name string) field {
 	return f
 }
 
-// takeFailure clears and returns the render's error, if that is a task's own failure.
+// takeFailure clears and returns the render's error if a task can handle it: a taskFailure or an undefined value.
 func (e *evaluation) takeFailure() (failure error) {
 	if _, own := errors.AsType[taskFailure](e.err); own || jinja.IsUndefined(e.err) {
 		failure, e.err = e.err, nil

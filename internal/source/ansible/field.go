@@ -38,26 +38,26 @@ func (f field) warnf(format string, args ...any) {
 	f.e.warnf(f.pos, "%s "+format, append([]any{f.name}, args...)...)
 }
 
-// given reports whether the field is there and not null.
-func (f field) given() bool { return f.value != nil && !jinja.Omitted(f.value) }
+// isSet reports whether the field is present, and neither null nor omit.
+func (f field) isSet() bool { return f.value != nil && !jinja.Omitted(f.value) }
 
-// or returns the field if it is given, else the other.
+// or returns f if it is set, and other if not.
 func (f field) or(other field) field {
-	if f.given() {
+	if f.isSet() {
 		return f
 	}
 	return other
 }
 
-// filled reports whether the field asks for anything: an empty string, list or mapping does not.
-func (f field) filled() bool {
+// nonEmpty reports whether the field is set to something other than an empty string, list or mapping.
+func (f field) nonEmpty() bool {
 	switch v := f.value.(type) {
 	case *jinja.List:
 		return len(v.Items) > 0
 	case *jinja.Dict:
 		return v.Len() > 0
 	}
-	return f.given() && f.value != ""
+	return f.isSet() && f.value != ""
 }
 
 func (f field) mapping() *jinja.Dict {
@@ -65,7 +65,7 @@ func (f field) mapping() *jinja.Dict {
 	if ok {
 		return d
 	}
-	if f.given() {
+	if f.isSet() {
 		f.failf("must be a mapping, not %s", jinja.TypeName(f.value))
 	}
 	return jinja.NewDict()
@@ -96,16 +96,16 @@ func (f field) entries() (entries []field) {
 	return entries
 }
 
-// knows warns of the other keys of a mapping, and refuses one that is probably misspelt: without its connection, an
-// entry goes to this cluster, and without its users, a binding may lose them all.
-func (f field) knows(keys string) {
+// warnUnknownKeys warns about each key of a mapping that is not in keys. A likely misspelling is an error instead: an
+// entry without its connection would be applied to this cluster, and a binding without its users could lose them all.
+func (f field) warnUnknownKeys(keys string) {
 	known := strings.Fields(keys)
 	for _, entry := range f.entries() {
 		if slices.Contains(known, entry.name) {
 			continue
 		}
 		if i := slices.IndexFunc(known, func(key string) bool {
-			return spelling.EditDistance(entry.name, key) <= 1 && !f.key(key).given()
+			return spelling.EditDistance(entry.name, key) <= 1 && !f.key(key).isSet()
 		}); i >= 0 {
 			f.e.failf(entry.pos, "%s has no key %q; write %s, or choose a name that is less like it", f.name,
 				entry.name, known[i])
@@ -114,8 +114,8 @@ func (f field) knows(keys string) {
 	}
 }
 
-// takes refuses the other keys of a mapping.
-func (f field) takes(keys string) {
+// rejectUnknownKeys fails if a mapping has a key that is not in keys.
+func (f field) rejectUnknownKeys(keys string) {
 	known := strings.Fields(keys)
 	for _, entry := range f.entries() {
 		if !slices.Contains(known, entry.name) {
@@ -142,7 +142,7 @@ func (f field) items() (items []field) {
 func (f field) elements() (elements []field) {
 	l, ok := f.value.(*jinja.List)
 	if !ok {
-		if !f.given() {
+		if !f.isSet() {
 			return nil
 		}
 		return []field{f}
@@ -157,7 +157,7 @@ func (f field) elements() (elements []field) {
 		if d, ok := v.(*jinja.Dict); ok {
 			element.pos = cmp.Or(d.Pos, element.pos)
 		}
-		if element.given() {
+		if element.isSet() {
 			elements = append(elements, element)
 		}
 	}
@@ -168,19 +168,19 @@ func (f field) elements() (elements []field) {
 func (f field) text() string {
 	switch f.value.(type) {
 	case *jinja.List, *jinja.Dict:
-		if asWritten(f.value) == "" {
+		if originalText(f.value) == "" {
 			f.failf("must be text, not %s", jinja.TypeName(f.value))
 		}
 	}
 	return f.anyText()
 }
 
-// anyText is text that takes lists and mappings too.
+// anyText is like text, but also accepts lists and mappings.
 func (f field) anyText() string {
-	if !f.given() {
+	if !f.isSet() {
 		return ""
 	}
-	text := asWritten(f.value)
+	text := originalText(f.value)
 	if text == "" {
 		var err error
 		text, err = f.e.env.Text(f.value, f.pos)
@@ -193,8 +193,8 @@ func (f field) anyText() string {
 	return text
 }
 
-// asWritten returns the text of a template whose output was taken for a list or mapping.
-func asWritten(v jinja.Value) string {
+// originalText returns the template output that a list or mapping was parsed from, or "" if there is none.
+func originalText(v jinja.Value) string {
 	switch v := v.(type) {
 	case *jinja.List:
 		return v.Text
@@ -235,9 +235,9 @@ func (f field) required(key string) string {
 	return text
 }
 
-// refuse fails if the field asks for something that is not supported.
+// refuse fails if an unsupported field is not empty. instead is the alternative to suggest.
 func (f field) refuse(instead string) {
-	if f.filled() {
+	if f.nonEmpty() {
 		f.failf("is not supported; %s", instead)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// successors has, for each API version that is gone, those that serve its kinds today.
+// successors maps each removed API version to the versions that now serve its kinds.
 var successors = map[string]string{
 	"": "v1 apps/v1 batch/v1 rbac.authorization.k8s.io/v1 networking.k8s.io/v1 policy/v1 " +
 		"storage.k8s.io/v1 autoscaling/v1",
@@ -34,7 +34,7 @@ var successors = map[string]string{
 	"rbac.authorization.k8s.io/v1alpha1": "rbac.authorization.k8s.io/v1",
 }
 
-// stillBeta are kinds of those versions that never were removed from them.
+// stillBeta lists the kinds that those beta versions still serve, and that must not be converted.
 var stillBeta = []string{"IPAddress", "ServiceCIDR", "VolumeAttributesClass"}
 
 func currentKind(apiVersion, kind string) schema.GroupVersionKind {
@@ -69,7 +69,7 @@ func Modernize(obj *unstructured.Unstructured) error {
 	case "Ingress":
 		modernizeIngress(spec)
 	case "PodDisruptionBudget":
-		// An empty selector chose no pod, and would now choose all.
+		// An empty selector matches no pods in policy/v1beta1, but all pods in policy/v1.
 		selector := object.MapAt(spec, "selector")
 		if len(object.MapAt(selector, "matchLabels"))+len(object.MapsAt(selector, "matchExpressions")) == 0 {
 			delete(spec, "selector")
@@ -139,8 +139,8 @@ func modernizeProtection(obj *unstructured.Unstructured) {
 	}
 }
 
-// modernizeRules fills in the API groups that OpenShift's own roles could leave out, and gives URLs a rule of their
-// own. Like OpenShift, it drops a rule with attributeRestrictions: without them it would grant more.
+// modernizeRules fills in the API groups that legacy OpenShift roles could omit, and moves nonResourceURLs to a
+// separate rule. Like OpenShift, it drops a rule with attributeRestrictions: without them it would grant more.
 func modernizeRules(role map[string]any) {
 	rules, _ := role["rules"].([]any)
 	for _, rule := range object.MapsAt(role, "rules") {
@@ -200,7 +200,7 @@ func modernizeBinding(binding map[string]any) {
 	}
 }
 
-// SubjectList returns subjects as they stand in an unstructured binding.
+// SubjectList converts subjects to their form in an unstructured binding.
 func SubjectList(subjects []rbacv1.Subject) []any {
 	list := []any{}
 	for _, s := range subjects {

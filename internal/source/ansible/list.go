@@ -15,7 +15,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// List returns, in order, the objects that the steps would bring about in an empty cluster. It holds Secret values.
+// List returns, in order, the objects that the steps would create in an empty cluster. It includes Secret values.
 func (r *Result) List() *unstructured.UnstructuredList {
 	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List"}}
 	defined := map[schema.GroupKind]bool{}
@@ -70,7 +70,7 @@ func (r *Result) Unrendered() (notes []string) {
 	return notes
 }
 
-// removal says whom the role is taken from, which no object of List shows.
+// removal describes which subjects lose the role, since the objects of List cannot show that.
 func (b *Binding) removal(namespace string) string {
 	var users, groups, from []string
 	for _, s := range b.Subjects {
@@ -105,7 +105,7 @@ func except(names []string) string {
 	return " but " + strings.Join(names, " and ")
 }
 
-// Object returns the Group as it is to be, given its present users.
+// Object returns the desired Group, given its current users.
 func (g *Group) Object(present []string) *unstructured.Unstructured {
 	users := g.Members
 	if !g.RemoveUnlisted {
@@ -141,7 +141,7 @@ func DefinedKind(obj *unstructured.Unstructured) (kind schema.GroupKind, namespa
 		String() == "CustomResourceDefinition.apiextensions.k8s.io"
 }
 
-// isClusterScoped goes by what is known of the kind. A run asks the cluster; List has none to ask.
+// isClusterScoped uses built-in lists of kinds, because List, unlike a run, has no cluster to query.
 func isClusterScoped(obj *unstructured.Unstructured) bool {
 	return object.ClusterScoped(obj.GroupVersionKind().GroupKind()) ||
 		openapi.IsCertainlyClusterScoped(yaml.TypeMeta{APIVersion: obj.GetAPIVersion(), Kind: obj.GetKind()})

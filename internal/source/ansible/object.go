@@ -14,13 +14,13 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// The annotations by which an object chooses how it is written.
+// The annotations that set an object's action and patch type.
 const (
 	actionAnnotation    = "openshift-provision/action"
 	patchTypeAnnotation = "openshift-provision/patch-type"
 )
 
-// objectStep checks an object, brings it up to date and settles its action. It alters content.
+// objectStep validates an object, converts it to a current API version and determines its action. It modifies content.
 func objectStep(content map[string]any, inherited Handling) (Step, error) {
 	obj := &unstructured.Unstructured{Object: content}
 	if obj.GetKind() == "" {
@@ -29,13 +29,13 @@ func objectStep(content map[string]any, inherited Handling) (Step, error) {
 	if obj.GetName() == "" {
 		return Step{}, fmt.Errorf("the %s needs a metadata.name that is text", obj.GetKind())
 	}
-	how, err := takeHandling(obj, inherited)
-	if err = cmp.Or(checkTexts(obj), err, Modernize(obj)); err != nil {
+	how, err := extractHandling(obj, inherited)
+	if err = cmp.Or(checkStringFields(obj), err, Modernize(obj)); err != nil {
 		return Step{}, fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
 	}
 	request := schema.GroupKind{Group: "project.openshift.io", Kind: "ProjectRequest"}
 	if obj.GroupVersionKind().GroupKind() == request && how.Action != Delete && how.Action != Ignore {
-		// A request cannot be read back, so it stands for the project that it makes.
+		// A ProjectRequest cannot be read back, so it becomes a step for the project that it creates.
 		project := &Project{Name: obj.GetName(), Annotations: map[string]string{}}
 		for key, annotation := range map[string]string{
 			"displayName": DisplayNameAnnotation, "description": DescriptionAnnotation,
@@ -49,8 +49,9 @@ func objectStep(content map[string]any, inherited Handling) (Step, error) {
 	return Step{Resource: &Resource{Handling: how, Object: obj}}, nil
 }
 
-// checkTexts refuses what the server would refuse with a message that quotes the whole object.
-func checkTexts(obj *unstructured.Unstructured) error {
+// checkStringFields rejects non-string values where strings are required. The API server would reject them too, but
+// with a message that quotes the whole object.
+func checkStringFields(obj *unstructured.Unstructured) error {
 	metadata := object.MapAt(obj.Object, "metadata")
 	if _, isText := metadata["namespace"].(string); !isText && metadata["namespace"] != nil {
 		return errors.New("metadata.namespace is not text; quote it")
@@ -74,8 +75,9 @@ func checkTexts(obj *unstructured.Unstructured) error {
 	return nil
 }
 
-// takeHandling removes the top-level fields action and patch_type, which are no part of the object.
-func takeHandling(obj *unstructured.Unstructured, inherited Handling) (Handling, error) {
+// extractHandling returns an object's action and patch type. It removes the top-level fields action and patch_type,
+// which are not part of the Kubernetes object.
+func extractHandling(obj *unstructured.Unstructured, inherited Handling) (Handling, error) {
 	annotations := object.MapAt(obj.Object, "metadata", "annotations")
 	choose := func(annotation, key string) string {
 		chosen, _ := annotations[annotation].(string)

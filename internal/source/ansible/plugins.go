@@ -11,16 +11,17 @@ import (
 
 const insteadOfPlugins = "use the built-in filters, tests and lookups, or a macro, or put the result in a variable"
 
-// pluginDirs are where Ansible finds Python beside a playbook.
+// pluginDirs are the directories beside a playbook from which Ansible loads Python plugins.
 var pluginDirs = []string{
 	"vars_plugins", "filter_plugins", "test_plugins", "lookup_plugins", "action_plugins", "callback_plugins",
 }
 
-// installerFilters come with every copy of openshift-provision's demo, for the playbooks that install its cluster.
-// A template that does use one fails there.
+// installerFilters ship with every copy of openshift-provision's demo, but only its cluster installation playbooks use
+// them. They cause just a warning; a template that does use one of their filters fails at that point.
 var installerFilters = []string{"filter_plugins/map_pairs.py", "filter_plugins/openshift_node_groups.py"}
 
-// checkPlugins refuses Python even if no template names it: it may replace a built-in filter, or run unasked.
+// checkPlugins rejects Python plugins even if no template uses them: in Ansible, a plugin can override a built-in
+// filter or run implicitly.
 func (r *repository) checkPlugins() {
 	if r.tree.FS == nil {
 		return

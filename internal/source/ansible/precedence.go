@@ -6,7 +6,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jinja"
 )
 
-// level is a source of variables. A later one wins, whenever it was set.
+// level is a variable precedence level. A higher level wins, regardless of the order in which variables are set.
 type level int
 
 const (
@@ -32,7 +32,7 @@ type definition struct {
 	pos   jinja.Pos
 }
 
-// precedence holds every definition of each variable, and gives the templates the strongest.
+// precedence holds each variable's definition at every level, and exposes the highest one to templates.
 type precedence struct {
 	env    *jinja.Env
 	byName map[string]*[levels]*definition
@@ -48,7 +48,7 @@ func (p precedence) set(l level, name string, v jinja.Value, pos jinja.Pos) (res
 	return func() { p.put(l, name, before) }
 }
 
-// load is set for each variable of a mapping.
+// load calls set for each variable of a mapping.
 func (p precedence) load(l level, vars *jinja.Dict) (restore func()) {
 	var all []func()
 	i := 0

@@ -27,8 +27,8 @@ const (
 	maxExpression = 256
 )
 
-// Expand processes the Template that a step names, once it has been read from the cluster.
-// It returns the steps that take this one's place.
+// Expand processes the Template that a step names, once it has been read from the cluster. It returns the steps that
+// replace s.
 func (s Step) Expand(template *unstructured.Unstructured) (all []Step, err error) {
 	content := template.DeepCopy().Object
 	p := &processor{use: *s.Template, random: jinja.SystemRand(), expanded: new(int)}
@@ -57,12 +57,12 @@ type processor struct {
 
 	values map[string]string
 	labels map[string]any
-	// generated holds the parameters whose values were drawn, and drawn says that the current text uses one.
-	generated map[string]bool
-	drawn     bool
+	// generated holds the parameters with random values. usedGenerated is set if the current string refers to one.
+	generated     map[string]bool
+	usedGenerated bool
 }
 
-// resolve settles the value of each parameter.
+// resolve determines the value of each parameter.
 func (p *processor) resolve(template map[string]any) error {
 	p.values, p.generated, p.labels = map[string]string{}, map[string]bool{}, object.MapAt(template, "labels")
 	for _, declared := range object.MapsAt(template, "parameters") {
@@ -98,11 +98,11 @@ func parameterText(v any) string {
 	return fmt.Sprint(v)
 }
 
-// oldSource lets the generator, which takes a source of math/rand, draw from one that is fit for passwords.
-type oldSource struct{ randv2.Source }
+// randV1Source adapts a math/rand/v2 source, which is fit for passwords, to the math/rand one that the generator needs.
+type randV1Source struct{ randv2.Source }
 
-func (s oldSource) Int63() int64 { return int64(s.Uint64() >> 1) }
-func (oldSource) Seed(int64)     {}
+func (s randV1Source) Int63() int64 { return int64(s.Uint64() >> 1) }
+func (randV1Source) Seed(int64)     {}
 
 func (p *processor) generate(method, from string) (text string, err error) {
 	if method != "expression" || len(from) > maxExpression {
@@ -114,9 +114,9 @@ func (p *processor) generate(method, from string) (text string, err error) {
 			err = errors.New("its expression has an empty character class")
 		}
 	}()
-	value, err := generator.NewExpressionValueGenerator(rand.New(oldSource{p.random})).GenerateValue(from)
+	value, err := generator.NewExpressionValueGenerator(rand.New(randV1Source{p.random})).GenerateValue(from)
 	text = parameterText(value)
-	// A draw costs far more than the bytes that it makes.
+	// Generating a value costs far more than its length suggests.
 	return text, cmp.Or(err, p.grow(64*len(text)))
 }
 
@@ -132,7 +132,7 @@ var (
 	valueReference = regexp.MustCompile(`^\$\{\{(\w+)\}\}$`)
 )
 
-// steps turns one of the Template's objects, which it alters, into steps.
+// steps converts one of the Template's objects to steps. It modifies obj.
 func (p *processor) steps(obj map[string]any) (steps []Step, err error) {
 	if obj["kind"] == "List" {
 		for _, item := range object.MapsAt(obj, "items") {
@@ -161,7 +161,7 @@ func (p *processor) steps(obj map[string]any) (steps []Step, err error) {
 	return []Step{step}, err
 }
 
-// ItemKey identifies the i-th item of a list: by its name if it has one, as that outlasts an edit of the list.
+// ItemKey identifies the i-th item of a list: by its name if it has one, since indexes shift when the list is edited.
 func ItemKey(item any, i int) string {
 	if fields, _ := item.(map[string]any); fields["name"] != nil {
 		return fmt.Sprint("name=", fields["name"])
@@ -183,7 +183,8 @@ func (p *processor) addLabels(metadata map[string]any) {
 	metadata["labels"] = labels
 }
 
-// substitute adds to generated the paths, from path on, of the values that hold a generated parameter.
+// substitute replaces the parameter references in v, which is at path. It appends to generated the path of each value
+// that contains a generated parameter.
 func (p *processor) substitute(v any, path []string, generated *[][]string) any {
 	switch v := v.(type) {
 	case map[string]any:
@@ -198,9 +199,9 @@ func (p *processor) substitute(v any, path []string, generated *[][]string) any 
 			v[i] = p.substitute(v[i], append(path, p.substituteText(ItemKey(v[i], i))), generated)
 		}
 	case string:
-		p.drawn = false
+		p.usedGenerated = false
 		text := p.substituteText(v)
-		if p.drawn && p.grow(16*len(path)) == nil {
+		if p.usedGenerated && p.grow(16*len(path)) == nil {
 			*generated = append(*generated, slices.Clone(path))
 		}
 		var parsed any
@@ -222,12 +223,13 @@ func (p *processor) substituteText(text string) string {
 	})
 }
 
-// value leaves a reference as it is if it is not declared, or if the limit is reached, which steps then reports.
+// value returns a parameter's value. It returns the reference unchanged if the parameter is not declared, or if
+// maxExpansion is exceeded, which processor.steps then reports.
 func (p *processor) value(name, reference string) string {
 	value, declared := p.values[name]
 	if !declared || p.grow(len(value)) != nil {
 		return reference
 	}
-	p.drawn = p.drawn || p.generated[name]
+	p.usedGenerated = p.usedGenerated || p.generated[name]
 	return value
 }

@@ -15,7 +15,7 @@ import (
 
 func (r *clusterRenderer) project(s scope, cluster, p field) {
 	p.key("join_pod_network").refuse(insteadOfPodJoin)
-	p.knows(
+	p.warnUnknownKeys(
 		`name admin_create display_name description node_selector annotations labels join_pod_network multicast_enabled
 		service_accounts role_bindings imagestreams resources resource_path process_templates templates helm_charts`)
 	name := p.required("name")
@@ -24,7 +24,7 @@ func (r *clusterRenderer) project(s scope, cluster, p field) {
 	}
 	s.project, s.namespace = name, name
 	s.extra = jinja.NewDict().Set("openshift_cluster", cluster.value).Set("project", p.value)
-	if path := p.key("resource_path"); path.given() {
+	if path := p.key("resource_path"); path.isSet() {
 		s.resourcePath = searchPath(path)
 	}
 
@@ -43,15 +43,15 @@ func projectOf(name string, p field) *Project {
 		{"display_name", DisplayNameAnnotation}, {"description", DescriptionAnnotation},
 		{"node_selector", NodeSelectorAnnotation},
 	} {
-		if f := p.key(pair[0]); f.given() {
+		if f := p.key(pair[0]); f.isSet() {
 			project.Annotations[pair[1]] = f.text()
 		}
 	}
 	maps.Copy(project.Annotations, p.key("annotations").textMap())
-	if f := p.key("multicast_enabled"); f.given() {
+	if f := p.key("multicast_enabled"); f.isSet() {
 		project.Annotations[MulticastAnnotation] = strconv.FormatBool(f.flag())
 	}
-	if f := p.key("labels"); f.given() {
+	if f := p.key("labels"); f.isSet() {
 		project.Labels = f.textMap()
 	}
 	return project
@@ -62,7 +62,7 @@ func (r *clusterRenderer) createByName(s scope, list field, apiVersion, kind str
 	for _, entry := range list.items() {
 		var name string
 		if _, isMapping := entry.value.(*jinja.Dict); isMapping {
-			entry.knows("name")
+			entry.warnUnknownKeys("name")
 			name = entry.required("name")
 		} else if name = entry.text(); name == "" {
 			continue
@@ -75,7 +75,7 @@ func (r *clusterRenderer) createByName(s scope, list field, apiVersion, kind str
 	}
 }
 
-// NewObject returns an object that has only its identity.
+// NewObject returns an object with only its apiVersion, kind, namespace and name.
 func NewObject(apiVersion, kind, namespace, name string) *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{Object: map[string]any{"apiVersion": apiVersion, "kind": kind}}
 	obj.SetNamespace(namespace)
@@ -83,12 +83,13 @@ func NewObject(apiVersion, kind, namespace, name string) *unstructured.Unstructu
 	return obj
 }
 
-// bindings joins the entries for one role, which would otherwise take it from each other's subjects on alternate runs.
+// bindings adds one step per role. Entries for the same role are merged, because with remove_unlisted they would
+// otherwise remove each other's subjects on alternate runs.
 func (r *clusterRenderer) bindings(s scope, list field) {
 	byRole := map[rbacv1.RoleRef]*Binding{}
 	listed := map[rbacv1.RoleRef]map[rbacv1.Subject]bool{}
 	for _, entry := range list.items() {
-		entry.knows("role users groups remove_unlisted remove_unlisted_users remove_unlisted_groups")
+		entry.warnUnknownKeys("role users groups remove_unlisted remove_unlisted_users remove_unlisted_groups")
 		name := entry.required("role")
 		role := roleRef(s, entry.key("role"))
 		b := byRole[role]

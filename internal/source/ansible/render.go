@@ -20,28 +20,28 @@ const (
 	MaxSteps = 20_000
 	// maxWarnings bounds the warnings that are kept.
 	maxWarnings = 50
-	// MaxOutput bounds the text in all objects, and maxObject that in one: no API server takes a larger request.
+	// MaxOutput bounds the text in all objects. maxObject bounds one object: no API server accepts a larger request.
 	MaxOutput, maxObject = 32 << 20, 3 << 20
-	// visitBytes is charged against the templates' limits for a look at a file, or for a value that a step keeps.
+	// visitBytes is charged against the Jinja memory limit for each file lookup, and each value stored in a step.
 	visitBytes = 128
-	// stepBytes is the text that counts as one step of the templates' limits when it is scanned.
+	// stepBytes is the number of scanned bytes that count as one step against the Jinja limits.
 	stepBytes = 32
 )
 
 // Input is all that a render can see.
 type Input struct {
-	// FS is the checkout, and must refuse links that leave it, as an os.Root's does. Nil is an empty one.
+	// FS is the checkout. It must reject symlinks that point outside it, as os.Root does. Nil is an empty checkout.
 	FS fs.FS
-	// Dir is the absolute path by which templates know the checkout. The default is /checkout.
+	// Dir is the absolute path of the checkout, as templates see it. The default is /checkout.
 	Dir string
 	// ConfigPath and Vars are the configuration's keys config_path and vars.
 	ConfigPath []string
 	Vars       string
-	// Namespace is the operator's own.
+	// Namespace is the operator's namespace.
 	Namespace string
 	// ClusterVars is the data of the ConfigMap kube-public/cluster-vars, or nil if that cannot be read.
 	ClusterVars map[string]string
-	// Env is all that env lookups see.
+	// Env holds the only environment variables that the env lookup can read.
 	Env map[string]string
 	// Server is the URL of the cluster that the run is in. It is empty when there is none.
 	Server string
@@ -49,13 +49,14 @@ type Input struct {
 	Version func() string
 	// Fetch downloads a Template. If it is nil, Template URLs are refused.
 	Fetch func(ctx context.Context, url string) ([]byte, error)
-	// FetchChart downloads a chart. If it is nil, that is refused.
+	// FetchChart downloads a chart. If it is nil, chart downloads are refused.
 	FetchChart func(context.Context, helm.DownloadRequest) ([]byte, error)
 	// RenderChart renders a chart. By default that happens in this process.
 	RenderChart func(context.Context, helm.TemplateRequest) (*helm.TemplateResult, error)
 	// CommitTime returns the time of the checkout's commit, or the zero time if there is none. It may be nil.
 	CommitTime func() time.Time
-	// Large, if set, is called once before the render takes much memory or time. It may wait, or refuse.
+	// Large, if set, is called once before the render uses much memory or time. It may block, or return an error to
+	// stop the render.
 	Large func() error
 }
 
@@ -72,12 +73,12 @@ func Render(ctx context.Context, in Input) (*Result, error) {
 		in.FS = read
 	}
 	inputs := map[string]string{}
-	source := &watchedSource{Source: jinja.SystemRand()}
+	source := &trackedRandSource{Source: jinja.SystemRand()}
 	result, err := render(ctx, in, source, inputs)
 	switch {
 	case err != nil:
 		return nil, err
-	case source.drawn:
+	case source.used:
 		result.Sum, err = digestOfInputs(in, read, inputs)
 	default:
 		result.Sum, err = digestOfSteps(result.Steps)
@@ -98,12 +99,12 @@ type renderState struct {
 	in     Input
 	files  *repository
 	steps  *stepList
-	random *watchedSource
-	// inputs holds what was learnt beside the checkout's files: each Template by its URL, the charts and the time.
+	random *trackedRandSource
+	// inputs holds the render's other inputs, for its digest: each Template by its URL, the charts and the time.
 	inputs map[string]string
 }
 
-func render(ctx context.Context, in Input, random *watchedSource, inputs map[string]string) (*Result, error) {
+func render(ctx context.Context, in Input, random *trackedRandSource, inputs map[string]string) (*Result, error) {
 	e, tree := &evaluation{}, jinja.Tree{FS: in.FS, Dir: in.Dir}
 	files := &repository{evaluation: e, tree: tree, documents: map[fileKey][]jinja.Value{}}
 	steps := &stepList{evaluation: e, ownNamespace: in.Namespace}
@@ -122,7 +123,8 @@ func render(ctx context.Context, in Input, random *watchedSource, inputs map[str
 	return &Result{Version: resultVersion, Steps: steps.all, Warnings: e.warnings}, e.err
 }
 
-// now is the templates' clock. With a real one, every run would write, and no approval would fit the next render.
+// now returns the commit time as the templates' current time. With a real clock, every run would change objects, and an
+// approval would never match the next render.
 func (r *renderState) now(at jinja.Pos) (t time.Time, err error) {
 	if r.in.CommitTime != nil {
 		t = r.in.CommitTime().UTC()

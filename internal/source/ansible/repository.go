@@ -24,7 +24,7 @@ type fileKey struct {
 	forKubectl bool
 }
 
-// stat returns the name in the checkout of a path, and nil if there is nothing there.
+// stat returns a path's name in the checkout and its FileInfo, which is nil if the path does not exist.
 func (r *repository) stat(pos jinja.Pos, name string) (string, fs.FileInfo) {
 	cleaned, err := r.tree.Clean(name)
 	if !r.okAt(pos, err) {
@@ -35,7 +35,7 @@ func (r *repository) stat(pos jinja.Pos, name string) (string, fs.FileInfo) {
 	return cleaned, info
 }
 
-// filesBelow returns the matching files below dir, by the order of their directories' paths and then of their names.
+// filesBelow returns the matching files below dir, sorted by directory and then by name.
 func (r *repository) filesBelow(dir string, matching *regexp.Regexp) (files []string) {
 	r.ok(fs.WalkDir(r.tree.FS, dir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -46,7 +46,7 @@ func (r *repository) filesBelow(dir string, matching *regexp.Regexp) (files []st
 		case !entry.IsDir() && matching.MatchString(entry.Name()):
 			files = append(files, name)
 		case entry.Type() == fs.ModeSymlink && !strings.HasPrefix(entry.Name(), "."):
-			// It may have been a directory of variables, without which the defaults would be applied.
+			// Report a link that cannot be followed: if it is a directory of variables, defaults would silently apply.
 			_, err := r.tree.Stat(name)
 			if _, isGap := errors.AsType[*git.GapError](err); isGap {
 				r.okAt(jinja.Pos{File: dir}, err)

@@ -21,7 +21,7 @@ func (r *clusterRenderer) resources(s scope, list field) {
 	}
 }
 
-// resourceDirs seeks a relative directory under files/ first, as Ansible does.
+// resourceDirs returns the directories to search. Like Ansible, it tries a relative one under files/ first.
 func resourceDirs(resourcePath []string) (dirs []string) {
 	for _, dir := range resourcePath {
 		if !path.IsAbs(dir) {
@@ -43,7 +43,7 @@ func (r *clusterRenderer) resourceFile(s scope, pos jinja.Pos, name string) []ji
 
 // object adds one object, or the items of a List.
 func (r *clusterRenderer) object(s scope, f field, inline bool) {
-	if !f.given() || r.err != nil {
+	if !f.isSet() || r.err != nil {
 		return
 	}
 	d := f.mapping()
@@ -51,7 +51,7 @@ func (r *clusterRenderer) object(s scope, f field, inline bool) {
 		f.pos = d.Pos
 	}
 	kind, _ := f.key("kind").value.(string)
-	if items := f.key("items"); kind == "List" || (strings.HasSuffix(kind, "List") && items.given()) {
+	if items := f.key("items"); kind == "List" || (strings.HasSuffix(kind, "List") && items.isSet()) {
 		for _, item := range items.items() {
 			r.object(s, item, inline)
 		}

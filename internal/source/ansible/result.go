@@ -23,8 +23,8 @@ type Result struct {
 	Sum string `json:"digest"`
 }
 
-// Digest identifies the steps. It does not depend on where things were written, unless values were drawn at random:
-// it then identifies all that the render read.
+// Digest identifies the steps, regardless of their source positions. If the render used random values, it identifies
+// all of the render's inputs instead.
 func (r *Result) Digest() string { return r.Sum }
 
 // UnmarshalJSON refuses the result of a newer release.
@@ -40,9 +40,9 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Step is one thing to bring about. Exactly one of Resource, Project, Group, Binding and Template is set.
+// Step is one unit of desired state. Exactly one of Resource, Project, Group, Binding and Template is set.
 type Step struct {
-	// Source is the file and line that asked for it.
+	// Source is the file and line that define the step.
 	Source string `json:"source,omitempty"`
 	// Namespace is the project that the step is in, if any.
 	Namespace string `json:"namespace,omitempty"`
@@ -56,7 +56,7 @@ type Step struct {
 	Template *TemplateUse `json:"template,omitempty"`
 }
 
-// Connection is a server, and a token that is not the running account's.
+// Connection is an API server and a token to use in place of the run's service account.
 type Connection struct {
 	// Server is empty for the cluster that the run is in.
 	Server     string `json:"server,omitempty"`
@@ -89,15 +89,15 @@ type Handling struct {
 type Resource struct {
 	Handling
 	Object *unstructured.Unstructured `json:"object"`
-	// Command is set for a service account or image stream that is given by name: its creation is recorded in these
-	// words.
+	// Command is the oc command that the change record shows for creating a service account or image stream that is
+	// listed by name. It is empty for other objects.
 	Command string `json:"command,omitempty"`
-	// Generated lists the fields that hold a generated parameter, and so another value in each render. In their
-	// paths, an item of a list goes by its ItemKey.
+	// Generated lists the paths of the fields whose values are generated, and so differ in each render. In a path, a
+	// list item is identified by its ItemKey.
 	Generated [][]string `json:"generated,omitempty"`
 }
 
-// The annotations that the keys of a project stand for.
+// The annotations that the keys of a project entry map to.
 const (
 	DisplayNameAnnotation  = "openshift.io/display-name"
 	DescriptionAnnotation  = "openshift.io/description"
@@ -126,7 +126,7 @@ type Group struct {
 // Binding says who holds a role in the step's namespace or, if it has none, in the cluster.
 type Binding struct {
 	Role rbacv1.RoleRef `json:"role"`
-	// Name is that of the binding to which subjects are added.
+	// Name is the name of the binding to which subjects are added.
 	Name         string           `json:"name"`
 	Subjects     []rbacv1.Subject `json:"subjects"`
 	RemoveUsers  bool             `json:"removeUsers,omitempty"`

@@ -12,12 +12,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jinja"
 )
 
-// retyper undoes Ansible's guesses about the type of a rendered string, where the field could never take the guess:
-// a calculated number is text to Ansible, and text that looks like JSON is a mapping.
+// retyper returns a function that corrects Ansible's type conversions where a field cannot accept the result: Ansible
+// leaves a calculated number as a string, and turns a string that looks like JSON into a mapping.
 func retyper(apiVersion, kind string) func([]string, jinja.Value) jinja.Value {
 	root := scheme.Scheme.AllKnownTypes()[currentKind(apiVersion, kind)]
 	return func(path []string, v jinja.Value) jinja.Value {
-		if text := asWritten(v); text != "" && fieldKind(root, path) == reflect.String {
+		if text := originalText(v); text != "" && fieldKind(root, path) == reflect.String {
 			return text
 		}
 		if text, ok := v.(string); ok && len(text) < 20 {

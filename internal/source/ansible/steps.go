@@ -12,7 +12,7 @@ import (
 // stepList collects the steps of a render, within the limits.
 type stepList struct {
 	*evaluation
-	// ownNamespace is the operator's.
+	// ownNamespace is the operator's namespace.
 	ownNamespace string
 	all          []Step
 	// bytes counts the text in all objects.
@@ -28,7 +28,7 @@ func (l *stepList) add(s scope, pos jinja.Pos, step Step) {
 		l.charge(pos, len(c.Server)+len(c.Token)+len(c.CA)+len(c.ServerName))
 	}
 	if step.Resource != nil {
-		l.refuseManager(s, pos, step.Resource)
+		l.refuseProvisionManager(s, pos, step.Resource)
 		size := textBytes(step.Resource.Object.Object)
 		if l.bytes += size; size > maxObject {
 			l.failf(pos, "the object is larger than %d MiB, which no API server takes", maxObject>>20)
@@ -42,9 +42,9 @@ func (l *stepList) add(s scope, pos jinja.Pos, step Step) {
 	}
 }
 
-// refuseManager keeps a repository that installs its own openshift-provision-manager, as the role's demo does, from
-// bringing that back: it would take the place of daytwo's Deployment, or make daytwo stand by in the middle of the run.
-func (l *stepList) refuseManager(s scope, pos jinja.Pos, res *Resource) {
+// refuseProvisionManager rejects a Deployment of openshift-provision-manager in the operator's namespace, such as the
+// role's demo has. It would replace daytwo's Deployment, or make daytwo stand by in the middle of the run.
+func (l *stepList) refuseProvisionManager(s scope, pos jinja.Pos, res *Resource) {
 	const image = "openshift-provision-manager"
 	obj := res.Object
 	if obj.GetKind() != "Deployment" || s.connection != nil || res.Action == Delete || res.Action == Ignore ||

@@ -12,7 +12,7 @@ import (
 
 // The limits on the tasks of one configuration.
 const (
-	// maxTaskRuns counts a task once for each item of its loop.
+	// maxTaskRuns bounds task executions. Each item of a loop counts as one.
 	maxTaskRuns = 100_000
 	// maxTaskDepth bounds the nesting of blocks and included files.
 	maxTaskDepth = 64
@@ -25,8 +25,8 @@ var taskKeywords = strings.Fields(`name when vars args loop loop_control registe
 	run_once changed_when check_mode diff any_errors_fatal ignore_unreachable throttle timeout debugger collections
 	static`)
 
-// taskFailure is a task's own failure, which ignore_errors and rescue can take. They cannot take a refusal or a limit:
-// Ansible would not have failed there, and would have gone on with other variables.
+// taskFailure is a task failure that ignore_errors and rescue can handle. They cannot handle an unsupported feature or
+// a limit: Ansible would not have failed there, so continuing would produce different variables than in Ansible.
 type taskFailure struct{ error }
 
 // taskScope is what a task inherits from the blocks and files around it.
@@ -35,7 +35,7 @@ type taskScope struct {
 	conditions          []field
 	ignoreErrors, noLog field
 	depth               int
-	// never and always are the only tags with an effect, as none are asked for.
+	// never and always are the only tags with an effect, because a run selects no tags.
 	never, always bool
 }
 
@@ -53,12 +53,13 @@ type taskRunner struct {
 type task struct {
 	field
 	r *taskRunner
-	// taskScope has the task's own keywords laid over those of outer.
+	// taskScope is outer combined with the task's own keywords.
 	taskScope
 	outer taskScope
 	// module is the key that says what to do.
 	module field
-	// undo takes back the variables that the module has set. A task that fails sets none, even for its other items.
+	// undo holds the functions that restore the variables the module has set. If any item of a task fails, the task
+	// sets no variables at all.
 	undo *[]func()
 }
 
@@ -84,15 +85,15 @@ func (r *taskRunner) taskFile(entry field, dirs []string, s taskScope) {
 		r.lists[name] = tasks
 	}
 	list := field{r.evaluation, "a task file", jinja.Pos{File: name}, tasks}
-	if _, isList := tasks.(*jinja.List); !isList && list.given() {
+	if _, isList := tasks.(*jinja.List); !isList && list.isSet() {
 		list.failf("must be a list of tasks, not %s", jinja.TypeName(tasks))
 	}
 	defer r.vars.set(levelLoop, jinja.SearchPath, r.searchPath(name), jinja.Pos{})()
 	r.taskList(list, s)
 }
 
-// searchPath is the value of jinja.SearchPath for the tasks of a file. It starts with the given directories,
-// beside that file and then at the root.
+// searchPath returns the value of jinja.SearchPath for the tasks of a file: each directory in first, relative to the
+// file and then to the root, followed by the file's own directory.
 func (r *taskRunner) searchPath(file string, first ...string) *jinja.List {
 	var dirs []string
 	for _, dir := range first {
@@ -138,9 +139,9 @@ func (t task) run() {
 	case t.r.err != nil:
 	case t.moduleName() == "block":
 		t.block()
-	case t.moduleName() == "import_tasks" && t.loop().given():
+	case t.moduleName() == "import_tasks" && t.loop().isSet():
 		t.module.failf("cannot have a loop; use include_tasks")
-	case t.moduleName() == "import_tasks", t.moduleName() == "include" && !t.loop().given() && t.includesFixedFile():
+	case t.moduleName() == "import_tasks", t.moduleName() == "include" && !t.loop().isSet() && t.includesFixedFile():
 		t.include(t.taskScope)
 	case t.always || !t.never:
 		t.runModule()
@@ -153,7 +154,7 @@ func (r *taskRunner) countTask(pos jinja.Pos) {
 	}
 }
 
-// findModule returns the key that is no keyword. Of several, it returns one that is not supported.
+// findModule returns the task's module: the key that is not a keyword. Among several, it returns an unsupported one.
 func (t task) findModule() field {
 	var found []field
 	for _, entry := range t.keys() {
@@ -174,7 +175,7 @@ func (t task) findModule() field {
 	return found[0]
 }
 
-// keys is entries without their charge for memory, as a task in a loop is read many times.
+// keys is like entries, but charges no memory, because a task in a loop is read many times.
 func (t task) keys() (keys []field) {
 	t.r.spend(t.pos, t.mapping().Len())
 	for key := range t.mapping().All() {
@@ -190,14 +191,14 @@ func shortName(module string) string {
 }
 
 func (t task) block() {
-	if t.loop().given() {
+	if t.loop().isSet() {
 		t.failf("cannot loop over a block; move its tasks to a file, and loop over include_tasks")
 	}
 	r := t.r
 	r.taskList(t.key("block"), t.taskScope)
 	failure := r.takeFailure()
-	if failure != nil && t.key("rescue").filled() {
-		t.passOver("rescue", failure)
+	if failure != nil && t.key("rescue").nonEmpty() {
+		t.warnIgnoredUndefined("rescue", failure)
 		r.taskList(t.key("rescue"), t.taskScope)
 		failure = r.takeFailure()
 	}
@@ -205,8 +206,8 @@ func (t task) block() {
 	r.ok(failure)
 }
 
-// passOver warns that a keyword has taken the use of something undefined, which may be no more than a typo.
-func (t task) passOver(keyword string, failure error) {
+// warnIgnoredUndefined warns if rescue or ignore_errors has hidden an undefined variable, which may be a typo.
+func (t task) warnIgnoredUndefined(keyword string, failure error) {
 	if jinja.IsUndefined(failure) {
 		t.r.warnf(t.pos, "%s passes over an error: %v", keyword, failure)
 	}
@@ -214,7 +215,7 @@ func (t task) passOver(keyword string, failure error) {
 
 func (t task) register(result *jinja.Dict) {
 	f := t.key("register")
-	if !f.given() || t.r.err != nil {
+	if !f.isSet() || t.r.err != nil {
 		return
 	}
 	name, _ := f.value.(string)
@@ -238,7 +239,7 @@ func (t task) runModule() {
 	case !supported && r.err == nil:
 		t.module.warnf("is not supported, and will fail the run once its condition holds")
 	case failure != nil && !t.isInclude() && t.ignoreErrors.rendered().flag():
-		t.passOver("ignore_errors", failure)
+		t.warnIgnoredUndefined("ignore_errors", failure)
 	default:
 		r.ok(failure)
 	}
@@ -247,12 +248,12 @@ func (t task) runModule() {
 // runItems runs the module once for each item, even after one has failed, and returns what register holds.
 func (t task) runItems() (result *jinja.Dict, failure error) {
 	loop := t.loop()
-	if !loop.given() {
+	if !loop.isSet() {
 		return t.runOnce()
 	}
 	items := t.loopItems(loop)
 	if failure = t.r.takeFailure(); failure != nil {
-		// What the loop lacks is often what the condition asks for.
+		// The condition often tests whether the loop's variable is defined, so a false one skips the task.
 		if met := t.allTrue(t.conditions); t.r.takeFailure() == nil && !met {
 			return skippedResult(), nil
 		}
@@ -294,7 +295,7 @@ func (t task) runOnce() (result *jinja.Dict, failure error) {
 	for key, v := range returned.All() {
 		result.Set(key, v)
 	}
-	if when := t.key("failed_when"); when.given() && !t.isInclude() && !jinja.IsUndefined(failure) && r.err == nil {
+	if when := t.key("failed_when"); when.isSet() && !t.isInclude() && !jinja.IsUndefined(failure) && r.err == nil {
 		t.register(result)
 		if t.allTrue(when.elements()) {
 			t.fail(when.pos, "failed_when holds", field{e: t.e})
@@ -319,7 +320,7 @@ func (t task) allTrue(conditions []field) bool {
 		}
 		switch c.value.(type) {
 		case *jinja.List, *jinja.Dict:
-			// It would always hold.
+			// A list or mapping that is not empty would always be true.
 			c.failf("has %s where a condition belongs; quote one that has a colon, and do not nest lists",
 				jinja.TypeName(c.value))
 			return false

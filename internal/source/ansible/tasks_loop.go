@@ -14,7 +14,7 @@ func (t task) loop() field {
 		if entry.name != "loop" && !strings.HasPrefix(entry.name, "with_") {
 			continue
 		}
-		if found.given() {
+		if found.isSet() {
 			t.failf("has two loops, %s and %s", found.name, entry.name)
 		}
 		found = entry
@@ -48,7 +48,7 @@ type loopControl struct {
 
 func (t task) loopControl() loopControl {
 	f := t.key("loop_control")
-	f.takes("loop_var index_var extended extended_allitems label pause")
+	f.rejectUnknownKeys("loop_var index_var extended extended_allitems label pause")
 	return loopControl{
 		item:     cmp.Or(f.key("loop_var").rendered().text(), "item"),
 		index:    f.key("index_var").rendered().text(),

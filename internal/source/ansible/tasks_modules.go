@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/engine/jinja"
 )
 
-// modules are the things that a task may do.
+// modules lists the supported Ansible modules.
 var modules = strings.Fields("set_fact include_vars assert fail debug meta block include_tasks import_tasks include")
 
 // callModule returns what the module adds to the task's result.
@@ -29,11 +29,11 @@ func (t task) callModule() *jinja.Dict {
 		t.assert(t.arguments(""))
 	case "fail":
 		args := t.arguments("")
-		args.takes("msg")
+		args.rejectUnknownKeys("msg")
 		t.fail(t.pos, "the task fails", args.key("msg"))
 	case "debug":
 		// It prints nothing, since a variable may be a secret.
-		if msg := t.arguments("").key("msg"); msg.given() && t.has("register") {
+		if msg := t.arguments("").key("msg"); msg.isSet() && t.has("register") {
 			result.Set("msg", msg.rendered().value)
 		}
 	case "meta":
@@ -53,7 +53,7 @@ func (t task) isInclude() bool {
 	return t.moduleName() == "include_tasks" || t.moduleName() == "include"
 }
 
-// includesFixedFile reports whether the old include acts as import_tasks does.
+// includesFixedFile reports whether a legacy include names its file without a template, and so acts like import_tasks.
 func (t task) includesFixedFile() bool {
 	_, fixed := t.arguments("file").key("file").value.(string)
 	return fixed
@@ -70,10 +70,10 @@ func (t task) include(s taskScope) {
 		}
 		defer t.r.vars.load(levelParameter, parameters)()
 	} else {
-		args.takes("file")
+		args.rejectUnknownKeys("file")
 	}
 	file := args.key("file").rendered()
-	if file.name = t.module.name; !file.filled() {
+	if file.name = t.module.name; !file.nonEmpty() {
 		file.failf("needs the name of a file")
 	}
 	t.r.taskFile(file, []string{path.Dir(t.pos.File), "tasks", "."}, s)
@@ -86,7 +86,8 @@ var (
 	argumentPair = regexp.MustCompile(`(?s)^((?:\w|\{\{.*?\}\})+)=(.*)$`)
 )
 
-// arguments returns the module's arguments, not yet rendered. Words that are not NAME=VALUE go under the key bare.
+// arguments returns the module's arguments, not yet rendered. Words that are not NAME=VALUE are stored under the key
+// that bare names, or are an error if bare is empty.
 func (t task) arguments(bare string) field {
 	args, f := jinja.NewDict(), t.module
 	t.r.spend(f.pos, t.key("args").mapping().Len())
@@ -141,7 +142,7 @@ func (t task) arguments(bare string) field {
 // maxArgumentText keeps argumentWord quick: it may search to the end from each brace or quote.
 const maxArgumentText = 4 << 10
 
-// booleanWords are the texts that set_fact takes for booleans.
+// booleanWords are the strings that set_fact converts to booleans.
 var booleanWords = []string{"true", "false", "yes", "no"}
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -173,9 +174,9 @@ func (t task) setFact(args field) *jinja.Dict {
 func (t task) define(l level, vars *jinja.Dict) { *t.undo = append(*t.undo, t.r.vars.load(l, vars)) }
 
 func (t task) assert(args field) {
-	args.takes("that msg fail_msg success_msg quiet")
+	args.rejectUnknownKeys("that msg fail_msg success_msg quiet")
 	that := args.key("that")
-	if !that.given() {
+	if !that.isSet() {
 		args.failf("needs the key \"that\"")
 	}
 	conditions := that.elements()
@@ -185,7 +186,7 @@ func (t task) assert(args field) {
 			that.value = list
 			conditions = that.elements()
 			for i, c := range conditions {
-				// They stay the output of a template, which may be a secret, and which no error quotes.
+				// Mark them as template output, which may be a secret, so that no error quotes them.
 				conditions[i].value = jinja.Deferred(func() (jinja.Value, error) { return c.value, nil })
 			}
 		}
@@ -197,17 +198,17 @@ func (t task) assert(args field) {
 	}
 }
 
-// includeVars leaves the variables that it loads to be rendered when they are used.
+// includeVars runs include_vars. The variables that it loads are not rendered until they are used.
 func (t task) includeVars(args field) *jinja.Dict {
 	r := t.r
-	args.takes("file dir name depth files_matching ignore_files extensions ignore_unknown_extensions")
+	args.rejectUnknownKeys("file dir name depth files_matching ignore_files extensions ignore_unknown_extensions")
 	args = args.rendered()
 	near := path.Dir(t.pos.File)
 	var files []string
 	switch file := args.key("file"); {
-	case file.filled() == args.key("dir").filled():
+	case file.nonEmpty() == args.key("dir").nonEmpty():
 		args.failf("needs either a file or a dir")
-	case file.filled():
+	case file.nonEmpty():
 		name, err := r.files.tree.Find(file.text(), path.Join(near, "vars"), near, "vars", ".")
 		if files = []string{name}; r.okAt(file.pos, err) && name == "" {
 			t.fail(file.pos, "include_vars finds no such file", t.arguments("file").key("file"))
@@ -266,7 +267,7 @@ func (t task) variableFiles(args field, near string) []string {
 		}
 	}
 	extensions := []string{"yaml", "yml", "json"}
-	if f := args.key("extensions"); f.given() {
+	if f := args.key("extensions"); f.isSet() {
 		extensions = f.texts()
 	}
 	depth, err := strconv.Atoi(cmp.Or(args.key("depth").text(), "0"))

@@ -36,7 +36,7 @@ func (r *templateRenderer) addAll(s scope, lists ...field) {
 }
 
 func (r *templateRenderer) template(s scope, entry field) {
-	entry.knows("file name namespace parameters action patch_type")
+	entry.warnUnknownKeys("file name namespace parameters action patch_type")
 	how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), Handling{})
 	r.okAt(entry.pos, err)
 	use := TemplateUse{Handling: how, Parameters: map[string]string{}}
@@ -44,14 +44,14 @@ func (r *templateRenderer) template(s scope, entry field) {
 		if p.value == nil {
 			use.Parameters[p.name] = "None"
 			p.warnf("is null, which a Template is given as the text None; write '' for an empty value")
-		} else if p.given() {
+		} else if p.isSet() {
 			use.Parameters[p.name] = p.anyText()
 		}
 	}
 	switch file := entry.key("file"); {
-	case file.filled():
+	case file.nonEmpty():
 		r.templateFile(s, entry, use, r.templateDocuments(file))
-	case entry.key("name").filled():
+	case entry.key("name").nonEmpty():
 		use.Name, use.Namespace =
 			entry.key("name").text(), cmp.Or(entry.key("namespace").text(), s.project, "openshift")
 		r.steps.add(s, entry.pos, Step{Template: &use})

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// varsKey stands for a file name in messages about the vars key.
+	// varsKey is used as the file name in messages about the vars key.
 	varsKey = "vars"
-	// withheld is the value of the variables that would hold the account's credentials.
+	// withheld is the placeholder value of the variables that would hold the service account's credentials.
 	withheld = "(withheld)"
-	// inClusterServer is the name by which a pod knows its own API server.
+	// inClusterServer is the API server's URL from inside a pod.
 	inClusterServer = "https://kubernetes.default.svc"
 )
 
@@ -41,7 +41,7 @@ func (v *variableLoader) loadAll() {
 	}
 	v.setDefaults()
 	v.setClusterVars()
-	v.setStrongest(overrides)
+	v.setExtraVars(overrides)
 	v.loadInventory()
 	v.loadConfigPath()
 	for _, dir := range slices.Backward(v.variable("openshift_provision_config_hierarchy").items()) {
@@ -63,7 +63,7 @@ func (v *variableLoader) setDefaults() {
 		Set("playbook_dir", v.in.Dir).
 		Set("inventory_hostname", "localhost").
 		Set("ansible_managed", "Ansible managed").
-		// A check renders what a run would.
+		// Always false, so that check mode renders the same objects as a real run.
 		Set("ansible_check_mode", false).
 		Set("openshift_provision_openshift_version", version).
 		Set("openshift_provision_oc_version", version))
@@ -93,7 +93,7 @@ func (v *variableLoader) setClusterVars() {
 		v.vars.set(levelInventory, name, data, jinja.Pos{})
 	default:
 		data.Hint = clusterVarsOffline
-		// A template with a default does not fail, and may still print what no run would.
+		// Warn on use: a template with a default does not fail, but may render differently than on a cluster.
 		v.vars.set(levelInventory, name, jinja.Deferred(func() (jinja.Value, error) {
 			v.warnf(jinja.Pos{}, "%s is empty: %s", name, clusterVarsOffline)
 			return data, nil
@@ -101,7 +101,7 @@ func (v *variableLoader) setClusterVars() {
 	}
 }
 
-func (v *variableLoader) setStrongest(overrides *jinja.Dict) {
+func (v *variableLoader) setExtraVars(overrides *jinja.Dict) {
 	v.vars.load(levelExtra, overrides)
 	v.vars.load(levelExtra, jinja.NewDict().
 		Set("openshift_provision_manager_namespace", v.in.Namespace).
@@ -121,7 +121,7 @@ func listOf(texts []string) *jinja.List {
 	return l
 }
 
-// loadInventory loads what Ansible reads by itself for the host that the playbook runs on.
+// loadInventory loads the group_vars and host_vars that Ansible reads implicitly for localhost.
 func (v *variableLoader) loadInventory() {
 	for _, base := range []string{"group_vars/all", "host_vars/localhost"} {
 		for _, extension := range []string{"", ".yml", ".yaml", ".json"} {
@@ -134,7 +134,7 @@ func (v *variableLoader) loadInventory() {
 	}
 }
 
-// loadConfigPath lets earlier entries win, and any directory win over any file.
+// loadConfigPath loads config_path. Earlier entries take precedence, and directories take precedence over files.
 func (v *variableLoader) loadConfigPath() {
 	pos := jinja.Pos{File: "config_path"}
 	var dirs []string
