@@ -9,10 +9,10 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 )
 
-// kubeVersion is that of OpenShift 4.21.
+// kubeVersion is the Kubernetes version of OpenShift 4.21.
 const kubeVersion = "v1.34.0"
 
-// builtInAPIs are those that OpenShift serves without further operators.
+// builtInAPIs are the API versions that OpenShift serves without additional operators.
 var builtInAPIs = strings.Fields(`
 	v1 admissionregistration.k8s.io/v1 apiextensions.k8s.io/v1 apiregistration.k8s.io/v1 apps/v1
 	authentication.k8s.io/v1 authorization.k8s.io/v1 autoscaling/v1 autoscaling/v2 batch/v1 certificates.k8s.io/v1
@@ -38,8 +38,8 @@ func capabilities(release Release) (*common.Capabilities, error) {
 	return all, nil
 }
 
-// api turns the argument of .Capabilities.APIVersions.Has into one that gets the right answer. Whether the cluster has
-// the API of some operator is not known, and so the answer differs between runs.
+// api rewrites the argument of .Capabilities.APIVersions.Has so that Helm returns the intended answer. It is unknown
+// whether the cluster has an add-on operator's API, so that answer differs between the variants of a run.
 func (r *run) api(name string) string {
 	const served = "v1"
 	group, _, _ := strings.Cut(name, "/")
@@ -52,7 +52,7 @@ func (r *run) api(name string) string {
 		return name
 	}
 	r.askedAPI = r.template
-	if r.depend("whether the cluster has the API " + group); r.variant > 0 {
+	if r.markNondeterministic("whether the cluster has the API " + group); r.variant > 0 {
 		return served
 	}
 	return name

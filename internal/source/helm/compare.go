@@ -20,20 +20,20 @@ func objectsOf(docs []document) (all []object.Manifest) {
 	return all
 }
 
-// compare returns the objects that all runs agree on and that lookup has no hand in. The others become unseen parts.
+// compare returns the objects that are equal in all runs and do not depend on lookup. The rest are reported as unseen.
 func (r *rendering) compare(runs []*run) (out manifest.Output, err error) {
-	// shared is set if a template writes what lookup found to where all others can read it.
+	// shared is set if a template stores a lookup result where other templates can read it.
 	shared := false
 	for _, name := range slices.Sorted(maps.Keys(runs[0].texts)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
 		}
-		v, err := r.versionsOf(name, runs)
+		v, err := r.outputsOf(name, runs)
 		if err != nil {
 			return out, err
 		}
 		out.Append(v.output())
-		shared = shared || v.cluster.shares
+		shared = shared || v.cluster.writesShared
 	}
 	if shared {
 		out.Hide(func(object.Manifest) string { return lookupReason })
@@ -44,21 +44,21 @@ func (r *rendering) compare(runs []*run) (out manifest.Output, err error) {
 	return out, nil
 }
 
-// versions is what the runs made of one template.
-type versions struct {
+// templateOutputs holds the output of one template in each run.
+type templateOutputs struct {
 	*rendering
 	name string
 	docs []document
-	// others holds the objects of each further run whose text differs, and reason says why that may be.
+	// others holds the objects of each later run whose output differs from the first. reason gives the likely cause.
 	others [][]object.Manifest
 	reason string
-	// cluster is the part that depends on lookup. If failed is set, it is all of the template.
+	// cluster is the part of the template that depends on lookup. If failed is set, it is the whole template.
 	cluster clusterDependent
 	failed  bool
 }
 
-func (r *rendering) versionsOf(name string, runs []*run) (v versions, err error) {
-	v = versions{rendering: r, name: name}
+func (r *rendering) outputsOf(name string, runs []*run) (v templateOutputs, err error) {
+	v = templateOutputs{rendering: r, name: name}
 	file, lookups := r.templates[name].name, map[int]bool{}
 	var causes []string
 	for _, each := range runs {
@@ -66,7 +66,7 @@ func (r *rendering) versionsOf(name string, runs []*run) (v versions, err error)
 		causes, v.failed = append(causes, each.causes[name]...), v.failed || each.skip[name]
 	}
 	v.docs, err = r.documents(file, runs[0].texts[name])
-	if err != nil && (len(lookups) == 0 || !isFault(runs[0].ctx, err)) {
+	if err != nil && (len(lookups) == 0 || !isInputError(runs[0].ctx, err)) {
 		return v, err
 	}
 	v.failed = v.failed || err != nil
@@ -84,7 +84,7 @@ func (r *rendering) versionsOf(name string, runs []*run) (v versions, err error)
 		if v.cluster = r.clusterDependent(name, nil); len(lookups) > 0 {
 			v.reason = lookupReason
 		} else {
-			v.cluster.shares = false
+			v.cluster.writesShared = false
 		}
 	case len(lookups) > 0:
 		v.cluster = r.clusterDependent(name, lookups)
@@ -92,7 +92,7 @@ func (r *rendering) versionsOf(name string, runs []*run) (v versions, err error)
 	return v, nil
 }
 
-func (v versions) output() (out manifest.Output) {
+func (v templateOutputs) output() (out manifest.Output) {
 	// alike holds, for each other run, the digests of its objects by their identity.
 	alike := make([]map[object.ID][]string, len(v.others))
 	for i, objects := range v.others {
@@ -104,7 +104,7 @@ func (v versions) output() (out manifest.Output) {
 	inFirst, foundUse := map[object.ID]bool{}, false
 	for _, doc := range v.docs {
 		looksUp := !v.failed && slices.ContainsFunc(doc.sites, func(id int) bool {
-			return v.cluster.sites[id] && v.shapes(id)
+			return v.cluster.sites[id] && v.affectsDocument(id)
 		})
 		for _, obj := range doc.objects {
 			inFirst[obj.ID()], foundUse = true, foundUse || looksUp
@@ -116,9 +116,9 @@ func (v versions) output() (out manifest.Output) {
 			}
 			switch {
 			case looksUp:
-				out.Append(hidden(obj, lookupReason, v.cluster.digest, ifSet(differs, elsewhere)))
+				out.Append(asUnseen(obj, lookupReason, v.cluster.digest, ifSet(differs, elsewhere)))
 			case differs:
-				out.Append(hidden(obj, v.reason, "", elsewhere))
+				out.Append(asUnseen(obj, v.reason, "", elsewhere))
 			default:
 				out.Objects = append(out.Objects, obj)
 			}
@@ -126,17 +126,17 @@ func (v versions) output() (out manifest.Output) {
 	}
 	for _, obj := range slices.Concat(v.others...) {
 		if !inFirst[obj.ID()] {
-			out.Append(hidden(obj, v.reason, v.cluster.digest, nil))
+			out.Append(asUnseen(obj, v.reason, v.cluster.digest, nil))
 		}
 	}
 	if v.failed || v.cluster.opensDocuments() ||
-		!foundUse && slices.ContainsFunc(slices.Collect(maps.Keys(v.cluster.sites)), v.shapes) {
-		out.Unseen = append(out.Unseen, v.unprinted())
+		!foundUse && slices.ContainsFunc(slices.Collect(maps.Keys(v.cluster.sites)), v.affectsDocument) {
+		out.Unseen = append(out.Unseen, v.unseenTemplate())
 	}
 	return out
 }
 
-// ifSet keeps what other objects of the file do out of an object's digest.
+// ifSet returns digests if set is true, so that changes to other objects in the file do not affect an object's digest.
 func ifSet(set bool, digests [][]string) [][]string {
 	if set {
 		return digests
@@ -144,14 +144,14 @@ func ifSet(set bool, digests [][]string) [][]string {
 	return nil
 }
 
-func hidden(obj object.Manifest, reason, inputs string, elsewhere [][]string) manifest.Output {
+func asUnseen(obj object.Manifest, reason, inputs string, elsewhere [][]string) manifest.Output {
 	out := manifest.Output{Objects: []object.Manifest{obj}}
 	out.Hide(func(object.Manifest) string { return reason }, inputs, elsewhere)
 	return out
 }
 
-// unprinted stands for the objects that the template may print on the cluster, and did not print here.
-func (v versions) unprinted() object.Unseen {
+// unseenTemplate returns the Unseen for objects that the template may render on the cluster, but did not render here.
+func (v templateOutputs) unseenTemplate() object.Unseen {
 	t := v.templates[v.name]
 	part := object.Unseen{
 		Name:   "the template " + path.Join(t.Name(), path.Base(v.name)),

@@ -15,8 +15,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// complete adds the dependencies that charts/ lacks. Like helm dependency build, it does so for the top chart only.
-func (l *library) complete(ctx context.Context, c *chart.Chart, dir string, remote Remote) error {
+// addMissingDependencies adds the dependencies that charts/ lacks. Like helm dependency build, it does so for the top
+// chart only.
+func (l *library) addMissingDependencies(ctx context.Context, c *chart.Chart, dir string, remote Remote) error {
 	vendored := slices.Clone(c.Dependencies())
 	for _, dep := range c.Metadata.Dependencies {
 		if slices.ContainsFunc(vendored, func(sub *chart.Chart) bool { return sub.Name() == dep.Name }) ||
@@ -33,7 +34,7 @@ func (l *library) complete(ctx context.Context, c *chart.Chart, dir string, remo
 		}
 		c.AddDependency(sub)
 	}
-	if copiesOf(c) > MaxCharts {
+	if countCharts(c) > MaxCharts {
 		return tooManyCharts(l.display(c, ChartFile))
 	}
 	return nil
@@ -79,8 +80,8 @@ func lockedVersion(lock *chart.Lock, dep *chart.Dependency) string {
 	return dep.Version
 }
 
-// emptyChart takes the place of a dependency, so that Helm works out whether that is enabled, and which values reach
-// it.
+// emptyChart returns a placeholder for an unavailable dependency, so that Helm still determines whether the dependency
+// is enabled and which values it receives.
 func (l *library) emptyChart(parent *chart.Chart, dep *chart.Dependency, part object.Unseen) *chart.Chart {
 	dep.Version = fmt.Sprintf("0.0.0-unseen.%d", len(l.missing))
 	part.Source = l.display(parent, ChartFile)
@@ -88,8 +89,8 @@ func (l *library) emptyChart(parent *chart.Chart, dep *chart.Dependency, part ob
 	return &chart.Chart{Metadata: &chart.Metadata{APIVersion: chart.APIVersionV2, Name: dep.Name, Version: dep.Version}}
 }
 
-// copiesOf counts a chart and its subcharts, each once for every alias, up to just past the limit.
-func copiesOf(c *chart.Chart) int {
+// countCharts counts a chart and its subcharts, each once per alias. It stops counting at MaxCharts+1.
+func countCharts(c *chart.Chart) int {
 	count := 1
 	for _, sub := range c.Dependencies() {
 		aliases := 0
@@ -98,7 +99,7 @@ func copiesOf(c *chart.Chart) int {
 				aliases++
 			}
 		}
-		count = min(count+max(aliases, 1)*copiesOf(sub), MaxCharts+1)
+		count = min(count+max(aliases, 1)*countCharts(sub), MaxCharts+1)
 	}
 	return count
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// markFormat is what a run prints before the output of a site. YAML allows neither of its control characters.
+// markFormat is the marker printed before each site's output. Its control characters cannot occur in valid YAML.
 const markFormat = "\x00%d\x01"
 
 var (
@@ -46,19 +46,19 @@ type output struct {
 	*rendering
 	file, text string
 	lines      lineIndex
-	// pieces tell which site printed what. A file in crds/ has none.
+	// pieces records which site printed each part of text. A file in crds/ has none.
 	pieces []piece
 }
 
 type piece struct{ start, site int }
 
-// document is a part of an output, with the sites that can have a hand in it.
+// document is one YAML document of an output, with the sites that can affect it.
 type document struct {
 	objects []object.Manifest
 	sites   []int
 }
 
-// documents parses a text with marks.
+// documents strips the site markers from a template's output, and parses it as YAML documents.
 func (r *rendering) documents(file, marked string) ([]document, error) {
 	o := output{rendering: r, file: file}
 	var text strings.Builder
@@ -92,7 +92,7 @@ func (o output) pieceAt(offset int) int {
 func (o output) sitesIn(start, end int) (sites []int) {
 	for i := max(o.pieceAt(start-1), 0); i < len(o.pieces) && o.pieces[i].start <= end; i++ {
 		p := o.pieces[i]
-		// Text that only ends the last line has no hand in it.
+		// Skip literal text that adds only whitespace to the document.
 		if o.sites[p.site].node.Type() != parse.NodeText || strings.TrimSpace(o.text[max(p.start, start):end]) != "" {
 			sites = append(sites, p.site)
 		}
@@ -100,7 +100,7 @@ func (o output) sitesIn(start, end int) (sites []int) {
 	return sites
 }
 
-// sourceLine returns the line of the template that printed a line of the document at an offset.
+// sourceLine maps a line of the document that begins at offset start to the template line that printed it.
 func (o output) sourceLine(start, line int) int {
 	line = min(o.lines.lineAt(start)+max(line, 1)-1, len(o.lines))
 	offset := max(start, o.lines[line-1])
@@ -137,7 +137,7 @@ func (o output) objects(start, end int) ([]object.Manifest, error) {
 func (o output) parse(text []byte) ([]object.Manifest, error) {
 	docs, err := manifest.Documents(o.library.tree, o.file, text)
 	if err != nil && checkCost(o.library.tree, o.file, text) == nil {
-		// Many charts set a label twice. Helm and the tools around it take the last.
+		// Many charts set a label twice. Helm and related tools accept duplicate keys, and use the last.
 		if asJSON, looseErr := yaml.YAMLToJSON(text); looseErr == nil {
 			docs, err = manifest.Documents(o.library.tree, o.file, asJSON)
 		}

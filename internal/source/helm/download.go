@@ -20,7 +20,7 @@ import (
 // The limits on a Download, which runs in the operator.
 const (
 	maxArchive = 8 << 20
-	// maxIndex bounds a repository's index, and maxIndexPart what of it is about the chart.
+	// maxIndex bounds a repository's index, and maxIndexPart bounds the entries in it for the requested chart.
 	maxIndex, maxIndexPart = 256 << 20, 4 << 20
 )
 
@@ -41,12 +41,13 @@ func Download(ctx context.Context, base *http.Transport, req DownloadRequest) ([
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("its URL must start with https:// or http://")
 	}
-	transport, err := req.secure(base)
+	transport, err := req.tlsTransport(base)
 	if err != nil {
 		return nil, err
 	}
 	defer transport.CloseIdleConnections()
-	from := newIndexed(address, req.Name, repositoryEntry{Username: req.Username, Password: req.Password}, transport)
+	from := newIndexRepository(address, req.Name,
+		repositoryEntry{Username: req.Username, Password: req.Password}, transport)
 	from.readIndex = func(r io.Reader) ([]byte, error) { return indexPart(r, req.Name) }
 	from.login = "the keys username and password of fetch"
 	location := req.Name
@@ -66,7 +67,7 @@ func Download(ctx context.Context, base *http.Transport, req DownloadRequest) ([
 	return data, withoutURL(err)
 }
 
-func (req DownloadRequest) secure(base *http.Transport) (*http.Transport, error) {
+func (req DownloadRequest) tlsTransport(base *http.Transport) (*http.Transport, error) {
 	transport := base.Clone()
 	config := cmp.Or(transport.TLSClientConfig, &tls.Config{})
 	if transport.TLSClientConfig = config; req.CA != "" {

@@ -22,8 +22,8 @@ import (
 // withheld takes the place of a value, which may be a secret.
 const withheld = "(value withheld)"
 
-// in gives an error from reading some text the name of its file.
-func in(file string, err error) error {
+// withFile sets the file name on a parse error.
+func withFile(file string, err error) error {
 	if fault, ok := errors.AsType[*object.Error](err); ok {
 		return &object.Error{File: file, Line: fault.Line, Err: fault.Err}
 	}
@@ -31,15 +31,15 @@ func in(file string, err error) error {
 }
 
 func checkCost(t *tree.Tree, file string, text []byte) error {
-	return in(file, manifest.CheckCost(t, file, text))
+	return withFile(file, manifest.CheckCost(t, file, text))
 }
 
 var wrongType = regexp.MustCompile(`cannot unmarshal (\w+).* into Go struct field \S*?\.(\S+) `)
 
-// yamlFault says why Helm could not read a file, without the values that its own error may quote.
+// yamlFault explains why Helm could not read a file. It omits values, which Helm's own error may quote.
 func yamlFault(t *tree.Tree, file string, text []byte, helmErr error) error {
 	if _, err := manifest.Documents(t, file, text); err != nil {
-		return in(file, err)
+		return withFile(file, err)
 	}
 	if match := wrongType.FindStringSubmatch(helmErr.Error()); match != nil {
 		return object.Faultf(file, 0, "%s cannot be of type %s", match[2], match[1])
@@ -60,17 +60,17 @@ func syntaxFault(file string, err error) error {
 
 var (
 	quoted = regexp.MustCompile(`"(?:\\.|[^"\\])*"|` + "`[^`]*`")
-	// tplText is where the engine quotes all the text of a tpl.
+	// tplText matches the part of an engine error that quotes the whole text passed to tpl.
 	tplText = regexp.MustCompile(
 		`(?:cannot parse template|error during tpl function execution for) "(?:\\.|[^"\\])*": `)
-	// trace is all that the engine puts before the cause. Its lines are those of the templates with hooks.
+	// trace matches the call trace before an error's cause. Its line numbers refer to the instrumented templates.
 	trace = regexp.MustCompile(`(?s)^(?:execution|parse) error at \(.*?\): |^.*executing "[^"]*" at <(.*?)>:\s*`)
-	// noise is what is left of the hooks and of the engine's own workings.
+	// noise matches the remaining mentions of the hook functions and of the engine's internals.
 	noise = regexp.MustCompile(`error calling (` + hookPrefix +
 		`\w+|include|tpl):\s*|template: gotpl:\d+: | associated with template "gotpl"`)
 	plainExpression   = regexp.MustCompile(`^[$.][\w.]*$`)
 	undefinedFunction = regexp.MustCompile(`function "(\w+)" not defined`)
-	// printedValue is where Go or Helm prints a value that need not be a string.
+	// printedValue matches the messages in which Go or Helm prints a value of any type.
 	printedValue = regexp.MustCompile(`(?s)(can't iterate over |non-comparable types? |type mismatch on \S+: ).*`)
 )
 
@@ -95,9 +95,9 @@ func (r *run) fault(err error) error {
 			r.values, at.file.source))
 }
 
-// withhold takes the values out of a message. Words that the template itself has are no secret.
+// withhold redacts chart values from a message. Text that also occurs in the template's source is not secret.
 func withhold(message string, values map[string]any, source string) string {
-	// Shorter ones are parts of too many words.
+	// Shorter values would match parts of too many ordinary words.
 	const shortest = 4
 	message = printedValue.ReplaceAllString(message, "$1"+withheld)
 	secrets := slices.DeleteFunc(scalarsOf(values), func(text string) bool {
@@ -136,12 +136,12 @@ func scalarsOf(value any) (all []string) {
 	return all
 }
 
-// muteHelm keeps Helm's warnings, which quote values, out of the standard logger. Helm offers no other.
-var muteHelm = sync.OnceFunc(func() { log.SetOutput(withoutHelm{log.Writer()}) })
+// muteHelm drops Helm's warnings, which quote values, from the standard logger. Helm cannot be given another logger.
+var muteHelm = sync.OnceFunc(func() { log.SetOutput(helmLogFilter{log.Writer()}) })
 
-type withoutHelm struct{ io.Writer }
+type helmLogFilter struct{ io.Writer }
 
-func (w withoutHelm) Write(line []byte) (int, error) {
+func (w helmLogFilter) Write(line []byte) (int, error) {
 	var callers [16]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
 	for more := true; more; {

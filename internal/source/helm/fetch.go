@@ -22,10 +22,10 @@ import (
 // fetchTimeout bounds all requests for one chart.
 const fetchTimeout = 5 * time.Minute
 
-// repository is a place that has versions of one chart. Helm's own clients would bring a plugin runtime
-// into every daytwo process, and take neither a context nor a limit on size.
+// repository serves the versions of one chart. Helm's own clients are not used: they would bring a plugin runtime into
+// every daytwo process, and accept neither a context nor a size limit.
 type repository interface {
-	// resolve returns the version that a range, or anything else that is no exact version, now stands for.
+	// resolve returns the version that a range, or another inexact reference such as a tag, currently selects.
 	resolve(ctx context.Context, version string) (string, error)
 	download(ctx context.Context, version string) ([]byte, error)
 }
@@ -38,7 +38,7 @@ func Fetch(ctx context.Context, cacheDir string, chart Chart) (*tree.Tree, error
 func fetch(ctx context.Context, cacheDir string, chart Chart, transport *http.Transport) (*tree.Tree, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	entry, err := configured(chart.Repository)
+	entry, err := findRepositoryEntry(chart.Repository)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +46,14 @@ func fetch(ctx context.Context, cacheDir string, chart Chart, transport *http.Tr
 	if err != nil {
 		return nil, errors.New("the repository's URL is not valid")
 	}
-	if transport, err = entry.secure(transport); err != nil {
+	if transport, err = entry.tlsTransport(transport); err != nil {
 		return nil, err
 	}
 	defer transport.CloseIdleConnections()
 	var from repository
 	switch address.Scheme {
 	case "http", "https":
-		from = newIndexed(address, chart.Name, entry, transport)
+		from = newIndexRepository(address, chart.Name, entry, transport)
 	case "oci":
 		if from, err = newRegistry(address, chart.Name, transport); err != nil {
 			return nil, err
@@ -91,7 +91,7 @@ func isExact(version string) bool {
 	return err == nil
 }
 
-// newest returns the version that is spelled as wanted, or else the highest in that range.
+// newest returns the version that equals wanted exactly, or else the highest in the range that wanted gives.
 func newest(versions []string, wanted string) (string, error) {
 	if wanted == "" {
 		wanted = "*"
@@ -121,7 +121,7 @@ func unpacked(name string, data []byte) (*tree.Tree, error) {
 	}
 	fsys := fstest.MapFS{}
 	for _, file := range files {
-		// It was applied when the chart was packed, and Helm does not apply it to an archive.
+		// .helmignore was applied when the chart was packaged, and Helm does not apply it to an archive.
 		if file.Name != ".helmignore" {
 			fsys[file.Name] = &fstest.MapFile{Data: file.Data}
 		}
@@ -132,7 +132,7 @@ func unpacked(name string, data []byte) (*tree.Tree, error) {
 	return tree.Pinned(object.Digest(name, data), fsys, func(file string) string { return name + "//" + file }), nil
 }
 
-// store writes a file whole or not at all, for its owner alone: a private chart may hold secrets.
+// store writes a file atomically, readable only by its owner: a private chart may contain secrets.
 func store(name string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err

@@ -31,8 +31,8 @@ type repositoryEntry struct {
 	PassCredentialsAll            bool   `yaml:"pass_credentials_all"`
 }
 
-// configured returns the user's entry for a URL, or for a name given as @name or alias:name.
-func configured(repository string) (repositoryEntry, error) {
+// findRepositoryEntry returns the user's entry for a URL, or for a name given as @name or alias:name.
+func findRepositoryEntry(repository string) (repositoryEntry, error) {
 	file := cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), helmpath.ConfigPath("repositories.yaml"))
 	data, err := os.ReadFile(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -56,8 +56,8 @@ func configured(repository string) (repositoryEntry, error) {
 	return repositoryEntry{URL: repository}, nil
 }
 
-// secure returns a transport with the entry's certificates.
-func (e repositoryEntry) secure(base *http.Transport) (*http.Transport, error) {
+// tlsTransport returns a transport with the entry's certificates.
+func (e repositoryEntry) tlsTransport(base *http.Transport) (*http.Transport, error) {
 	transport := base.Clone()
 	config := cmp.Or(transport.TLSClientConfig, &tls.Config{})
 	transport.TLSClientConfig, config.InsecureSkipVerify = config, e.Insecure
@@ -80,29 +80,32 @@ func (e repositoryEntry) secure(base *http.Transport) (*http.Transport, error) {
 	return transport, nil
 }
 
-// indexed is a repository with an index.yaml.
-type indexed struct {
+// indexRepository is a repository with an index.yaml.
+type indexRepository struct {
 	address   *url.URL
 	chart     string
 	entry     repositoryEntry
 	transport http.RoundTripper
 	readIndex func(io.Reader) ([]byte, error)
-	// login is what takes the user's credentials.
+	// login names the command or keys that supply credentials, for error messages.
 	login string
-	// urls holds where each of the chart's versions is, once the index is read.
+	// urls maps each of the chart's versions to its URL, once the index is read.
 	urls     map[string]string
 	versions []string
 }
 
-func newIndexed(address *url.URL, chart string, entry repositoryEntry, transport http.RoundTripper) *indexed {
-	return &indexed{
+func newIndexRepository(
+	address *url.URL, chart string, entry repositoryEntry, transport http.RoundTripper,
+) *indexRepository {
+	return &indexRepository{
 		address: address, chart: chart, entry: entry, transport: transport, readIndex: tree.ReadAll,
 		login: "helm repo add",
 	}
 }
 
-// RoundTrip gives the credentials to the repository's own host alone, wherever the index or a redirect leads.
-func (r *indexed) RoundTrip(request *http.Request) (*http.Response, error) {
+// RoundTrip adds the credentials only to requests for the repository's own host, unless PassCredentialsAll is set. The
+// index or a redirect may point to other hosts.
+func (r *indexRepository) RoundTrip(request *http.Request) (*http.Response, error) {
 	own := request.URL.Scheme == r.address.Scheme && request.URL.Host == r.address.Host
 	if r.entry.Username != "" && (own || r.entry.PassCredentialsAll) {
 		request = request.Clone(request.Context())
@@ -111,7 +114,9 @@ func (r *indexed) RoundTrip(request *http.Request) (*http.Response, error) {
 	return r.transport.RoundTrip(request)
 }
 
-func (r *indexed) get(ctx context.Context, reference string, read func(io.Reader) ([]byte, error)) ([]byte, error) {
+func (r *indexRepository) get(
+	ctx context.Context, reference string, read func(io.Reader) ([]byte, error),
+) ([]byte, error) {
 	target, err := r.address.JoinPath("/").Parse(reference)
 	if err != nil {
 		return nil, errors.New("the index has a URL that is not valid")
@@ -140,7 +145,7 @@ func (r *indexed) get(ctx context.Context, reference string, read func(io.Reader
 
 const indexFile = "index.yaml"
 
-func (r *indexed) resolve(ctx context.Context, version string) (string, error) {
+func (r *indexRepository) resolve(ctx context.Context, version string) (string, error) {
 	if r.urls != nil {
 		return newest(r.versions, version)
 	}
@@ -173,7 +178,7 @@ func (r *indexed) resolve(ctx context.Context, version string) (string, error) {
 	return newest(r.versions, version)
 }
 
-func (r *indexed) download(ctx context.Context, version string) ([]byte, error) {
+func (r *indexRepository) download(ctx context.Context, version string) ([]byte, error) {
 	version, err := r.resolve(ctx, version)
 	if err != nil {
 		return nil, err

@@ -119,7 +119,7 @@ func (r registry) download(ctx context.Context, version string) ([]byte, error) 
 
 var errTooLarge = fmt.Errorf("%w: the download is larger than %d MiB", tree.ErrLimit, tree.MaxFileBytes>>20)
 
-// registryError leaves out the URL, which may be a signed one, and whatever the server says.
+// registryError drops the URL, which may be signed, and the server's response text from an error.
 func registryError(err error) error {
 	if refusal, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
 		return statusError(refusal.StatusCode, "helm registry login")

@@ -15,7 +15,7 @@ var (
 	}
 )
 
-// HookEvents returns the events at which Helm applies an object, or nil if that is no hook.
+// HookEvents returns the events at which Helm applies an object, or nil if the object is not a Helm hook.
 func HookEvents(obj object.Manifest) []string {
 	list, isHook := obj.GetAnnotations()["helm.sh/hook"]
 	if !isHook {

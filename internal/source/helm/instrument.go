@@ -11,8 +11,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// Go's templates can be neither stopped nor traced, and Helm's engine takes only their text. So each template is
-// parsed, and written again with calls of these functions between its parts. They are methods of run.
+// Go templates can be neither cancelled nor traced, and Helm's engine accepts only their source. So each template is
+// parsed and rewritten with calls to these hook functions (not Helm hooks), which are methods of run.
 const (
 	hookPrefix = "_daytwo"
 	hookEnter  = hookPrefix + "Enter"
@@ -26,15 +26,17 @@ const (
 )
 
 var (
-	// passing are the functions that hand their arguments on without a look inside.
-	passing = strings.Fields(`and or not len index include tpl dict list tuple get set unset hasKey dig pluck default
+	// passThroughFuncs are the functions that pass their arguments on without traversing them.
+	passThroughFuncs = strings.Fields(
+		`and or not len index include tpl dict list tuple get set unset hasKey dig pluck default
 		empty coalesce all any ternary required kindIs kindOf typeIs typeIsLike typeOf first last mustFirst mustLast`)
-	// copying are those that copy a list or a map, but not what it holds. All others may walk a whole value.
-	copying = strings.Fields(`append push prepend concat rest initial reverse compact slice chunk keys values pick omit
+	// shallowCopyFuncs copy a list or a map, but not its elements. All other functions may traverse a whole value.
+	shallowCopyFuncs = strings.Fields(
+		`append push prepend concat rest initial reverse compact slice chunk keys values pick omit
 		mustAppend mustPush mustPrepend mustRest mustInitial mustReverse mustCompact mustSlice mustChunk`)
 )
 
-// noSite is the site of what is in no file: the text given to tpl.
+// noSite is the site ID of template text that is in no file: the text passed to tpl.
 const noSite = -1
 
 // site is a piece of text or an action in a template file.
@@ -42,24 +44,24 @@ type site struct {
 	file *templateFile
 	line int
 	node parse.Node
-	// end is the site after this one and all that it encloses.
+	// end is the ID of the first site after this one and the sites nested in it.
 	end int
 }
 
-// span is a run of sites.
+// span is a half-open range of site IDs.
 type span struct{ from, to int }
 
 type templateFile struct {
-	// name is the one that the user knows.
+	// name is the file name to show to the user.
 	name, source string
-	// body is what stands outside its definitions.
+	// body is the sites outside the file's define blocks.
 	body span
 }
 
 // program holds the sites of all templates of a chart.
 type program struct {
 	sites []site
-	// defined holds the bodies that each name is given.
+	// defined maps the name of each named template to its bodies, as a name can be defined more than once.
 	defined map[string][]span
 }
 
@@ -254,9 +256,9 @@ func argumentHook(command *parse.CommandNode) string {
 	switch {
 	case len(fields) > 0 && fields[len(fields)-1] == "Has":
 		return hookAPI
-	case name == "" || slices.Contains(passing, name):
+	case name == "" || slices.Contains(passThroughFuncs, name):
 		return ""
-	case slices.Contains(copying, name):
+	case slices.Contains(shallowCopyFuncs, name):
 		return hookItems
 	}
 	return hookValue
@@ -282,7 +284,8 @@ func fieldsOf(node parse.Node) []string {
 	return nil
 }
 
-// isConstant reports whether an argument takes its type from the parameter, which a hook would prevent.
+// isConstant reports whether an argument is a literal. A literal gets its type from the function's parameter, which
+// wrapping it in a hook would prevent.
 func isConstant(node parse.Node) bool {
 	return slices.Contains([]parse.NodeType{
 		parse.NodeString, parse.NodeNumber, parse.NodeBool, parse.NodeNil,
@@ -306,7 +309,7 @@ func (s site) pipe() *parse.PipeNode {
 	return nil
 }
 
-// commands returns those of a pipeline, and of the pipelines in it.
+// commands returns the commands of a pipeline, including those of nested pipelines.
 func commands(pipe *parse.PipeNode) (all []*parse.CommandNode) {
 	for i := 0; pipe != nil && i < len(pipe.Cmds); i++ {
 		all = append(all, pipe.Cmds[i])

@@ -51,7 +51,7 @@ func FuzzHooksChangeNoOutput(f *testing.F) {
 			r := &rendering{library: newLibrary(chart.tree()), release: Release{Name: "r"}}
 			var err error
 			if r.chart, err = r.library.directory(r.library.tree, path.Dir(path.Dir(name))); err == nil {
-				err = r.settleValues()
+				err = r.computeValues()
 			}
 			if err != nil {
 				t.Fatal(err)

@@ -40,7 +40,7 @@ const (
 	MaxDuration = time.Minute
 )
 
-// itemBytes is what a member of a list or a map counts for, beside its text.
+// itemBytes is the size charged for each element of a list or a map, in addition to its text.
 const itemBytes = 16
 
 func tooManyCharts(file string) error {
@@ -59,7 +59,7 @@ func (r *run) charge(size int) {
 	}
 }
 
-// reserve charges for a result before it is made. Its factors may be too large to multiply.
+// reserve charges for count*each bytes before they are allocated. It takes floats, as the product may overflow an int.
 func (r *run) reserve(count, each float64) { r.charge(int(min(max(count*each, 0), MaxValueBytes+1))) }
 
 func (r *run) write(size int) {
@@ -91,8 +91,8 @@ func (r *run) items(v reflect.Value) reflect.Value {
 	return v
 }
 
-// weigh adds the size of a value to sum, and gives up once that is over the limit. So does a value that holds
-// itself, which would overflow the stack of any function that walks it.
+// weigh adds the size of v to sum, and stops once that exceeds MaxValueBytes. A cyclic value counts as over the limit,
+// since it would overflow the stack of any function that traverses it.
 func weigh(v reflect.Value, sum, depth int) int {
 	if depth > tree.MaxDepth {
 		return MaxValueBytes + 1
@@ -119,19 +119,19 @@ func weigh(v reflect.Value, sum, depth int) int {
 
 var sprigFuncs = sync.OnceValue(sprig.TxtFuncMap)
 
-// original returns a function of sprig's.
-func original[F any](name string) F { return sprigFuncs()[name].(F) }
+// sprigFunc returns sprig's own implementation of a template function.
+func sprigFunc[F any](name string) F { return sprigFuncs()[name].(F) }
 
-// boundedFuncs returns the functions whose result or work can be far larger than their arguments.
+// boundedFuncs returns limit-checking replacements for the functions whose result or work can far exceed their input.
 func (r *run) boundedFuncs() template.FuncMap {
 	funcs := template.FuncMap{
 		"until": func(count int) []int {
 			r.reserveRange(0, count, 1)
-			return original[func(int) []int]("until")(count)
+			return sprigFunc[func(int) []int]("until")(count)
 		},
 		"untilStep": func(start, stop, step int) []int {
 			r.reserveRange(start, stop, step)
-			return original[func(int, int, int) []int]("untilStep")(start, stop, step)
+			return sprigFunc[func(int, int, int) []int]("untilStep")(start, stop, step)
 		},
 		"seq": func(params ...int) string {
 			switch len(params) {
@@ -142,7 +142,7 @@ func (r *run) boundedFuncs() template.FuncMap {
 			case 3:
 				r.reserveRange(params[0], params[2], params[1])
 			}
-			return original[func(...int) string]("seq")(params...)
+			return sprigFunc[func(...int) string]("seq")(params...)
 		},
 		"repeat": func(count int, text string) string {
 			r.reserve(float64(count), float64(len(text)))
@@ -154,11 +154,11 @@ func (r *run) boundedFuncs() template.FuncMap {
 		},
 		"join": func(separator string, list any) string {
 			r.reserve(lengthOf(list), float64(len(separator)))
-			return original[func(string, any) string]("join")(separator, list)
+			return sprigFunc[func(string, any) string]("join")(separator, list)
 		},
 		"wrapWith": func(width int, separator, text string) string {
 			r.reserve(float64(len(text)/max(width, 1)), float64(len(separator)))
-			return original[func(int, string, string) string]("wrapWith")(width, separator, text)
+			return sprigFunc[func(int, string, string) string]("wrapWith")(width, separator, text)
 		},
 		"printf": func(format string, args ...any) string {
 			r.reserveFormat(format, args)
@@ -169,14 +169,14 @@ func (r *run) boundedFuncs() template.FuncMap {
 	for _, name := range []string{"indent", "nindent"} {
 		funcs[name] = func(spaces int, text string) string {
 			r.reserve(float64(strings.Count(text, "\n")+1), float64(spaces))
-			return original[func(int, string) string](name)(spaces, text)
+			return sprigFunc[func(int, string) string](name)(spaces, text)
 		}
 	}
 	for _, name := range []string{"uniq", "mustUniq"} {
 		funcs[name] = func(list any) ([]any, error) {
 			// Each member is compared with all before it.
 			r.reserve(lengthOf(list), lengthOf(list)/2)
-			return original[func(any) ([]any, error)]("mustUniq")(list)
+			return sprigFunc[func(any) ([]any, error)]("mustUniq")(list)
 		}
 	}
 	for _, name := range []string{
@@ -202,7 +202,7 @@ func (r *run) boundedFuncs() template.FuncMap {
 }
 
 func (r *run) reserveRange(start, stop, step int) {
-	// Near the ends of int, sprig's counter wraps around and never gets there.
+	// Near the limits of int, sprig's counter overflows and never reaches stop.
 	const far = 1 << 61
 	if max(start, stop, step) > far || min(start, stop, step) < -far {
 		r.charge(MaxValueBytes + 1)
@@ -217,7 +217,7 @@ func (r *run) reserveRange(start, stop, step int) {
 var paddedVerb = regexp.MustCompile(`%[-+# 0.]*(\d+|\*|\[)`)
 
 func (r *run) reserveFormat(format string, args []any) {
-	// fmt takes no greater width.
+	// fmt accepts no greater width.
 	const maxWidth = 1_000_000
 	for _, verb := range paddedVerb.FindAllStringSubmatch(format, -1) {
 		width, _ := strconv.Atoi(verb[1])

@@ -28,28 +28,28 @@ const maxDirectoryDepth = tree.MaxDepth / 2
 // yamlFiles are those that Helm's loader parses.
 var yamlFiles = []string{ChartFile, "Chart.lock", "values.yaml", "requirements.yaml", "requirements.lock"}
 
-// place turns the name of a chart's file into the one that the user knows.
-type place func(name string) string
+// displayFunc converts the name of a file in a chart to the path to show to the user.
+type displayFunc func(name string) string
 
-func (p place) below(dir string) place {
+func (p displayFunc) below(dir string) displayFunc {
 	return func(name string) string { return p(path.Join(dir, name)) }
 }
 
 // library loads a chart and its subcharts, and remembers where each came from.
 type library struct {
 	tree *tree.Tree
-	// places is keyed by a chart's first file, which outlasts the copies that Helm makes for aliases.
-	places map[*common.File]place
-	// missing holds the dependencies that are out of reach, by the version of the empty chart in their place.
+	// displayFuncs is keyed by a chart's first file, a pointer that Helm keeps when it copies the chart for an alias.
+	displayFuncs map[*common.File]displayFunc
+	// missing holds the unavailable dependencies, keyed by the version of the placeholder from emptyChart.
 	missing map[string]object.Unseen
 	bytes   int
 }
 
 func newLibrary(t *tree.Tree) *library {
-	return &library{tree: t, places: map[*common.File]place{}, missing: map[string]object.Unseen{}}
+	return &library{tree: t, displayFuncs: map[*common.File]displayFunc{}, missing: map[string]object.Unseen{}}
 }
 
-func (l *library) display(c *chart.Chart, name string) string { return l.places[c.Raw[0]](name) }
+func (l *library) display(c *chart.Chart, name string) string { return l.displayFuncs[c.Raw[0]](name) }
 
 func (l *library) charge(file string, size int) error {
 	if l.bytes += size; l.bytes > MaxChartBytes {
@@ -79,10 +79,10 @@ func (l *library) directory(t *tree.Tree, dir string) (*chart.Chart, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.chart(files, place(t.Display).below(dir), 0)
+	return l.chart(files, displayFunc(t.Display).below(dir), 0)
 }
 
-// read returns the files below one directory of a chart. Like Helm, it enters links.
+// read returns the files below one directory of a chart. Like Helm, it follows symlinks.
 func (l *library) read(t *tree.Tree, top, dir string, rules *ignore.Rules) ([]*archive.BufferedFile, error) {
 	if strings.Count(dir, "/") >= maxDirectoryDepth {
 		return nil, tree.Limitf(t.Display(top), 0,
@@ -120,9 +120,9 @@ func (l *library) read(t *tree.Tree, top, dir string, rules *ignore.Rules) ([]*a
 	return files, nil
 }
 
-// chart loads subcharts itself, as Helm's loader puts no bound on archives within archives.
-func (l *library) chart(files []*archive.BufferedFile, at place, depth int) (*chart.Chart, error) {
-	if depth > tree.MaxDepth || len(l.places) >= MaxCharts {
+// chart loads a chart and its subcharts. It recurses itself, because Helm's loader does not limit nested archives.
+func (l *library) chart(files []*archive.BufferedFile, at displayFunc, depth int) (*chart.Chart, error) {
+	if depth > tree.MaxDepth || len(l.displayFuncs) >= MaxCharts {
 		return nil, tooManyCharts(at(ChartFile))
 	}
 	var own []*archive.BufferedFile
@@ -137,7 +137,7 @@ func (l *library) chart(files []*archive.BufferedFile, at place, depth int) (*ch
 			subcharts[name] = append(subcharts[name], &archive.BufferedFile{Name: rest, Data: file.Data})
 		}
 	}
-	c, err := l.single(own, at)
+	c, err := l.loadWithoutSubcharts(own, at)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (l *library) chart(files []*archive.BufferedFile, at place, depth int) (*ch
 	return c, nil
 }
 
-func (l *library) single(files []*archive.BufferedFile, at place) (*chart.Chart, error) {
+func (l *library) loadWithoutSubcharts(files []*archive.BufferedFile, at displayFunc) (*chart.Chart, error) {
 	if !slices.ContainsFunc(files, func(file *archive.BufferedFile) bool { return file.Name == ChartFile }) {
 		return nil, &object.Error{File: at(ChartFile), Err: fs.ErrNotExist}
 	}
@@ -176,7 +176,7 @@ func (l *library) single(files []*archive.BufferedFile, at place) (*chart.Chart,
 	}
 	c, err := loader.LoadFiles(files)
 	if err == nil {
-		l.places[c.Raw[0]] = at
+		l.displayFuncs[c.Raw[0]] = at
 		return c, nil
 	}
 	for _, file := range files {
@@ -187,7 +187,7 @@ func (l *library) single(files []*archive.BufferedFile, at place) (*chart.Chart,
 	return nil, &object.Error{File: at(ChartFile), Err: err}
 }
 
-// checkDecodes decodes one file as Helm's loader does, whose error does not say in any field which file is at fault.
+// checkDecodes decodes one file as Helm's loader does, since the loader's error has no field that names the bad file.
 func checkDecodes(file *archive.BufferedFile) (err error) {
 	switch file.Name {
 	case ChartFile, "requirements.yaml":
@@ -200,7 +200,7 @@ func checkDecodes(file *archive.BufferedFile) (err error) {
 	return err
 }
 
-// unpack measures an archive before it keeps any of it, since empty files count for nothing with Helm.
+// unpack extracts an archive. It checks the uncompressed size first, since Helm's own limit ignores empty files.
 func (l *library) unpack(file string, data []byte) ([]*archive.BufferedFile, error) {
 	notAChart := func(err error) error { return object.Faultf(file, 0, "this is not a chart archive: %w", err) }
 	unzipped, err := gzip.NewReader(bytes.NewReader(data))
@@ -222,7 +222,7 @@ func (l *library) unpack(file string, data []byte) ([]*archive.BufferedFile, err
 	return files, l.charge(file, int(max(-size, 0)))
 }
 
-// asText decodes UTF-16, and leaves what is no text for its reader to refuse.
+// asText decodes UTF-16. It returns data that is not valid text unchanged, for the parser to reject.
 func asText(data []byte) []byte {
 	if text, err := object.Text(data); err == nil {
 		return text

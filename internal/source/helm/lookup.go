@@ -12,14 +12,15 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// No stand-in can say what lookup finds, or take each branch that its result may choose. So the result is followed
-// through the template's source: to the variables that get it, and the branches that test it.
+// No stand-in value can predict what lookup returns, or exercise every branch that depends on it. So this file does a
+// taint analysis of the template's source: it follows the result to the variables it is assigned to, and to the
+// branches that test it.
 
-// mutating are the functions that write to their first argument.
-var mutating = []string{"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"}
+// mutatingFuncs are the functions that write to their first argument.
+var mutatingFuncs = []string{"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"}
 
-// spread returns the sites of a body that depend on some of them.
-func (p *program) spread(body span, from map[int]bool) map[int]bool {
+// propagateTaint returns the sites in from, and every site of body that depends on them.
+func (p *program) propagateTaint(body span, from map[int]bool) map[int]bool {
 	tainted, variables := maps.Clone(from), map[string]bool{}
 	for known := 0; known != len(tainted)+len(variables); {
 		known = len(tainted) + len(variables)
@@ -58,7 +59,8 @@ func variablesOf(pipe *parse.PipeNode) (used, written []string) {
 	for _, command := range commands(pipe) {
 		for i, argument := range command.Args {
 			if variable, ok := argument.(*parse.VariableNode); ok {
-				if used = append(used, variable.Ident[0]); i == 1 && slices.Contains(mutating, functionOf(command)) {
+				if used = append(used, variable.Ident[0]); i == 1 &&
+					slices.Contains(mutatingFuncs, functionOf(command)) {
 					written = append(written, variable.Ident[0])
 				}
 			}
@@ -67,8 +69,8 @@ func variablesOf(pipe *parse.PipeNode) (used, written []string) {
 	return used, written
 }
 
-// shapes reports whether a site can alter the document in which it starts.
-func (p *program) shapes(id int) bool {
+// affectsDocument reports whether a site can alter the document in which it starts.
+func (p *program) affectsDocument(id int) bool {
 	for inner := id; inner < p.sites[id].end; inner++ {
 		switch n := p.sites[inner].node.(type) {
 		case *parse.TextNode:
@@ -86,21 +88,22 @@ func (p *program) shapes(id int) bool {
 	return false
 }
 
-// reach is what some sites can run and read, whichever branches they take.
-type reach struct {
+// reachable collects what a set of sites can execute and read, whichever branches they take.
+type reachable struct {
 	seen map[int]bool
-	// source holds the sites as they are written, and text the pieces of text among them.
+	// source holds the source code of the sites. text holds their literal text, with {{}} for each action.
 	source []string
 	text   strings.Builder
-	// values holds the paths below .Values that they name.
+	// values holds the paths below .Values that the sites refer to.
 	values [][]string
-	// files and metadata are set if they name .Files and .Chart, and everything if what they run is not known.
+	// files and metadata are set if the sites refer to .Files and .Chart. everything is set if their inputs cannot be
+	// determined, as with tpl.
 	files, metadata, everything bool
-	// shares is set if they write to what other templates read.
-	shares bool
+	// writesShared is set if the sites modify data that other templates read, such as .Values.
+	writesShared bool
 }
 
-func (p *program) follow(r *reach, id int, inFile bool) {
+func (p *program) follow(r *reachable, id int, inFile bool) {
 	if r.seen[id] {
 		return
 	}
@@ -132,8 +135,8 @@ func (p *program) follow(r *reach, id int, inFile bool) {
 	}
 }
 
-// read notes what a command names, and returns the template that it includes.
-func (r *reach) read(command *parse.CommandNode, inFile bool) (called []string) {
+// read records the chart data that a command refers to, and returns the template that it includes, if any.
+func (r *reachable) read(command *parse.CommandNode, inFile bool) (called []string) {
 	for _, argument := range command.Args {
 		names := fieldsOf(argument)
 		if text, ok := argument.(*parse.StringNode); ok {
@@ -153,9 +156,10 @@ func (r *reach) read(command *parse.CommandNode, inFile bool) (called []string) 
 		return []string{name.Text}
 	}
 	r.everything = r.everything || function == "include" || function == "tpl"
-	if slices.Contains(mutating, function) {
+	if slices.Contains(mutatingFuncs, function) {
 		target := first.String()
-		r.shares = r.shares || slices.Contains(fieldsOf(first), "Values") || inFile && (target == "." || target == "$")
+		r.writesShared = r.writesShared || slices.Contains(fieldsOf(first), "Values") ||
+			inFile && (target == "." || target == "$")
 	}
 	return nil
 }
@@ -163,14 +167,14 @@ func (r *reach) read(command *parse.CommandNode, inFile bool) (called []string) 
 // clusterDependent is the part of a template that depends on the cluster.
 type clusterDependent struct {
 	sites map[int]bool
-	// digest covers all that it can run and read.
+	// digest covers all the code that this part can execute and all the data that it can read.
 	digest string
-	// text is all that it can print, as it is written.
-	text   string
-	shares bool
+	// text is all the literal text that this part can print, with {{}} for each action.
+	text         string
+	writesShared bool
 }
 
-// clusterDependent follows some sites of a template. With none, it is all of the template.
+// clusterDependent returns the part of a template that depends on the sites in from. Nil selects the whole template.
 func (r *rendering) clusterDependent(name string, from map[int]bool) clusterDependent {
 	t := r.templates[name]
 	if from == nil {
@@ -179,11 +183,11 @@ func (r *rendering) clusterDependent(name string, from map[int]bool) clusterDepe
 			from[id] = true
 		}
 	}
-	found, all := clusterDependent{sites: r.spread(t.body, from)}, &reach{seen: map[int]bool{}}
+	found, all := clusterDependent{sites: r.propagateTaint(t.body, from)}, &reachable{seen: map[int]bool{}}
 	for _, id := range slices.Sorted(maps.Keys(found.sites)) {
 		r.follow(all, id, true)
 	}
-	found.text, found.shares = all.text.String(), all.shares
+	found.text, found.writesShared = all.text.String(), all.writesShared
 	// The variables, and the dot, that those sites use may be set anywhere in the file.
 	var context []string
 	for id := t.body.from; id < t.body.to; id++ {
@@ -191,13 +195,13 @@ func (r *rendering) clusterDependent(name string, from map[int]bool) clusterDepe
 			own := len(all.source)
 			r.follow(all, id, true)
 			if len(all.source) > own {
-				// The source of a branch has all its text, which is not in question.
+				// A branch's source includes its whole body. Drop it, since only the branch's pipeline matters here.
 				all.source[own] = ""
 			}
 			context = append(context, s.pipe().String())
 		}
 	}
-	inputs := []any{all.source, context, r.identity()}
+	inputs := []any{all.source, context, r.releaseWithoutValues()}
 	for _, path := range all.values {
 		inputs = append(inputs, valueAt(t.values, path))
 	}
@@ -214,7 +218,7 @@ func (r *rendering) clusterDependent(name string, from map[int]bool) clusterDepe
 	return found
 }
 
-// valueAt follows a path as far as it goes through maps. A method, such as AsMap, stands for its whole map.
+// valueAt follows a path as far as it leads through maps. A method, such as AsMap, selects the whole map.
 func valueAt(values map[string]any, path []string) any {
 	if len(path) == 0 || slices.Contains([]string{"AsMap", "YAML", "Table", "PathValue"}, path[0]) {
 		return values
@@ -235,7 +239,7 @@ func (u clusterDependent) opensDocuments() bool {
 	return separator.MatchString(u.text) || typeLine.MatchString(u.text)
 }
 
-// kinds returns the kinds of the objects that the part can print, or nil if they are not all spelled out.
+// kinds returns the kinds of the objects that the part can print, or nil if any of them is not literal text.
 func (u clusterDependent) kinds() []object.ID {
 	var all []object.ID
 	for _, document := range separator.Split(u.text, -1) {

@@ -9,8 +9,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
-// parsers returns the functions that read YAML and JSON, held to the limit of a document.
-// As Helm's do, they hand a syntax error to the template as its value.
+// parsers returns the template functions that parse YAML and JSON, with the size limit of a document enforced. Like
+// Helm's versions, they return a syntax error to the template as a value.
 func (r *run) parsers() template.FuncMap {
 	check := func(text string) []byte {
 		if _, err := object.CheckWeight(text); err != nil {

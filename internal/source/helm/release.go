@@ -12,11 +12,11 @@ import (
 // ChartFile marks a directory as a chart.
 const ChartFile = "Chart.yaml"
 
-// Release is what helm template is given beside the chart. Its JSON identifies a render.
+// Release holds the arguments of helm template other than the chart. Its JSON identifies a render.
 type Release struct {
 	// Name defaults to "release-name", and Namespace to "default".
 	Name, Namespace string
-	// Values are laid over the chart's, the weakest first.
+	// Values override the chart's defaults. Later entries take precedence.
 	Values []Values
 	// ReplaceDefaults drops the chart's own values.yaml.
 	ReplaceDefaults bool
@@ -26,15 +26,15 @@ type Release struct {
 	SkipSchemaValidation              bool
 	KubeVersion                       string
 	APIVersions                       []string
-	// Lookup is set if the delivering tool lets lookup read the cluster. Otherwise it finds nothing.
+	// Lookup is set if the tool that deploys the chart lets lookup read the cluster. Otherwise lookup finds nothing.
 	Lookup bool
-	// helm2 is set by Template, which chooses among the hooks itself and can leave no template out.
+	// helm2 is set by Template, which filters Helm hooks itself, and must not skip a template that fails.
 	helm2 bool
 }
 
 // Values is the text of a values file.
 type Values struct {
-	// File is what errors call it.
+	// File is the name to use in errors.
 	File string `json:"-"`
 	Text []byte
 }

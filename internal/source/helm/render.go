@@ -26,15 +26,16 @@ type rendering struct {
 	chart        *chart.Chart
 	chartFile    string
 	capabilities *common.Capabilities
-	// given holds the release's values, and values those with the charts' own. No template gets to write to either.
-	given, values map[string]any
+	// userValues holds the release's values, and values holds them merged with the charts' defaults. Templates cannot
+	// modify either.
+	userValues, values map[string]any
 	// scopes holds the enabled charts that were read, and missing the others.
 	scopes  []scope
 	missing []object.Unseen
-	// templates holds the files by the names that the engine gives them.
+	// templates holds the template files, keyed by their names in Helm's engine.
 	templates map[string]scopedTemplate
 	tplTexts  map[string]string
-	// inputs covers all that the render depends on.
+	// inputs returns a digest of everything that the render depends on.
 	inputs func() string
 	// useRealRandom turns off the stand-ins for random values, keys and the time.
 	useRealRandom bool
@@ -45,7 +46,7 @@ type scopedTemplate struct {
 	scope
 }
 
-// prepare loads a chart and settles its values. It returns nil for a library chart, which has no objects.
+// prepare loads a chart and computes its values. It returns nil for a library chart, which has no objects.
 func prepare(ctx context.Context, t *tree.Tree, dir string, release Release, remote Remote) (r *rendering, err error) {
 	muteHelm()
 	release.Name, release.Namespace = cmp.Or(release.Name, "release-name"), cmp.Or(release.Namespace, "default")
@@ -54,10 +55,10 @@ func prepare(ctx context.Context, t *tree.Tree, dir string, release Release, rem
 	if r.chart, err = r.library.directory(t, dir); err != nil || r.chart.Metadata.Type == "library" {
 		return nil, err
 	}
-	if err := r.library.complete(ctx, r.chart, dir, remote); err != nil {
+	if err := r.library.addMissingDependencies(ctx, r.chart, dir, remote); err != nil {
 		return nil, err
 	}
-	if err := r.settleValues(); err != nil {
+	if err := r.computeValues(); err != nil {
 		return nil, err
 	}
 	return r, r.instrumentAll()
@@ -70,7 +71,7 @@ func Render(ctx context.Context, t *tree.Tree, dir string, release Release, remo
 		return manifest.Output{}, err
 	}
 	out, err := r.render(ctx)
-	if len(r.missing) > 0 && (isFault(ctx, err) || err == nil && r.importsMissing()) {
+	if len(r.missing) > 0 && (isInputError(ctx, err) || err == nil && r.importsMissing()) {
 		// It may need a dependency's templates, as from a library chart, or its default values.
 		return manifest.Output{Unseen: []object.Unseen{{
 			Name: "the chart " + r.chart.Name(), Source: r.chartFile, Digest: r.inputs(),
@@ -84,23 +85,23 @@ func Render(ctx context.Context, t *tree.Tree, dir string, release Release, remo
 	return out, nil
 }
 
-// isFault reports whether an error is one that other inputs might not cause.
-func isFault(ctx context.Context, err error) bool {
+// isInputError reports whether err may be caused by the chart's inputs, and not by a cancellation or a limit.
+func isInputError(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !errors.Is(err, tree.ErrLimit)
 }
 
-func (r *rendering) settleValues() error {
+func (r *rendering) computeValues() error {
 	if r.release.ReplaceDefaults {
 		r.chart.Values = map[string]any{}
 	}
-	r.given = map[string]any{}
+	r.userValues = map[string]any{}
 	for _, file := range r.release.Values {
 		file.File = cmp.Or(file.File, "the values for "+r.chartFile)
 		values, err := file.Read(r.library.tree)
 		if err != nil {
 			return err
 		}
-		r.given = Merge(r.given, values)
+		r.userValues = Merge(r.userValues, values)
 	}
 	if err := r.coalesce(); err != nil {
 		return object.Faultf(r.chartFile, 0, "%s",
@@ -108,7 +109,7 @@ func (r *rendering) settleValues() error {
 	}
 	for _, s := range scopes(r.chart, r.values) {
 		if part, ok := r.library.missing[s.Metadata.Version]; ok && len(s.Raw) == 0 {
-			part.Digest = object.Digest(part.Digest, s.Name(), s.values, r.identity())
+			part.Digest = object.Digest(part.Digest, s.Name(), s.values, r.releaseWithoutValues())
 			r.missing = append(r.missing, part)
 		} else {
 			r.scopes = append(r.scopes, s)
@@ -119,7 +120,7 @@ func (r *rendering) settleValues() error {
 
 func (r *rendering) coalesce() (err error) {
 	for _, setting := range r.release.Set {
-		if err := setting.Apply(r.given); err != nil {
+		if err := setting.Apply(r.userValues); err != nil {
 			return err
 		}
 	}
@@ -131,10 +132,10 @@ func (r *rendering) coalesce() (err error) {
 		!chartutil.IsCompatibleRange(wanted, r.capabilities.KubeVersion.String()) {
 		return errors.New("the chart needs Kubernetes " + wanted + ", but is rendered for " + r.release.KubeVersion)
 	}
-	if err := chartutil.ProcessDependencies(r.chart, r.given); err != nil {
+	if err := chartutil.ProcessDependencies(r.chart, r.userValues); err != nil {
 		return err
 	}
-	r.values, err = util.CoalesceValues(r.chart, r.given)
+	r.values, err = util.CoalesceValues(r.chart, r.userValues)
 	return err
 }
 
@@ -145,18 +146,18 @@ func (r *rendering) importsMissing() bool {
 	})
 }
 
-// identity is the release without its values.
-func (r *rendering) identity() Release {
+// releaseWithoutValues returns the release settings that go into digests, where the values are added separately.
+func (r *rendering) releaseWithoutValues() Release {
 	release := r.release
 	release.Values, release.Set, release.ReplaceDefaults = nil, nil, false
 	return release
 }
 
 func (r *rendering) digest() string {
-	inputs := []any{r.identity(), r.values}
+	inputs := []any{r.releaseWithoutValues(), r.values}
 	for _, s := range r.scopes {
 		for _, file := range s.Raw {
-			// What values.yaml says is in the values, and its comments do not count.
+			// The content of values.yaml is already in r.values, and its comments must not affect the digest.
 			if file.Name != "values.yaml" {
 				inputs = append(inputs, s.Name(), file.Name, file.Data)
 			}
@@ -168,7 +169,7 @@ func (r *rendering) digest() string {
 	return object.Digest(inputs...)
 }
 
-// instrumentAll gives the charts their templates with hooks. Aliases of a chart share its files.
+// instrumentAll replaces the charts' templates with instrumented ones. Aliases of a chart share its files.
 func (r *rendering) instrumentAll() error {
 	r.defined, r.templates, r.tplTexts = map[string][]span{}, map[string]scopedTemplate{}, map[string]string{}
 	done := map[*common.File]*templateFile{}
@@ -222,7 +223,7 @@ func (r *rendering) render(ctx context.Context) (out manifest.Output, err error)
 	return out, err
 }
 
-// runAll runs the templates once, and again with other stand-ins if they asked for any.
+// runAll renders the templates once, and again with different stand-ins if they used any.
 func (r *rendering) runAll(ctx context.Context) ([]*run, error) {
 	var runs []*run
 	for variants := 1; len(runs) < variants; {
@@ -235,17 +236,18 @@ func (r *rendering) runAll(ctx context.Context) ([]*run, error) {
 	return runs, nil
 }
 
-// runVariant leaves out each template that may fail only for what it was told in place of the truth.
+// runVariant renders the chart with one variant of the stand-ins. If a template fails after it may have received a
+// made-up result, from a stand-in, lookup or an API check, the render is retried without that template.
 func (r *rendering) runVariant(ctx context.Context, variant int) (*run, error) {
 	options := common.ReleaseOptions{Name: r.release.Name, Namespace: r.release.Namespace, Revision: 1, IsInstall: true}
 	skip, causes, lookups := map[string]bool{}, map[string][]string{}, map[string]map[int]bool{}
 	for variants := 1; ; {
-		top, err := util.ToRenderValuesWithSchemaValidation(r.chart, r.given, options, r.capabilities, true)
+		top, err := util.ToRenderValuesWithSchemaValidation(r.chart, r.userValues, options, r.capabilities, true)
 		if err != nil {
 			return nil, &object.Error{File: r.chartFile, Err: err}
 		}
 		if about, ok := top["Release"].(map[string]any); ok && r.release.helm2 {
-			// Charts put it in selectors, which cannot change.
+			// Keep Helm 2's value: charts put it in selectors, which are immutable.
 			about["Service"] = "Tiller"
 		}
 		next := &run{

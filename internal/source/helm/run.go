@@ -16,16 +16,16 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// run is one pass of Helm's engine over a chart. Templates go by the engine's names.
+// run is one pass of Helm's engine over a chart. Templates are identified by their names in the engine.
 type run struct {
 	*rendering
 	ctx context.Context
-	// variant picks the stand-ins for what differs between renders, and variants is how many this run calls for.
+	// variant selects the stand-ins for nondeterministic functions. variants is how many runs this run found necessary.
 	variant, variants int
 	// skip holds the templates to leave out.
 	skip map[string]bool
 
-	// template is the one whose output is being made, and frames its calls.
+	// template is the top-level template being rendered, and frames is its call stack.
 	template string
 	frames   []frame
 	// draws counts the template's calls of each random function.
@@ -34,12 +34,13 @@ type run struct {
 	// stopped is why the run was ended.
 	stopped error
 
-	// causes holds the unstable things that each template asked for, and lookups the sites at which it called lookup.
+	// causes holds the nondeterministic inputs that each template used, and lookups the sites at which it called
+	// lookup.
 	causes  map[string][]string
 	lookups map[string]map[int]bool
 	// askedAPI is the last template that asked about an API which the cluster may or may not have.
 	askedAPI string
-	// texts holds each template's output, with marks.
+	// texts holds each template's output, with site markers.
 	texts map[string]string
 }
 
@@ -112,7 +113,8 @@ func (r *run) leave() string {
 	return ""
 }
 
-// step comes before each site. It marks the site in the output, unless that goes to a caller, which could hash it.
+// step runs before each site and enforces the limits. It prints the site's marker, except inside an include, template
+// or tpl call, whose output the caller could hash.
 func (r *run) step(id, textBytes int) string {
 	if id != noSite {
 		r.frames[len(r.frames)-1].site = id
@@ -132,7 +134,7 @@ func (r *run) step(id, textBytes int) string {
 	return fmt.Sprintf(markFormat, id)
 }
 
-// tpl adds the hooks to the text that is given to the function of that name.
+// tpl instruments the text that a template passes to Helm's tpl function.
 func (r *run) tpl(text string) (string, error) {
 	if r.charge(len(text)); !strings.Contains(text, "{{") {
 		return text, nil
@@ -150,8 +152,8 @@ func (r *run) tpl(text string) (string, error) {
 	return hooked, err
 }
 
-// depend notes that the output may depend on something that differs between renders.
-func (r *run) depend(cause string) {
+// markNondeterministic records that the output may depend on cause, which differs between renders.
+func (r *run) markNondeterministic(cause string) {
 	if r.variants = max(r.variants, 2); !slices.Contains(r.causes[r.template], cause) {
 		r.causes[r.template] = append(r.causes[r.template], cause)
 	}

@@ -17,30 +17,30 @@ const (
 	maxViolations = 5
 )
 
-// offline answers every reference to another document with a schema that allows anything.
-type offline struct{ asked bool }
+// offlineLoader resolves every reference to another document to a schema that allows anything.
+type offlineLoader struct{ asked bool }
 
-func (o *offline) Load(string) (any, error) {
+func (o *offlineLoader) Load(string) (any, error) {
 	o.asked = true
 	return true, nil
 }
 
-// validate stands in for Helm's check, which follows $ref to the network and to this machine's files, and quotes
-// values.
+// validate checks values against a chart's schema. It replaces Helm's check, which follows $ref to the network and to
+// local files, and quotes values in errors.
 func validate(schemaJSON []byte, values map[string]any) error {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(asText(schemaJSON)))
 	if err != nil {
 		return fmt.Errorf("invalid JSON: %w", err)
 	}
 	const url = "file:///" + schemaFile
-	compiler, others := jsonschema.NewCompiler(), &offline{}
+	compiler, others := jsonschema.NewCompiler(), &offlineLoader{}
 	compiler.UseLoader(others)
 	if err := compiler.AddResource(url, document); err != nil {
 		return err
 	}
 	schema, err := compiler.Compile(url)
 	if others.asked {
-		// A part of the schema is not known, and under not or oneOf no guess at it is safe.
+		// Skip validation: part of the schema is unknown, and under not or oneOf even "allow anything" can reject.
 		return nil
 	}
 	if err != nil {

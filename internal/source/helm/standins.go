@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// The functions whose results differ between renders are replaced. A stand-in follows from the function's arguments,
-// so that it changes when they do, and differs between the variants of a run, which shows what depends on it.
+// Nondeterministic template functions are replaced with deterministic stand-ins. A stand-in's result is derived from
+// its arguments, so it changes when they do. It also differs between variants, which reveals the output that uses it.
 
 const (
 	digits       = "0123456789"
@@ -22,8 +22,8 @@ const (
 	alphanumeric = letters + digits
 )
 
-// instants lie on both sides of any date that a template compares with, and differ in every field.
-var instants = []time.Time{
+// standInTimes lie before and after any date that a template is likely to compare with, and differ in every field.
+var standInTimes = []time.Time{
 	time.Date(2001, 2, 3, 4, 5, 6, 7, time.UTC), time.Date(2098, 11, 24, 17, 38, 49, 987654321, time.UTC),
 }
 
@@ -57,11 +57,11 @@ func (r *run) standIns() template.FuncMap {
 func (r *run) keysOf(dict map[string]any) []string {
 	keys := slices.Sorted(maps.Keys(dict))
 	if r.release.helm2 {
-		// Any order is right, and this one is the same in each run.
+		// Any order is valid, and sorted order is the same in every run.
 		return keys
 	}
 	if len(keys) > 1 {
-		r.depend("the order of keys or values, which sortAlpha would settle")
+		r.markNondeterministic("the order of keys or values, which sortAlpha would settle")
 	}
 	if r.variant > 0 {
 		slices.Reverse(keys)
@@ -69,9 +69,9 @@ func (r *run) keysOf(dict map[string]any) []string {
 	return keys
 }
 
-// draw returns characters of an alphabet. No variant has the same one in the same place.
+// draw returns a stand-in for a random string. The variants differ from each other at every position.
 func (r *run) draw(alphabet string, length int, inputs ...any) string {
-	r.depend("a random value")
+	r.markNondeterministic("a random value")
 	r.reserve(float64(length), 1)
 	call := fmt.Sprintf("%q %d %q", alphabet, length, inputs)
 	r.draws[call]++
@@ -101,13 +101,13 @@ func (r *run) randomFuncs() template.FuncMap {
 			if high <= low {
 				return 0, errors.New("the second number must be greater than the first")
 			}
-			// Both ends may have the same remainder, so it takes a third.
-			r.depend("a random value")
+			// low and high-1 may have the same remainder, as in a test for even numbers, so a third variant is needed.
+			r.markNondeterministic("a random value")
 			r.variants = 3
 			return []int{low, high - 1, min(low+1, high-1)}[r.variant], nil
 		},
 		"shuffle": func(text string) string {
-			r.depend("a random value")
+			r.markNondeterministic("a random value")
 			runes := []rune(text)
 			turn := min(r.variant, len(runes))
 			return string(runes[turn:]) + string(runes[:turn])
@@ -115,7 +115,7 @@ func (r *run) randomFuncs() template.FuncMap {
 	}
 }
 
-// keyFuncs make no real keys, which takes seconds. No object that holds one is shown.
+// keyFuncs returns stand-ins for key generation, which takes seconds. Objects that contain a fake key are never shown.
 func (r *run) keyFuncs() template.FuncMap {
 	pem := func(label string, inputs ...any) string {
 		return fmt.Sprintf("-----BEGIN %s-----\n%s\n-----END %[1]s-----\n", label,
@@ -144,7 +144,7 @@ func (r *run) keyFuncs() template.FuncMap {
 			if plaintext, ok := plaintexts[[2]string{password, encrypted}]; ok {
 				return plaintext, nil
 			}
-			return original[func(string, string) (string, error)]("decryptAES")(password, encrypted)
+			return sprigFunc[func(string, string) (string, error)]("decryptAES")(password, encrypted)
 		},
 	}
 	for _, name := range strings.Fields(
@@ -161,11 +161,11 @@ func (r *run) keyFuncs() template.FuncMap {
 }
 
 func (r *run) now() time.Time {
-	r.depend("the time")
-	return instants[r.variant%len(instants)]
+	r.markNondeterministic("the time")
+	return standInTimes[r.variant%len(standInTimes)]
 }
 
-// timeOf follows sprig, which takes all that is no time for the present.
+// timeOf converts a value to a time. Like sprig, it treats any other type as the current time.
 func (r *run) timeOf(date any) time.Time {
 	switch date := date.(type) {
 	case time.Time:
@@ -182,7 +182,8 @@ func (r *run) timeOf(date any) time.Time {
 	return r.now()
 }
 
-// timeFuncs take the local zone for UTC, as in the containers of the delivering tools.
+// timeFuncs returns stand-ins for the time functions. They use UTC as the local zone, as the containers of the tools
+// that deploy charts do.
 func (r *run) timeFuncs() template.FuncMap {
 	inZone := func(layout string, date any, zone string) string {
 		location, err := time.LoadLocation(zone)
@@ -210,7 +211,7 @@ func (r *run) timeFuncs() template.FuncMap {
 			if since, ok := duration.(time.Time); ok {
 				duration = int64(r.now().Sub(since))
 			}
-			return original[func(any) string]("durationRound")(duration)
+			return sprigFunc[func(any) string]("durationRound")(duration)
 		},
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 // TemplateRequest is one call of Helm 2's helm template. It can be sent to another process as JSON.
 type TemplateRequest struct {
-	// Chart is a directory or an archive in the checkout. If Archive is set, it only names that in messages.
+	// Chart is a directory or an archive in the checkout. If Archive is set, Chart is only its name in messages.
 	Chart     string          `json:"chart"`
 	Archive   []byte          `json:"archive,omitempty"`
 	Namespace string          `json:"namespace"`
@@ -28,7 +28,7 @@ type TemplateRequest struct {
 // TemplateResult is a chart's objects, in the order in which Helm installs their kinds.
 type TemplateResult struct {
 	Objects []TemplatedObject `json:"objects"`
-	// Files identifies the chart's files.
+	// Files is a digest of the chart's files.
 	Files string `json:"files"`
 	// LeftOut names the hooks for a test, a deletion or a rollback, none of which is taking place.
 	LeftOut []string `json:"leftOut,omitempty"`
@@ -39,7 +39,7 @@ type TemplatedObject struct {
 	Content map[string]any `json:"content"`
 	File    string         `json:"file"`
 	Line    int            `json:"line"`
-	// Others holds what the object is with other random values and times, where that differs.
+	// Others holds the object as rendered with other random values and times, where the result differs.
 	Others []map[string]any `json:"others,omitempty"`
 }
 
@@ -51,7 +51,7 @@ func Template(ctx context.Context, checkout fs.FS, req TemplateRequest) (*Templa
 	}
 	r, err := prepare(ctx, t, dir, Release{
 		Namespace: req.Namespace, Values: []Values{{File: "chart_values", Text: req.Values}},
-		// With a list of its own, an API that is not built in is absent, and not unknown.
+		// With APIVersions set, an API that is not built in counts as absent, not as unknown.
 		APIVersions: []string{"v1"}, helm2: true,
 	}, nil)
 	if err != nil || r == nil {
@@ -122,7 +122,7 @@ func (r *rendering) templateResult(applied *run, others []*run) (*TemplateResult
 	return result, nil
 }
 
-// installEvents are those of the hooks that are applied like any other object.
+// installEvents are the Helm hook events whose objects are applied like any other object.
 var installEvents = []string{"crd-install", "pre-install", "post-install", "pre-upgrade", "post-upgrade"}
 
 func (r *run) templated(name string) (objects []TemplatedObject, leftOut []string, err error) {
@@ -131,7 +131,7 @@ func (r *run) templated(name string) (objects []TemplatedObject, leftOut []strin
 		events := HookEvents(obj)
 		installs := slices.ContainsFunc(events, func(e string) bool { return slices.Contains(installEvents, e) })
 		if events != nil && !installs {
-			// Its name may be random.
+			// Describe the hook by its kind and file, since its name may be random.
 			leftOut = append(leftOut, "the "+obj.GetKind()+" of "+obj.File)
 		} else {
 			objects = append(objects, TemplatedObject{Content: obj.Object, File: obj.File, Line: obj.Line})

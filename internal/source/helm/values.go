@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// Read returns the values in the file. t pays for parsing it.
+// Read returns the values in the file. The cost of parsing counts against the limits of t.
 func (v Values) Read(t *tree.Tree) (map[string]any, error) {
 	text := asText(v.Text)
 	if err := checkCost(t, v.File, text); err != nil {
@@ -39,5 +39,5 @@ func (s Setting) Apply(values map[string]any) error {
 	return nil
 }
 
-// Merge lays one set of values over another: maps merge, and all else replaces.
+// Merge overrides weaker with stronger: maps are merged recursively, and any other value is replaced.
 func Merge(weaker, stronger map[string]any) map[string]any { return loader.MergeMaps(weaker, stronger) }
