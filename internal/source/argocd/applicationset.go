@@ -142,7 +142,7 @@ func (x *expansion) applicationsFor(
 	if obj.GetName() == "" {
 		return nil, errors.New("its template gives an Application no name; set metadata.name")
 	}
-	if set.whyGuessed == "" && !hasMatch(obj.Object, anyPlaceholder) {
+	if set.whyGuessed == "" && !hasUnknown(obj.Object) {
 		return []object.Manifest{obj}, nil
 	}
 	return x.candidateApplications(ctx, obj, set)

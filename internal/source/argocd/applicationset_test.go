@@ -42,6 +42,10 @@ func TestGenerators(t *testing.T) {
 	})
 	const list = "list: {elements: [{id: p, values: {k: a}}, {id: q, values: {k: b}}]}"
 	tell(t, []story{
+		{
+			"a random value", repo, shown(list, "{{.id}}", "{{randAlpha 4}}", goTemplate),
+			"?the source a of Application p ?the source a of Application q",
+		},
 		{"a list", repo, shown(list, "{{id}}", "{{ values.k }} {{other}}"), "+p{v:a {{other}}} +q{v:b {{other}}}"},
 		{
 			"a selector", repo,
