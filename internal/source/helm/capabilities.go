@@ -3,10 +3,13 @@ package helm
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // kubeVersion is the Kubernetes version of OpenShift 4.21.
@@ -46,7 +49,12 @@ func (r *run) api(name string) string {
 	inGroup := func(api string) bool { return strings.HasPrefix(api, group+"/") }
 	switch {
 	case slices.Contains(builtInAPIs, name[:max(strings.LastIndex(name, "/"), 0)]):
-		// The name ends in a kind.
+		// The name ends in a kind. Only Kubernetes' own kinds are known; any other is assumed to exist.
+		apiVersion, kind := path.Split(name)
+		gvk := schema.FromAPIVersionAndKind(path.Clean(apiVersion), kind)
+		if scheme.Scheme.IsVersionRegistered(gvk.GroupVersion()) && !scheme.Scheme.Recognizes(gvk) {
+			return name
+		}
 		return served
 	case len(r.release.APIVersions) > 0, !strings.Contains(group, "."), slices.ContainsFunc(builtInAPIs, inGroup):
 		return name

@@ -159,9 +159,10 @@ func TestRender(t *testing.T) {
 			files: files{
 				"c/templates/a.yaml": configMap("a",
 					`{{ with .Capabilities }}{{ .KubeVersion }} {{ .APIVersions.Has "route.openshift.io/v1/Route" }} `+
-						`{{ .APIVersions.Has "policy/v1beta1" }}{{ end }}`),
+						`{{ .APIVersions.Has "policy/v1beta1" }} {{ .APIVersions.Has "policy/v1/PodSecurityPolicy" }} `+
+						`{{ .APIVersions.Has "policy/v1/PodDisruptionBudget" }}{{ end }}`),
 			},
-			want: "a=v1.34.0 true false c/templates/a.yaml:1",
+			want: "a=v1.34.0 true false false true c/templates/a.yaml:1",
 		},
 		"aliases, conditions and tags": {
 			files: files{
