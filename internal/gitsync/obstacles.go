@@ -28,7 +28,7 @@ type Obstacles struct {
 // findObstacles fills in result.Obstacles. After one denied request it reports all the permissions that the account
 // lacks. If they cannot be determined, it returns runErr unchanged.
 func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result, runErr error) error {
-	result.Obstacles.Unconsented = result.Unconsented
+	result.Obstacles.Unconsented = result.stillUnconsented()
 	refused := slices.Concat(access.Refused(runErr), access.RefusedIn(strings.Join(result.Warnings, "\n")))
 	// Another run would not forward the approval again, so that permission is not worth waiting for.
 	refused = slices.DeleteFunc(refused, func(p access.Permission) bool { return p.Resource == "rolloutapprovals" })
@@ -61,6 +61,16 @@ func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result,
 	}
 	return fmt.Errorf("%w\nOf what these files may need, the account lacks this. daytwo rbac prints the roles.\n  %s",
 		runErr, strings.Join(lines, "\n  "))
+}
+
+// stillUnconsented leaves out the objects that an approval has let the run delete. Their absence would otherwise start
+// another run at once, whose status would replace the record of the deletion.
+func (r *Result) stillUnconsented() []converge.Ref {
+	written := sets.New[converge.Ref]()
+	for _, change := range r.Written {
+		written.Insert(change.Ref)
+	}
+	return slices.DeleteFunc(slices.Clone(r.Unconsented), written.Has)
 }
 
 // unserved reports whether a permission is for the gate to read an API that the cluster does not have.

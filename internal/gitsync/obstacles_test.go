@@ -2,11 +2,13 @@ package gitsync
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/daytwo-dev/daytwo/internal/gitsync/access"
+	"github.com/daytwo-dev/daytwo/internal/gitsync/converge"
 )
 
 func TestALookAsksAboutFewNamespacesAndAllGetATurn(t *testing.T) {
@@ -28,5 +30,17 @@ func TestALookAsksAboutFewNamespacesAndAllGetATurn(t *testing.T) {
 	}
 	if len(waiting) > 0 {
 		t.Errorf("never asked about %v", waiting)
+	}
+}
+
+func TestAnObjectPrunedByApprovalIsNoLongerAnObstacle(t *testing.T) {
+	pruned, kept := converge.Ref{Name: "pruned"}, converge.Ref{Name: "kept"}
+	result := Result{Written: []converge.Change{{Action: "delete", Ref: pruned, NeedsConsent: true}}}
+	result.Unconsented = []converge.Ref{pruned, kept}
+	if err := (&Runner{}).findObstacles(t.Context(), Request{}, &result, nil); err != nil {
+		t.Fatal(err)
+	}
+	if got := result.Obstacles.Unconsented; !slices.Equal(got, []converge.Ref{kept}) {
+		t.Errorf("got %v", got)
 	}
 }
