@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +11,9 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/gitsync/access"
 	"github.com/daytwo-dev/daytwo/internal/object"
 )
+
+// userCannot matches the refusal of a webhook that checks the user's permissions itself, such as ACM's.
+var userCannot = regexp.MustCompile(`(?i)user "[^"]+" cannot `)
 
 // prerequisites are the earlier writes of a run that can make a write succeed although its dry run failed.
 type prerequisites struct {
@@ -50,7 +54,7 @@ func (e *prerequisites) deferralReason(it *item) string {
 	switch {
 	case e.namespaces[it.ref.Namespace]:
 		return "its namespace comes with this run"
-	case e.grants && access.IsRefusal(it.refusal):
+	case e.grants && (access.IsRefusal(it.refusal) || userCannot.MatchString(it.refusal.Error())):
 		return "the account may get its permission from this run"
 	}
 	// Admission plug-ins name the missing object only in the message, after the first colon. A wrong guess only moves

@@ -13,6 +13,7 @@ func TestARoleOfTheRunExcusesOnlyRefusalsByRBAC(t *testing.T) {
 		`User "robot" cannot patch resource "configmaps" in API group "" in the namespace "a"`: true,
 		`user "robot" is attempting to grant RBAC permissions not currently held`:              true,
 		`cannot set an ownerRef on a resource you can't delete`:                                true,
+		`admission webhook "w" denied the request: user "robot" cannot update the field`:       true,
 		`ValidatingAdmissionPolicy 'p' denied request: this field cannot be changed`:           false,
 		`admission webhook "w" denied the request: RBAC objects need an owner`:                 false,
 	} {

@@ -52,8 +52,8 @@ func (p Permission) rule() rbacv1.PolicyRule {
 var (
 	refusal = regexp.MustCompile(`(?:"([^"]*)" )?is forbidden: (?:User "[^"]*"|the account) cannot (\w+) ` +
 		`resource "([^"]+)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?`)
-	otherRefusal = regexp.MustCompile(`attempting to grant RBAC permissions|you do not have permission to set the host|` +
-		`cannot set (an ownerRef|blockOwnerDeletion)`)
+	otherRefusal = regexp.MustCompile(`attempting to grant RBAC permissions|` +
+		`you do not have permission to set the host|cannot set (an ownerRef|blockOwnerDeletion)`)
 )
 
 // Refused returns the requests that an error, which may be nil, says RBAC has refused.
