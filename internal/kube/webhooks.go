@@ -24,6 +24,15 @@ func ReloadWebhooks(ctx context.Context, c client.Client, config client.Object) 
 	if WebhooksReloaded(config) {
 		return nil
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, reloadedAnnotation, config.GetGeneration())
+	return setReloaded(ctx, c, config, strconv.FormatInt(config.GetGeneration(), 10))
+}
+
+// RepeatWebhooksReload makes another [ReloadWebhooks] due, for a webhook that the API server still does not call.
+func RepeatWebhooksReload(ctx context.Context, c client.Client, config client.Object) error {
+	return setReloaded(ctx, c, config, "")
+}
+
+func setReloaded(ctx context.Context, c client.Client, config client.Object, generation string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, reloadedAnnotation, generation)
 	return client.IgnoreNotFound(c.Patch(ctx, config, client.RawPatch(types.MergePatchType, patch)))
 }

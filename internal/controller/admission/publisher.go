@@ -104,16 +104,17 @@ func Publish(mgr manager.Manager, env feature.Env, name string, service Service)
 // is uninstalled.
 func Withdraw(ctx context.Context, c client.Client, clock clock.WithDelayedExecution, name string) error {
 	p := &publisher{client: c, writer: apply.NewWriter(c, apply.NewOwnWrites(clock)), name: name}
+	var errs []error
 	for _, kind := range []string{mutatingKind, validatingKind} {
 		stored, _, err := p.stored(ctx, kind)
 		if err == nil && slices.ContainsFunc(stored, isOurs) {
 			err = p.apply(ctx, kind, nil, nil)
 		}
 		if err = errors.Join(err, p.reload(ctx, kind)); err != nil {
-			return fmt.Errorf("emptying %s %s: %w", kind, name, err)
+			errs = append(errs, fmt.Errorf("emptying %s %s: %w", kind, name, err))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func isOurs(entry registrationv1.MutatingWebhook) bool {

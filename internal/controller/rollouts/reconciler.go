@@ -34,9 +34,10 @@ type reconciler struct {
 	clock  clock.PassiveClock
 
 	// These fields only save reads and writes, or mark times as inexact. No decision depends on them.
-	assessed map[string]assessed
-	applied  string
-	watching bool
+	assessed       map[string]assessed
+	applied        string
+	watching       bool
+	reloadRepeated time.Time
 }
 
 func newReconciler(c client.Client, live client.Reader, env feature.Env) *reconciler {
@@ -129,7 +130,7 @@ func (r *reconciler) writePools(ctx context.Context, d *decisions, chosen func(*
 	var errs []error
 	for _, p := range d.pools {
 		if p.changes() && chosen(p) {
-			if err := r.writePool(ctx, p); err != nil {
+			if err := r.writePool(ctx, d.observation, p); err != nil {
 				errs = append(errs, fmt.Errorf("MachineConfigPool %s: %w", p.Pool.Name, err))
 			}
 		}
@@ -137,10 +138,10 @@ func (r *reconciler) writePools(ctx context.Context, d *decisions, chosen func(*
 	return errors.Join(errs...)
 }
 
-func (r *reconciler) writePool(ctx context.Context, p *poolDecision) error {
+func (r *reconciler) writePool(ctx context.Context, w *observation, p *poolDecision) error {
 	if !rollout.Guarded(p.Pool) {
 		if err := r.probe(ctx, p.Pool, p.wanted); err != nil {
-			return fmt.Errorf("the guard's webhook does not answer: %w", err)
+			return errors.Join(fmt.Errorf("the guard's webhook does not answer: %w", err), r.repeatReload(ctx, w))
 		}
 	}
 	patch := client.MergeFromWithOptions(p.Pool, client.MergeFromWithOptimisticLock{})

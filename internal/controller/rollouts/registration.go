@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -30,6 +31,8 @@ const (
 	// approverRole is created and deleted with every install, including OLM's. It owns the webhook configuration, so
 	// that no uninstall leaves behind a webhook without a server.
 	approverRole = "daytwo-rollout-approver"
+	// reloadPeriod limits the writes of the configuration while the webhook does not answer.
+	reloadPeriod = 10 * time.Second
 )
 
 // needsAdmission is a CEL expression for the writes that the webhook would change. It works on OpenShift 4.15.
@@ -165,6 +168,10 @@ func (r *reconciler) registered(w *observation) bool {
 		r.applied == object.Digest(w.webhook.ResourceVersion, r.webhooks(w))
 }
 
+func (w *observation) hasCABundle() bool {
+	return w.webhook != nil && len(w.webhook.Webhooks) > 0 && len(w.webhook.Webhooks[0].ClientConfig.CABundle) > 0
+}
+
 func (w *observation) needsReload() bool {
 	return w.webhook != nil && !kube.WebhooksReloaded(w.webhook)
 }
@@ -217,4 +224,13 @@ func (r *reconciler) probe(ctx context.Context, stored, adopted *mcfgv1.MachineC
 			r.namespace, operatorName)
 	}
 	return nil
+}
+
+// repeatReload follows a failed probe, in case the API server has missed the reload as well.
+func (r *reconciler) repeatReload(ctx context.Context, w *observation) error {
+	if !w.hasCABundle() || w.now.Sub(r.reloadRepeated) < reloadPeriod {
+		return nil
+	}
+	r.reloadRepeated = w.now
+	return kube.RepeatWebhooksReload(ctx, r.client, w.webhook)
 }

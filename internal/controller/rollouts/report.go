@@ -51,7 +51,7 @@ func (d *decisions) status(policy *v1alpha1.RolloutPolicy) v1alpha1.RolloutPolic
 		}
 		status.Pools = append(status.Pools, verdict.Status)
 	}
-	if d.webhook == nil || len(d.webhook.Webhooks) == 0 || len(d.webhook.Webhooks[0].ClientConfig.CABundle) == 0 {
+	if !d.hasCABundle() {
 		fail("WebhookNotReady",
 			"MutatingWebhookConfiguration "+webhookConfiguration+" is absent, or awaits its CA bundle")
 	}

@@ -206,6 +206,32 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	c.finishes(reverted)
 }
 
+// The API server's race with the injection of the CA bundle cannot be forced, so a wrong bundle stands in for it.
+func (c cluster) writesAWebhookAgainThatDoesNotAnswer() {
+	t := c.t
+	c.Operator.Stop(t)
+	config := harness.Get(t, c.Sandbox, webhook())
+	harness.Must(t, c.Client.Delete(t.Context(), config))
+	harness.Eventually(t, "the pool to lose its label", func() error {
+		pool := c.live()
+		delete(pool.Labels, rollout.GuardedLabel)
+		return c.Client.Update(t.Context(), pool)
+	})
+	config.ObjectMeta = named(config.Name)
+	for i := range config.Webhooks {
+		config.Webhooks[i].ClientConfig.CABundle = []byte("no certificate")
+	}
+	harness.Must(t, c.Client.Create(t.Context(), config))
+	mark := harness.Now()
+	c.Operator.Start(t)
+	harness.Eventually(t, "a reload, and the two writes that repeat it", func() error {
+		if writes := c.Operator.Writes(t, mark).On("mutatingwebhookconfigurations"); len(writes) < 3 {
+			return fmt.Errorf("the operator wrote:\n%s", writes)
+		}
+		return nil
+	})
+}
+
 func customPool(name string) string {
 	return fmt.Sprintf(
 		`{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: %[1]s}, spec: {

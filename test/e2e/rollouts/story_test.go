@@ -193,4 +193,5 @@ func TestWithoutAPolicyThereIsOnlyTheRecord(t *testing.T) {
 	if master := c.on(rollout.PoolRef(mco.Master)).live(); rollout.Guarded(master) || len(master.Annotations) > 0 {
 		t.Errorf("master was not named, and has %v and %v", master.Labels, master.Annotations)
 	}
+	c.writesAWebhookAgainThatDoesNotAnswer()
 }
