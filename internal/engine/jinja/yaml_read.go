@@ -89,8 +89,8 @@ func (r *reader) documents(text string) (documents []Value, failure *Error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			line, message := yamlerror.Explain(text, err)
-			return nil, Errorf(r.at(line), "%s", message)
+			line, message := yamlerror.Explain(text, err, func(line int) int { return r.at(line).Line })
+			return nil, Errorf(Pos{File: r.file, Line: line}, "%s", message)
 		}
 		failure = r.attempt(func() { documents = append(documents, r.node(document.Content[0], r.templates)) })
 	}

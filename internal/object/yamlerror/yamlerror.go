@@ -7,12 +7,13 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// maxSearched is the longest text that is parsed again and again to find a line. It bounds that to about a second.
-const maxSearched = 1 << 20
+// maxSearched is the longest text that is parsed again and again to find a line. That takes up to 18 parses.
+const maxSearched = 256 << 10
 
 // The library has no type for a syntax error. Its text gives only the line and the wording of a message.
 var (
@@ -26,8 +27,9 @@ var (
 )
 
 // Explain returns the line and the message for an error from decoding text into nodes. It quotes nothing of the text.
-// The line is 0 if the error is not about syntax.
-func Explain(text string, err error) (line int, message string) {
+// The line is 0 if the error is not about syntax. fileLine turns a line of the text into one of the user's file, which
+// differs for the output of a template.
+func Explain(text string, err error, fileLine func(int) int) (line int, message string) {
 	match := syntaxError.FindStringSubmatch(err.Error())
 	if match == nil {
 		return 0, err.Error()
@@ -38,8 +40,10 @@ func Explain(text string, err error) (line int, message string) {
 	case anchor != nil:
 		// The name is left out: it may be a password that starts with a star.
 		before, _, _ := strings.Cut(text, "*"+anchor[1])
-		return strings.Count(before, "\n") + 1,
+		return fileLine(strings.Count(before, "\n") + 1),
 			"invalid YAML: an alias has no anchor; quote a value that starts with *"
+	case strings.HasPrefix(message, "control characters"):
+		line = strings.Count(text[:max(strings.IndexFunc(text, isUnprintable), 0)], "\n") + 1
 	case blockMessage.MatchString(message) && len(text) <= maxSearched:
 		line = firstFailingLine(text, err)
 	case parserMessage.MatchString(message):
@@ -47,7 +51,14 @@ func Explain(text string, err error) (line int, message string) {
 	}
 	// The end of the text counts as its last line.
 	line = max(1, min(line, strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1))
-	return line, "invalid YAML: " + message + likelyCause(text, line)
+	if at, cause := likelyCause(text, line); cause != "" {
+		message += fmt.Sprintf(" (line %d %s)", fileLine(at), cause)
+	}
+	return fileLine(line), "invalid YAML: " + message
+}
+
+func isUnprintable(r rune) bool {
+	return unicode.IsControl(r) && !strings.ContainsRune("\t\n\r\u0085", r) || r == 0xfffe || r == 0xffff
 }
 
 // firstFailingLine returns the number of lines that it takes for the text to fail as it does.
@@ -81,17 +92,16 @@ var strayText = []struct {
 }
 
 // likelyCause looks around the line of an error, as the parser may fail only on the next one.
-func likelyCause(text string, near int) string {
-	number := 0
+func likelyCause(text string, near int) (number int, cause string) {
 	for line := range strings.Lines(text) {
 		if number++; number > near+1 {
 			break
 		}
 		for i := 0; number >= near-1 && i < len(strayText); i++ {
 			if strayText[i].pattern.MatchString(line) {
-				return fmt.Sprintf(" (line %d %s)", number, strayText[i].cause)
+				return number, strayText[i].cause
 			}
 		}
 	}
-	return ""
+	return 0, ""
 }

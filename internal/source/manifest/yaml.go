@@ -93,7 +93,7 @@ func eachYAML(name string, text []byte, spent *budget, visit func(*yaml.Node) er
 var directive = regexp.MustCompile(`(?m)^%YAML\s`)
 
 func syntaxFault(name string, text []byte, err error) error {
-	line, message := yamlerror.Explain(string(text), err)
+	line, message := yamlerror.Explain(string(text), err, func(line int) int { return line })
 	if at := directive.FindIndex(text); at != nil {
 		if own := bytes.Count(text[:at[0]], []byte("\n")) + 1; own >= line-1 && own <= line+1 {
 			line, message = own, "invalid YAML: oc and kustomize do not read a %YAML directive; remove the line"
