@@ -103,7 +103,7 @@ func (pr printer) formatNumber(v Value, spec formatSpec) string {
 	panic(pr.errorf("there is no format %q", spec.verb))
 }
 
-var percentDirective = regexp.MustCompile(`^%(\([^)]*\))?([-#0 +]*)(\*|\d*)(?:\.(\*|\d*))?[hlL]?([a-zA-Z%])`)
+var percentDirective = regexp.MustCompile(`^%(\([^)]*\))?([-#0 +]*)(\*|\d*)(\.(?:\*|\d*))?[hlL]?([a-zA-Z%])`)
 
 // percentFormat is Python's format % values.
 func (pr printer) percentFormat(format string, values Value) string {
@@ -148,7 +148,7 @@ func (pr printer) percentDirective(m []string, values Value, next func() Value) 
 	}
 	spec := formatSpec{
 		fill: " ", align: '>', verb: verb, alternate: strings.Contains(flags, "#"), width: size(m[3], 0),
-		precision: size(m[4], -1),
+		precision: size(strings.TrimPrefix(m[4], "."), pick(m[4] == "", -1, 0)),
 	}
 	spec.sign = pick(strings.Contains(flags, "+"), "+", pick(strings.Contains(flags, " "), " ", ""))
 	var v Value
