@@ -80,6 +80,12 @@ func observeRun(name string, r report, status gitsync.Status) {
 	runs.WithLabelValues(name, result).Inc()
 }
 
+// forgetRuns keeps the last run of a removed configuration from looking overdue for ever.
+func forgetRuns(name string) {
+	lastRun.DeleteLabelValues(name)
+	lastRunSeconds.DeleteLabelValues(name)
+}
+
 func observeRepair(name string, r report) {
 	if r.wrote() {
 		repaired.WithLabelValues(name).Add(float64(len(r.Written)))

@@ -173,6 +173,7 @@ func (s *syncer) readConfig(ctx context.Context) error {
 func (s *syncer) removed() {
 	if s.object != nil || s.statusWriter.exists && s.statusWriter.status.ConfigState != gitsync.ConfigRemoved {
 		s.statusWriter.set(removedStatus(s.statusWriter.status))
+		forgetRuns(s.name)
 		setStates(s.name, gitsync.ConfigRemoved, gitsync.RunDisabled)
 		s.log.Info("Configuration removed; what it applied stays")
 	}

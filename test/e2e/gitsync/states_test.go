@@ -45,6 +45,9 @@ func TestStatesOfAConfiguration(t *testing.T) {
 	s.Await("removal", func(s gitsync.Status) bool { return s.ConfigState == gitsync.ConfigRemoved })
 	harness.AwaitGone(t, sb, s.Object("-inventory"))
 	awaitMetric(t, sb, 1, "config_state", "name="+s.Name, "config_state=removed")
+	if at, _ := sb.Operator.Metrics(t).Sum("daytwo_gitsync_last_run_timestamp_seconds", "name="+s.Name); at != 0 {
+		t.Errorf("its last run is still exported, as %v", at)
+	}
 	wantValues(t, s, "a", "1")
 	if watched, _ := sb.Operator.Metrics(t).Sum("daytwo_gitsync_watched_objects", "name="+s.Name); watched != 0 {
 		t.Errorf("%v objects are still watched", watched)
