@@ -99,6 +99,10 @@ var relatedObjects = map[string][]configv1.ObjectReference{
 	"workerpools": {
 		{Group: v1alpha1.GroupVersion.Group, Resource: "workerpools", Namespace: "openshift-machine-api"},
 	},
+	"rollouts": {
+		{Group: v1alpha1.GroupVersion.Group, Resource: "rolloutpolicies"},
+		{Group: v1alpha1.GroupVersion.Group, Resource: "rolloutapprovals"},
+	},
 	"disruptionpolicy": {{Group: "operator.openshift.io", Resource: "machineconfigurations", Name: "cluster"}},
 	"managedresources": {{Group: "espejote.io", Resource: "managedresources"}},
 }

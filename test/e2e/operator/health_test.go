@@ -125,7 +125,8 @@ func testClusterOperator(t *testing.T, sb *harness.Sandbox) {
 		harness.Await(t, sb, co, "a whole status", func() bool {
 			s := co.Status
 			return len(s.Conditions) == 4 && len(s.Versions) == 1 && s.Versions[0].Name == "operator" &&
-				len(s.RelatedObjects) > 2 && len(co.OwnerReferences) == 1
+				len(co.OwnerReferences) == 1 && slices.Contains(s.RelatedObjects,
+				configv1.ObjectReference{Group: "daytwo.dev", Resource: "rolloutpolicies"})
 		})
 	}
 	sb.Patch(t, config(), "{spec: {clusterOperator: true}}")
