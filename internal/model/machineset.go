@@ -24,6 +24,9 @@ type MachineSet struct {
 	Exchanged int `json:"-"`
 }
 
+// Drains reports whether any node is drained. Nodes is empty if the Machine API chooses which Machines to delete.
+func (s MachineSet) Drains() bool { return s.Delete > 0 || len(s.Nodes) > 0 }
+
 // Summary returns "3 Machines created, 2 deleted".
 func (s MachineSet) Summary() string {
 	var parts []string

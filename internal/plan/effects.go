@@ -41,8 +41,7 @@ func (p Plan) Effects() []Effect {
 		add(pool.Invalid || pool.Unreconcilable || pool.WillDegrade, Degrade, "pool/"+pool.Name)
 	}
 	for _, set := range p.MachineSets {
-		// If the Machine API chooses which Machines to delete, the nodes are not named, but they are still drained.
-		add(set.Delete > 0 || len(set.Nodes) > 0, Drain, "machineset/"+set.Name)
+		add(set.Drains(), Drain, "machineset/"+set.Name)
 		if set.Delete > 0 {
 			effects = append(effects, Effect{Kind: Delete, On: "machineset/" + set.Name, Count: set.Delete})
 		}

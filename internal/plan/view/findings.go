@@ -219,7 +219,7 @@ func remarksOfPlan(p plan.Plan) []remark {
 		if set.Delete > 0 {
 			r.rule, r.effects = string(plan.Delete), []plan.Disruption{plan.Delete}
 		}
-		if len(set.Nodes) > 0 {
+		if set.Drains() {
 			r.effects = append(r.effects, plan.Drain)
 		}
 		set.Source = ""

@@ -75,3 +75,12 @@ func TestAnnotationsKeepTextAsText(t *testing.T) {
 		t.Error(uri, result.Message.Text)
 	}
 }
+
+func TestDeletingUnnamedMachinesIsFoundAsADrain(t *testing.T) {
+	p := plan.Plan{MachineSets: []plan.MachineSet{{Name: "a", Source: "set.yaml:1", Delete: 1}}}
+	found := view.Findings([]plan.Member{{Plan: &p}},
+		view.FindingOptions{Locate: asItIs, FailOn: []plan.Disruption{plan.Drain}})
+	if len(found) != 1 || found[0].Level != 2 {
+		t.Errorf("want one error, got %+v", found)
+	}
+}
