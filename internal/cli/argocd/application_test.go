@@ -172,7 +172,7 @@ func TestMake(t *testing.T) {
 func TestMakeRefuses(t *testing.T) {
 	file := setFile(3, awsSpec, bootImage)
 	for want, text := range map[string]string{
-		"is also in set.yaml:1": file + "---\n" + file,
+		"MachineSet workers is also in set.yaml:1": file + "---\n" + file,
 		"token-name is empty": strings.Replace(file, "annotations: {",
 			`annotations: {gitops-friendly-machinesets.redhat-cop.io/token-name: "", `, 1),
 		"each sync would delete it": strings.Replace(file, "Prune=false", `"Replace=true, Force=true"`, 1),

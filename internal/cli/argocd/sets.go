@@ -56,7 +56,7 @@ func readSets(in Input) ([]*set, error) {
 		case s.GetName() == "":
 			return nil, fmt.Errorf("%s: a MachineSet has no metadata.name", s.Source())
 		case i > 0 && sets[i-1].GetName() == s.GetName():
-			return nil, fmt.Errorf("%s: %s is also in %s; give one cluster's directory", s.Source(), s.Object,
+			return nil, fmt.Errorf("%s: %s is also in %s; give one cluster's directory", s.Source(), s.ID(),
 				sets[i-1].Source())
 		}
 		s.findReplicas(autoscaled[s.GetName()], in.ClusterRead)
@@ -133,7 +133,7 @@ func (s *set) findRewrites(managed bool) error {
 	}
 	stored, err := reencoded(spec)
 	if err != nil {
-		return fmt.Errorf("%s: %s: the cluster will refuse its provider spec: %w", s.Source(), s.Object, err)
+		return fmt.Errorf("%s: %s: the cluster will refuse its provider spec: %w", s.Source(), s.ID(), err)
 	}
 	s.diffOnly = append(s.diffOnly, differences(specPointer, map[string]any(spec), stored)...)
 	return nil
