@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,7 +91,9 @@ func (sb *Sandbox) Requests(t testing.TB, since Mark) Requests {
 	t.Helper()
 	all, err := sb.audit.read()
 	Must(t, err)
-	return all.Where(func(r Request) bool { return r.received >= since })
+	// The log's order is that of the answers, in which a write can come after one that it caused.
+	return slices.SortedStableFunc(slices.Values(all.Where(func(r Request) bool { return r.received >= since })),
+		func(a, b Request) int { return cmp.Compare(a.received, b.received) })
 }
 
 // Writes returns one user's writes since a mark, apart from those to Leases.
@@ -102,7 +105,9 @@ func (sb *Sandbox) Writes(t testing.TB, since Mark, user string) Requests {
 // newRefusals describes what RBAC has refused the operator since the last call.
 func (sb *Sandbox) newRefusals(t testing.TB) []string {
 	t.Helper()
-	all, user := sb.Requests(t, 0), sb.Operator.User(t)
+	all, err := sb.audit.read()
+	Must(t, err)
+	user := sb.Operator.User(t)
 	sb.audit.mu.Lock()
 	defer sb.audit.mu.Unlock()
 	var refused []string

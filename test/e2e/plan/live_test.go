@@ -26,11 +26,14 @@ import (
 const canary = "canary-41c9e"
 
 // reader runs daytwo as one account.
-type reader struct{ harness.Account }
+type reader struct {
+	harness.Account
+	env []string
+}
 
 func (r reader) run(t *testing.T, stdin string, args ...string) harness.Result {
 	t.Helper()
-	return harness.Command{Args: args, Stdin: stdin, Kubeconfig: r.Kubeconfig}.Run(t).Expect(t, 0)
+	return harness.Command{Args: args, Stdin: stdin, Kubeconfig: r.Kubeconfig, Env: r.env}.Run(t).Expect(t, 0)
 }
 
 // plan plans the files against the live cluster, and checks that a snapshot agrees.
@@ -39,9 +42,7 @@ func (r reader) plan(t *testing.T, files string) plan.Plan {
 	snapshot := filepath.Join(harness.WriteFiles(t, map[string]string{"s.json": r.run(t, "", "snapshot").Stdout}),
 		"s.json")
 	live := decode(t, r.run(t, files, "plan", "-", "-o", "json").Stdout)
-	saved := decode(t,
-		harness.Command{Args: []string{"plan", "-", "-o", "json", "--snapshot", snapshot}, Stdin: files}.Run(t).
-			Expect(t, 0).Stdout)
+	saved := decode(t, reader{env: r.env}.run(t, files, "plan", "-", "-o", "json", "--snapshot", snapshot).Stdout)
 	if diff := cmp.Diff([]any{live.Verdict, live.Warnings, live.Unknown}, []any{
 		saved.Verdict, saved.Warnings, saved.Unknown,
 	}); diff != "" {
@@ -120,7 +121,7 @@ func TestAgainstACluster(t *testing.T) {
 	t.Parallel()
 	sb := harness.Start(t, harness.Options{})
 	sb.Apply(t, harness.ReadFile(t, example("ci", "snapshot-role.yaml")))
-	account := reader{sb.Account(t, "daytwo-snapshot", "snapshot")}
+	account := reader{Account: sb.Account(t, "daytwo-snapshot", "snapshot")}
 	cartNode := startCart(t, sb)
 	chrony := harness.ReadFile(t, example("plan", "chrony.yaml"))
 	start := harness.Now()
@@ -160,7 +161,9 @@ func TestAgainstACluster(t *testing.T) {
 	t.Run("what the cluster exports changes nothing", func(t *testing.T) {
 		export := sb.OC(t, "", "get", "machineconfigs,machineconfigpools,machineconfigurations,proxies,nodes", "-o",
 			"yaml").Expect(t, 0).Stdout
-		wantVerdict(t, account.plan(t, export), "No node is affected")
+		// Without a base, only a key lets a snapshot compare the files that may be secrets.
+		keyed := reader{account.Account, []string{"DAYTWO_SNAPSHOT_KEY=" + strings.Repeat("0123456789abcdef", 4)}}
+		wantVerdict(t, keyed.plan(t, export), "No node is affected")
 	})
 	t.Run("a field that leaves the file resumes a pool", func(t *testing.T) { resumeByOmission(t, sb, account) })
 	t.Run("other operators' objects", func(t *testing.T) { otherOperators(t, sb, account) })
@@ -175,7 +178,8 @@ func TestAgainstACluster(t *testing.T) {
 		}
 	})
 	t.Run("a refused read is unknown", func(t *testing.T) {
-		wantNote(t, reader{sb.Account(t, "shop", "nobody")}.plan(t, chrony).Unknown, "may not list machineconfigs")
+		nobody := reader{Account: sb.Account(t, "shop", "nobody")}
+		wantNote(t, nobody.plan(t, chrony).Unknown, "may not list machineconfigs")
 	})
 	t.Run("lists are read to their last page", func(t *testing.T) {
 		const claims = 260
