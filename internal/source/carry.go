@@ -29,7 +29,7 @@ func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Man
 			continue
 		}
 		s.carried[at] = true
-		e := s.newEnv(s, parent.root)
+		e := s.newEnv(parent.root)
 		e.host = at.cluster
 		found, err := deliver(ctx, e, obj)
 		e.recordRead(e.reads.Files()...)

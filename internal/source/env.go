@@ -44,7 +44,7 @@ type env struct {
 	branches map[string]bool
 }
 
-func (r *Reader) newEnv(s *side, at root) *env {
+func (s *side) newEnv(at root) *env {
 	e := &env{side: s, root: at, branches: map[string]bool{}}
 	if at.tree != nil {
 		e.local, e.reads = at.tree.Track()

@@ -16,7 +16,7 @@ func (e *env) Planned(ctx context.Context, file string) bool {
 		files := map[string]bool{}
 		for _, name := range e.Listed {
 			if at, err := e.locate(name); err == nil && at.place == e.root.place {
-				e.newEnv(e.side, e.root).addPlanned(ctx, at.inside, files)
+				e.newEnv(e.root).addPlanned(ctx, at.inside, files)
 			}
 		}
 		e.planned[e.root.tree] = files

@@ -223,7 +223,7 @@ func (r *Reader) Objects(ctx context.Context, paths ...string) ([]object.Manifes
 		if err != nil {
 			return nil, nil, err
 		}
-		out, err := at.render(ctx, r.newEnv(&side{Reader: r}, at))
+		out, err := at.render(ctx, (&side{Reader: r}).newEnv(at))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -235,4 +235,4 @@ func (r *Reader) Objects(ctx context.Context, paths ...string) ([]object.Manifes
 	return all.Objects, all.Unseen, nil
 }
 
-func (r *Reader) standalone() *env { return r.newEnv(&side{Reader: r}, root{place: &place{}}) }
+func (r *Reader) standalone() *env { return (&side{Reader: r}).newEnv(root{place: &place{}}) }

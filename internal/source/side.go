@@ -165,7 +165,7 @@ func (s *side) deliver(ctx context.Context, level []*delivery) error {
 
 // render fills in a delivery's output, from one state of the repository. A fault becomes an unseen part.
 func (s *side) render(ctx context.Context, d *delivery, at root) (err error) {
-	e := s.newEnv(s, at)
+	e := s.newEnv(at)
 	e.host, e.rendering, d.partial, d.branches = d.id.carrier.cluster, d, false, e.branches
 	if d.parent == nil {
 		d.Output, err = at.render(ctx, e)

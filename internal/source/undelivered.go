@@ -72,7 +72,7 @@ func (r *Reader) Undelivered(
 func (r *Reader) objectsOf(ctx context.Context, at root, file string) []object.Manifest {
 	if kustomize.IsFile(file) {
 		at.inside, at.isDir = file, true
-		out, _ := at.render(ctx, r.newEnv(&side{Reader: r}, at))
+		out, _ := at.render(ctx, (&side{Reader: r}).newEnv(at))
 		return out.Objects
 	}
 	if !manifest.HasExtension(file) {

@@ -9,13 +9,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/daytwo-dev/daytwo/internal/model"
+	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
 // Model answers for the ClusterAutoscaler.
 type Model struct{}
-
-const setLabel = "machine.openshift.io/cluster-api-machineset"
 
 var (
 	kind  = cluster.ClusterAutoscalers
@@ -117,7 +116,7 @@ func removableNodes(c *model.Change) (r model.Reach) {
 	machines, nodes := map[string]int32{}, map[string][]string{}
 	for i := range c.After.Machines {
 		machine := &c.After.Machines[i]
-		set := machine.Labels[setLabel]
+		set := machine.Labels[machineapi.SetLabel]
 		if machines[set]++; machine.Status.NodeRef != nil {
 			nodes[set] = append(nodes[set], machine.Status.NodeRef.Name)
 		}

@@ -17,8 +17,8 @@ const (
 	BootImagesName      = "coreos-bootimages"
 )
 
-// osStreamLabel picks one of the release's operating systems for a set.
-const osStreamLabel = "machineconfiguration.openshift.io/osstream"
+// OSStreamLabel picks one of the release's operating systems for a set.
+const OSStreamLabel = "machineconfiguration.openshift.io/osstream"
 
 // stream is the part of CoreOS's stream metadata that names cloud images.
 type stream struct {
@@ -100,7 +100,7 @@ func resolveBootImage(state *cluster.State, set *unstructured.Unstructured, old 
 
 // clusterImage returns the image that the cluster's release has for a set, on AWS or GCP.
 func clusterImage(state *cluster.State, set *unstructured.Unstructured) (string, error) {
-	return releaseImage(state, ProviderSpecOf(set), set.GetLabels()[osStreamLabel])
+	return releaseImage(state, ProviderSpecOf(set), set.GetLabels()[OSStreamLabel])
 }
 
 func releaseImage(state *cluster.State, spec ProviderSpec, osStream string) (string, error) {

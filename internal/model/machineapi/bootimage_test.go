@@ -89,7 +89,7 @@ func TestArchitecture(t *testing.T) {
 
 func TestBootImageFollowsTheOSStream(t *testing.T) {
 	set := fileWith(t, "ami-file", BootImageToken)
-	set.SetLabels(map[string]string{osStreamLabel: "rhel-10"})
+	set.SetLabels(map[string]string{OSStreamLabel: "rhel-10"})
 	if _, image := ProviderSpecOf(mustResolve(t, awsCluster("4.22.0"), set, nil).Set).Image(); image != "ami-ten" {
 		t.Errorf("image = %q, want ami-ten", image)
 	}

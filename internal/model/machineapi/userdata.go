@@ -12,8 +12,9 @@ import (
 // From 4.16 to 4.18 the MCO points each set whose image it manages at its own Secret, and reverts any change to that.
 const (
 	// WorkerUserData is the installer's Secret, and the Machine API's default.
-	WorkerUserData  = "worker-user-data"
-	managedUserData = WorkerUserData + "-managed"
+	WorkerUserData = "worker-user-data"
+	// ManagedUserData is the Secret that the MCO keeps.
+	ManagedUserData = WorkerUserData + "-managed"
 )
 
 // UserData returns the name of the Secret that the spec's Machines boot with, or "".
@@ -23,7 +24,7 @@ func (p ProviderSpec) UserData() string { return p.text("userDataSecret", "name"
 // MachineConfiguration and ClusterVersion.
 func LeavesManagedUserData(set, stored *unstructured.Unstructured) bool {
 	spec := ProviderSpecOf(set)
-	return spec != nil && storedSpec(stored).UserData() == managedUserData && spec.UserData() != managedUserData
+	return spec != nil && storedSpec(stored).UserData() == ManagedUserData && spec.UserData() != ManagedUserData
 }
 
 // keepUserData restores the MCO's Secret in set, in place, if the MCO manages the set. It does so after 4.18 too, as
@@ -42,14 +43,14 @@ func keepUserData(state *cluster.State, set, stored *unstructured.Unstructured) 
 		warnings = []string{
 			fmt.Sprintf("MachineSet %s: userDataSecret stays %s, as the Machine Config Operator would put "+
 				"that back; to boot with %s, take the set out of managedBootImages", set.GetName(),
-				managedUserData, asked),
+				ManagedUserData, asked),
 		}
 	}
 	secret, _ := spec["userDataSecret"].(map[string]any)
 	if secret == nil {
 		secret = map[string]any{}
 	}
-	secret["name"], spec["userDataSecret"] = managedUserData, secret
+	secret["name"], spec["userDataSecret"] = ManagedUserData, secret
 	return warnings
 }
 

@@ -20,7 +20,7 @@ func (z *zone) fitArchitecture(state *cluster.State, inherited machineapi.Provid
 	if z.pinned {
 		return Note{}
 	}
-	switch err := z.spec.UseReleaseImage(state, z.next.Inherited.Labels[osStreamLabel]); {
+	switch err := z.spec.UseReleaseImage(state, z.next.Inherited.Labels[machineapi.OSStreamLabel]); {
 	case err == nil:
 	case z.set != nil && z.bootsOn(specOf(&z.set.Spec.Template)):
 		z.spec.KeepImage(specOf(&z.set.Spec.Template))

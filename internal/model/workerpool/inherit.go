@@ -139,7 +139,7 @@ func (s *sources) inheritanceOf(set *machinev1.MachineSet) v1alpha1.Inheritance 
 		Zone: zoneOf(spec, s.infrastructure), Source: set.Name, ProviderSpec: string(encode(spec)),
 	}
 	for key, value := range map[string]string{
-		osLabel: set.Spec.Template.Labels[osLabel], osStreamLabel: set.Labels[osStreamLabel],
+		osLabel: set.Spec.Template.Labels[osLabel], machineapi.OSStreamLabel: set.Labels[machineapi.OSStreamLabel],
 	} {
 		if value != "" {
 			taken.Labels = with(taken.Labels, key, value)

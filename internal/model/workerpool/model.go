@@ -190,7 +190,7 @@ func (w *model) reconcileSet(name string, c *capacity.Cluster) {
 func (w *model) advance(name string) {
 	switch m := w.machines[name]; {
 	case isDeleting(m):
-		if delete(w.machines, name); hasNode(m) {
+		if delete(w.machines, name); hasNode(m) && w.nodes[m.Status.NodeRef.Name] != nil {
 			w.departed[m.Status.NodeRef.Name] = w.nodes[m.Status.NodeRef.Name]
 			delete(w.nodes, m.Status.NodeRef.Name)
 		}

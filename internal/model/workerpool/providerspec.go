@@ -171,17 +171,15 @@ func (z *zone) forTemplate(template *machinev1.MachineTemplateSpec) machineapi.P
 	case before == wanted, z.managed && !z.pinned && sameSource && digest([]byte(liveImage)) != before:
 		spec.KeepImage(live)
 	}
-	if z.managed && template.Annotations[StampAnnotation] == z.stamp && text(live, userDataField) == managedUserData {
-		put(spec, userDataField, managedUserData)
+	if z.managed && template.Annotations[StampAnnotation] == z.stamp &&
+		text(live, userDataField) == machineapi.ManagedUserData {
+		put(spec, userDataField, machineapi.ManagedUserData)
 	}
 	return spec
 }
 
 // Along with the image, the MCO of some releases points a set at its own Secret, and reverts any change to that.
-const (
-	userDataField   = "userDataSecret.name"
-	managedUserData = "worker-user-data-managed"
-)
+const userDataField = "userDataSecret.name"
 
 func same(a, b machineapi.ProviderSpec) bool { return reflect.DeepEqual(a, b) || a.SameMeaning(b) }
 

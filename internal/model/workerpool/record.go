@@ -30,7 +30,6 @@ const (
 	mark = "daytwo-workerpool"
 
 	osLabel        = "machine.openshift.io/os-id"
-	osStreamLabel  = "machineconfiguration.openshift.io/osstream"
 	nodeRolePrefix = "node-role.kubernetes.io/"
 	workerRole     = "worker"
 

@@ -95,7 +95,9 @@ func (s updater) updateTemplate(z *zone, set *machinev1.MachineSet) bool {
 	set.Labels[machineapi.RoleLabel] = template.Labels[machineapi.RoleLabel]
 	template.Annotations = with(template.Annotations, StampAnnotation, z.stamp)
 	template.Annotations[KeysAnnotation] = joinKeys(s.nodeSettings.keys())
-	for key, labels := range map[string]map[string]string{osLabel: template.Labels, osStreamLabel: set.Labels} {
+	for key, labels := range map[string]map[string]string{
+		osLabel: template.Labels, machineapi.OSStreamLabel: set.Labels,
+	} {
 		if value := z.next.Inherited.Labels[key]; value != "" {
 			labels[key] = value
 		} else if z.record.Inherited.Labels[key] != "" {

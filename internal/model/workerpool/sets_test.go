@@ -367,7 +367,7 @@ func TestRetireSaysWhenNoHandoverRuns(t *testing.T) {
 func TestTheMCOsUserDataSecretStays(t *testing.T) {
 	w := newWorld(t, 1).want("{providerSpec: {userDataSecret: {name: worker-user-data}}}")
 	w.settles(ReasonReady)
-	w.editSpec(w.set("r-a").Name, userDataField, managedUserData)
+	w.editSpec(w.set("r-a").Name, userDataField, machineapi.ManagedUserData)
 	w.tick()
 	decision := w.decide()
 	equal(t, "the steps and the outdated Machines", []int{0, 0}, []int{

@@ -131,7 +131,8 @@ func (q *explainer) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Roll
 func (q *explainer) advances(pool *mcfgv1.MachineConfigPool) bool {
 	schedule := mco.Schedule(pool, q.members.Nodes[pool.Name], pool.Spec.Configuration.Name, "")
 	return slices.ContainsFunc(schedule.InProgress, func(name string) bool {
-		return q.diagnose.nodeCause(q.nodes[name]).Level == Working
+		cause := q.diagnose.nodeCause(q.nodes[name])
+		return cause != nil && cause.Level == Working
 	})
 }
 
