@@ -33,11 +33,28 @@ sandbox: build ## Run a local cluster with the operator until Ctrl-C; its kubeco
 	bin/daytwo-sandbox up --dir .sandbox --operator bin/daytwo $(SANDBOX_FLAGS)
 
 .PHONY: test test-unit test-race test-e2e test-sandbox test-argocd test-live soak fuzz
-test: test-unit test-sandbox ## Run every test; it never touches the cluster of KUBECONFIG
+# Collecting garbage less often saves the linker, the tests and the sandboxes a tenth of their CPU time.
+GO_TEST := GOGC=400 go test -vet=off
+# Some packages mostly wait, so four run at a time.
+SANDBOX_TEST := DAYTWO_BIN=$(CURDIR)/bin $(GO_TEST) -count=1 -timeout=30m -p=4
+# The longest go first, so that no core is idle at the end.
+E2E_PACKAGES := $(addprefix ./test/e2e/,rollouts workerpool faults gitsync operator ...)
+UNIT_PACKAGES := ./cmd/... ./api/... ./internal/... $(addprefix ./test/,layout reference roles)
 
-test-unit: bin/promtool ## Run the tests that need no cluster
-	go test -vet=off $$(go list ./... | grep -v /test/e2e/)
-	cd sandbox && go test -vet=off ./...
+define test-modules
+cd release && $(SANDBOX_TEST) ./...
+cd test/appliers && $(SANDBOX_TEST) ./flux
+endef
+
+# Packages of benchmarks have no tests, so they are not linked. verify compiles them.
+test: build bin/promtool ## Run every test; it never touches the cluster of KUBECONFIG
+	$(SANDBOX_TEST) $(E2E_PACKAGES) $$(go list ./... | grep -v /test/bench/)
+	cd sandbox && $(GO_TEST) ./...
+	$(test-modules)
+
+test-unit: ## Run the quick tests, which need no cluster
+	$(GO_TEST) -short $(UNIT_PACKAGES)
+	cd sandbox && $(GO_TEST) -short ./...
 
 test-race: build ## Run the packages with concurrency, and the whole operator, under the race detector; needs a C compiler
 	hack/race.sh ./test/e2e/faults ./test/e2e/managedresource
@@ -55,11 +72,9 @@ soak: build ## Play fresh histories for SOAKTIME, then the fault test for ROUNDS
 fuzz: ## Run each fuzz target for FUZZTIME, or those that match FUZZ
 	hack/fuzz.sh $(or $(FUZZTIME),30s) '$(FUZZ)'
 
-# Some packages mostly wait, so three run at a time.
 test-sandbox: build
-	DAYTWO_BIN=$(CURDIR)/bin go test -vet=off -count=1 -timeout=30m -p=3 ./test/e2e/...
-	cd release && DAYTWO_BIN=$(CURDIR)/bin go test -vet=off -count=1 -timeout=30m ./...
-	cd test/appliers && DAYTWO_BIN=$(CURDIR)/bin go test -vet=off -count=1 -timeout=30m ./flux
+	$(SANDBOX_TEST) $(E2E_PACKAGES)
+	$(test-modules)
 
 # Argo CD shares no compiled package with the rest, so its module is checked here and not by verify.
 test-argocd: build ## Build Argo CD, and run it against sandboxes; needs git

@@ -200,7 +200,7 @@ func (r *initRun) write(verb, name string, flag int, text string) error {
 
 // guessForge infers GitHub or GitLab from the remote's host name, or else from the CI files in the repository.
 func (r *initRun) guessForge() string {
-	host, _, _ := strings.Cut(checkout.Name(r.repo.Origin()), "/")
+	host, _, _ := strings.Cut(checkout.NormalizeURL(r.repo.Origin()), "/")
 	switch {
 	case strings.Contains(host, "github"):
 		return "github"

@@ -54,7 +54,7 @@ type planner struct {
 func (p *planner) planAll(ctx context.Context, targets []planTarget) ([]plan.Member, error) {
 	for _, target := range targets {
 		if len(targets) > 1 && target.destination == "" && target.BaseRef != "" {
-			p.reader.Listed = slices.Concat(p.reader.Listed, target.Paths, target.Base)
+			p.reader.PlannedPaths = slices.Concat(p.reader.PlannedPaths, target.Paths, target.Base)
 		}
 	}
 	members := make([][]plan.Member, len(targets))

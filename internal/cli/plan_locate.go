@@ -19,7 +19,7 @@ type locator struct {
 }
 
 func (f *planFlags) newLocator() locator {
-	root := cmp.Or(source.BesideRoot(cmp.Or(f.fleet, f.firstPath()), "."), ".")
+	root := cmp.Or(source.PathAtRepoRoot(cmp.Or(f.fleet, f.firstPath()), "."), ".")
 	return locator{f, source.NewReader(source.Options{}), root}
 }
 

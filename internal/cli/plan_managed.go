@@ -52,10 +52,10 @@ func isEspejote(id object.ID, kind string) bool {
 // renderManaged renders the ManagedResources that the change affects, if a live cluster was read. It returns the
 // sources whose diffs must be hidden.
 func (p *planner) renderManaged(ctx context.Context, in *plan.Input) (hidden []string, err error) {
-	if in.Objects, err = managedresource.Unmark(in.Objects); err != nil {
+	if in.Objects, err = managedresource.ResolveMarkers(in.Objects); err != nil {
 		return nil, err
 	}
-	if in.Base, err = managedresource.Unmark(in.Base); err != nil {
+	if in.Base, err = managedresource.ResolveMarkers(in.Base); err != nil {
 		return nil, err
 	}
 	renders := func(obj object.Manifest) bool {

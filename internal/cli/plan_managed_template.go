@@ -173,7 +173,7 @@ func (t *managedTemplate) editsIn(s managedresource.Selection) map[object.ID]*un
 	for id, obj := range t.edits {
 		id.Namespace = cmp.Or(id.Namespace, s.Namespace)
 		if id.Group == s.Kind.Group && id.Kind == s.Kind.Kind && cmp.Or(s.Namespace, id.Namespace) == id.Namespace &&
-			cmp.Or(s.Name, id.Name) == id.Name && s.Admits(id.Name) {
+			cmp.Or(s.Name, id.Name) == id.Name && s.MatchesName(id.Name) {
 			edits[id] = obj
 		}
 	}

@@ -25,7 +25,7 @@ type settings struct {
 // readSettings reads the file, and uses it for the flags that are not given. Settings that can relax a check are read
 // only from the base.
 func (p *planner) readSettings() (s settings, err error) {
-	s.name = cmp.Or(p.fleet, source.BesideRoot(p.firstPath(), project.FileName))
+	s.name = cmp.Or(p.fleet, source.PathAtRepoRoot(p.firstPath(), project.FileName))
 	if s.head, err = p.readProject("", s.name); err != nil {
 		return s, err
 	}
@@ -34,7 +34,7 @@ func (p *planner) readSettings() (s settings, err error) {
 	case p.baseRef != "" && p.reader.InGit(s.name):
 		s.base, err = p.readProject(p.baseRef, s.name)
 	case p.fleet == "" && len(p.base) > 0:
-		s.base, err = p.readProject("", source.BesideRoot(p.base[0], project.FileName))
+		s.base, err = p.readProject("", source.PathAtRepoRoot(p.base[0], project.FileName))
 	}
 	if err != nil {
 		// This is no error, as the commit may be fixing the file. A missing ref is reported when the manifests are

@@ -37,7 +37,7 @@ func (r *renderCommand) tryAdmission(ctx context.Context) error {
 	if a.Kind == "Admission" {
 		a.Namespace = cmp.Or(r.conn.namespaceFlag(), a.Namespace, metav1.NamespaceDefault)
 	}
-	if why := admission.TooCostly(a); why != "" {
+	if why := admission.OverLimitReason(a); why != "" {
 		r.note("Warning: the operator would not put this admission in force: " + why + "\n")
 	}
 	requests, err := r.requests(a.Namespace)

@@ -101,8 +101,8 @@ func (s *syncCommand) run(cmd *cobra.Command, _ []string) error {
 }
 
 // site returns the settings for rendering the checkout, without a cluster.
-func (s *syncCommand) site(namespace string) gitsync.Site {
-	return gitsync.Site{
+func (s *syncCommand) site(namespace string) gitsync.RenderEnv {
+	return gitsync.RenderEnv{
 		Namespace: namespace, Dir: s.dir, Environ: os.Environ(),
 		CommitTime: sync.OnceValue(func() time.Time { return commitTime(s.dir) }),
 	}
@@ -183,7 +183,7 @@ func (s *syncCommand) connect() (runner *gitsync.Runner, err error) {
 func (s *syncCommand) printRendered(cmd *cobra.Command, output *gitsync.Output) error {
 	if p := output.Provision; p != nil {
 		printWarnings(cmd.ErrOrStderr(), p.Warnings...)
-		printWarnings(cmd.ErrOrStderr(), p.Unrendered()...)
+		printWarnings(cmd.ErrOrStderr(), p.OmittedNotes()...)
 	}
 	list := output.List()
 	if s.out.format == "json" {
@@ -210,7 +210,7 @@ func (s *syncCommand) report(cmd *cobra.Command, result gitsync.Result, runErr e
 		return errors.Join(runErr, err)
 	case result.Hold != nil && len(result.Hold.Effects) > 0:
 		return gateFailure(fmt.Sprintf("Nothing %s applied: --max-disruption %s does not allow %s.",
-			safetext.Pick(len(result.Written)+1, "was", "more was"), s.gate.Limit, result.Hold.Reasons()))
+			safetext.Plural(len(result.Written)+1, "was", "more was"), s.gate.Limit, result.Hold.Reasons()))
 	case s.check && len(result.Changes) > 0:
 		return gateFailure("The cluster differs from the files.")
 	}

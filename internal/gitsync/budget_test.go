@@ -21,7 +21,7 @@ func TestAPathIsRefusedBeforeItIsParsed(t *testing.T) {
 		"the files are over the ": strings.Repeat(dense+"---\n", 4),
 	} {
 		checkout := fstest.MapFS{"k8s/big.yaml": {Data: []byte(text)}}
-		_, err := Render(t.Context(), checkout, Files{Path: "k8s"}, Site{})
+		_, err := Render(t.Context(), checkout, Files{Path: "k8s"}, RenderEnv{})
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "k8s/big.yaml") {
 			t.Errorf("got %.200v, want %q", err, want)
 		}
@@ -56,7 +56,7 @@ func TestOnlyLargeRendersWaitForEachOther(t *testing.T) {
 			{Vars: "openshift_provision: {groups: {name: '{{ range(999999) | sum }}'}}"}: context.DeadlineExceeded,
 		} {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			if _, err := Render(ctx, checkout, *files, Site{}); !errors.Is(err, want) {
+			if _, err := Render(ctx, checkout, *files, RenderEnv{}); !errors.Is(err, want) {
 				t.Errorf("%+v gave %v, want %v", *files, err, want)
 			}
 			cancel()

@@ -53,7 +53,7 @@ func intendedKey(key string, data map[string]string) (meant string) {
 	if _, known := knownKeys[key]; known {
 		return ""
 	}
-	word, best := spelling.NormalizeKey(key), spelling.Unlike
+	word, best := spelling.NormalizeKey(key), spelling.MaxDistance
 	for _, known := range slices.Sorted(maps.Keys(knownKeys)) {
 		if word == spelling.NormalizeKey(known) {
 			return known

@@ -163,7 +163,7 @@ func TestEmptyVarsFailTheRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Render(t.Context(), nil, config.Files, Site{}); err == nil ||
+	if _, err := Render(t.Context(), nil, config.Files, RenderEnv{}); err == nil ||
 		!strings.Contains(err.Error(), "vars: is empty") {
 		t.Errorf("got %v", err)
 	}

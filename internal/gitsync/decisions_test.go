@@ -39,7 +39,7 @@ func TestACommitCannotLiftAGateUnseen(t *testing.T) {
 		change := converge.Change{
 			Ref: converge.Ref{GVK: before.GroupVersionKind(), Name: "x"}, Before: before, After: config(after),
 		}
-		j := guard.Gate{Limit: guard.Drain}.Judge(guard.Case{
+		j := guard.Gate{Limit: guard.Drain}.Judge(guard.GateInput{
 			Writes: writesOf([]converge.Change{change}), State: &cluster.State{},
 		})
 		if j.Passes() == held {
@@ -58,7 +58,7 @@ func TestLongNamesGiveManagersOfTheirOwn(t *testing.T) {
 func TestDigestFollowsTheOutputAlone(t *testing.T) {
 	digest := func(name, text string, prune bool) string {
 		out, err := Render(t.Context(), fstest.MapFS{name: {Data: []byte(text)}},
-			Files{Path: ".", Prune: prune}, Site{})
+			Files{Path: ".", Prune: prune}, RenderEnv{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -142,7 +142,7 @@ func TestStoredFormsRoundTripAndRefuseNewerOnes(t *testing.T) {
 		"a.yaml": {
 			Data: []byte("{apiVersion: example.com/v1, kind: A, metadata: {name: a}, spec: {big: 9007199254740993}}"),
 		},
-	}, Files{Path: "."}, Site{})
+	}, Files{Path: "."}, RenderEnv{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,7 @@ var planSlots = make(chan struct{}, 2)
 // judge asks the gate about the writes of a preview, and stores the resulting hold, or that there is none. So an old
 // hold is closed before any write that it does not cover, even if the process is killed.
 func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcome) (j guard.Judgement, err error) {
-	c := guard.Case{Output: gatedDigest(req.Output.Digest, preview.Templates), Writes: writesOf(preview.InOrder())}
+	c := guard.GateInput{Output: gatedDigest(req.Output.Digest, preview.Templates), Writes: writesOf(preview.InOrder())}
 	if c.Open, err = r.Store.OpenHold(ctx); err != nil {
 		return j, err
 	}
@@ -66,7 +66,7 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 			return j, err
 		}
 	}
-	if req.Gate.Plans(c.Writes) {
+	if req.Gate.NeedsPlan(c.Writes) {
 		select {
 		case planSlots <- struct{}{}:
 			defer func() { <-planSlots }()
@@ -81,7 +81,7 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 		c.State.OperatorAlive = c.State.OperatorAlive || r.Store != nil
 	}
 	c.Now = r.Clock.Now()
-	if j = req.Gate.Judge(c); req.Behind {
+	if j = req.Gate.Judge(c); req.RepairsOlderOutput {
 		return j, nil
 	}
 	if inherited && j.Hold == nil {
@@ -104,7 +104,7 @@ func (r *Runner) consumeApproval(ctx context.Context, hold *guard.Hold, made []c
 func writeOf(c converge.Change) guard.Write {
 	w := guard.Write{ID: c.ID(), Source: c.Source, Before: c.Before, After: c.After, Server: c.Server}
 	w.WeakensGate, w.NeedsConsent = weakensGate(c), c.NeedsConsent
-	if c.Before != nil && c.After != nil && converge.IsPending(c.Before) {
+	if c.Before != nil && c.After != nil && converge.IsPolicyPlaceholder(c.Before) {
 		// An interrupted run has created only a placeholder with the policy, so the MachineConfig counts as new.
 		w.Before = nil
 	}

@@ -66,7 +66,7 @@ func NeedsOf(ctx context.Context, c client.Client, output *Output, namespace str
 		s.add(readOf(cluster.ClusterVersions, access.ToRender), "get")
 	}
 	// Without a limit, a plan of nothing but unknown kinds is not worth the right to list every pod.
-	if gate.Plans(s.writes) && (gate.Limit != guard.NoLimit || len(s.modelled) > 0) {
+	if gate.NeedsPlan(s.writes) && (gate.Limit != guard.NoLimit || len(s.modelled) > 0) {
 		s.gateReads(ctx, c)
 	}
 	s.resolveNewNamespaces(ctx, c)
@@ -151,7 +151,7 @@ func (s *needsCollector) step(step ansible.Step) {
 }
 
 func (s *needsCollector) project(project *ansible.Project) {
-	p := s.object(converge.Ref{GVK: namespaceKind, Name: project.Name}.Blank(), "", false, false)
+	p := s.object(converge.Ref{GVK: namespaceKind, Name: project.Name}.EmptyObject(), "", false, false)
 	if s.add(p, "get"); project.Labels != nil || len(project.Annotations) > 0 {
 		s.add(p, "patch")
 	}

@@ -17,8 +17,8 @@ import (
 
 // Obstacles are the things that blocked a run, and that someone can fix without a commit.
 type Obstacles struct {
-	// Lacking are the missing permissions, starting with those for which a request was denied.
-	Lacking []access.Permission
+	// MissingPermissions are the missing permissions, starting with those for which a request was denied.
+	MissingPermissions []access.Permission
 	// Granted is set if a request was denied, and the account had the permission a moment later.
 	Granted bool
 	// Unconsented are objects that were removed from the files, and are not pruned until they are annotated.
@@ -48,7 +48,7 @@ func (r *Runner) findObstacles(ctx context.Context, req Request, result *Result,
 		return runErr
 	}
 	lacking = slices.DeleteFunc(lacking, r.unserved)
-	result.Obstacles.Lacking = slices.Concat(stillRefused, lacking)
+	result.Obstacles.MissingPermissions = slices.Concat(stillRefused, lacking)
 	result.Obstacles.Granted = len(stillRefused) < len(refused)
 	if len(lacking) == 0 {
 		return runErr
@@ -103,16 +103,16 @@ func (r *Runner) ObstacleGone(ctx context.Context, o *Obstacles) bool {
 
 // nextPermissions returns the permissions to check next: the first, which stopped the run, and some others in rotation.
 func (o *Obstacles) nextPermissions() []access.Permission {
-	if len(o.Lacking) == 0 {
+	if len(o.MissingPermissions) == 0 {
 		return nil
 	}
-	first, others := o.Lacking[:1], o.Lacking[1:]
+	first, others := o.MissingPermissions[:1], o.MissingPermissions[1:]
 	count, namespaces := 0, sets.New(first[0].ReviewNamespace())
 	for count < len(others) && namespaces.Insert(others[count].ReviewNamespace()).Len() <= maxNamespaces {
 		count++
 	}
 	few := rotate(&others, count)
-	o.Lacking = slices.Concat(first, others)
+	o.MissingPermissions = slices.Concat(first, others)
 	return slices.Concat(first, few)
 }
 

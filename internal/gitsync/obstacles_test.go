@@ -15,10 +15,11 @@ func TestALookAsksAboutFewNamespacesAndAllGetATurn(t *testing.T) {
 	var o Obstacles
 	for i := range 101 {
 		for _, verb := range []string{"get", "patch"} {
-			o.Lacking = append(o.Lacking, access.Permission{Verb: verb, Resource: "secrets", Namespace: fmt.Sprint(i)})
+			o.MissingPermissions = append(o.MissingPermissions,
+				access.Permission{Verb: verb, Resource: "secrets", Namespace: fmt.Sprint(i)})
 		}
 	}
-	first, waiting := o.Lacking[0], sets.New(o.Lacking...)
+	first, waiting := o.MissingPermissions[0], sets.New(o.MissingPermissions...)
 	for range 25 {
 		asked, namespaces := o.nextPermissions(), sets.New[string]()
 		for _, p := range asked {

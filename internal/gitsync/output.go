@@ -41,8 +41,9 @@ type Output struct {
 	Provision *ansible.Result `json:"provision,omitempty"`
 	Manifests []Manifest      `json:"manifests,omitempty"`
 	Prune     bool            `json:"prune,omitempty"`
-	// Gaps describe the parts of the path that could not be read. An object that seems to be removed may be in one.
-	Gaps []string `json:"gaps,omitempty"`
+	// Unreadable describe the parts of the path that could not be read. An object that seems to be removed may be in
+	// one.
+	Unreadable []string `json:"gaps,omitempty"`
 }
 
 // Manifest is an object to apply, and the file and line that it comes from.
@@ -51,8 +52,8 @@ type Manifest struct {
 	Source string                     `json:"source"`
 }
 
-// Site is what Ansible variables can know of the place where they are rendered.
-type Site struct {
+// RenderEnv is what Ansible variables can know of the place where they are rendered.
+type RenderEnv struct {
 	// Namespace is that of the configuration, and Server the URL of the cluster.
 	Namespace, Server string
 	// Cluster is read for the variables that describe it. It may be nil.
@@ -71,12 +72,12 @@ type Site struct {
 }
 
 // Render turns a checkout, which may be nil, into its output. It writes nothing, and no secret is in its error.
-func Render(ctx context.Context, checkout fs.FS, files Files, site Site) (*Output, error) {
+func Render(ctx context.Context, checkout fs.FS, files Files, site RenderEnv) (*Output, error) {
 	output, err := render(ctx, checkout, files, site)
 	return output, mask.Error(err)
 }
 
-func render(ctx context.Context, checkout fs.FS, files Files, site Site) (*Output, error) {
+func render(ctx context.Context, checkout fs.FS, files Files, site RenderEnv) (*Output, error) {
 	if files.Vars != "" && strings.TrimSpace(files.Vars) == "" {
 		return nil, errors.New("vars: is empty; write {} or remove the key")
 	}
@@ -99,7 +100,7 @@ func render(ctx context.Context, checkout fs.FS, files Files, site Site) (*Outpu
 		FS: checkout, Dir: site.Dir, ConfigPath: files.ConfigPath, Vars: files.Vars,
 		Namespace: site.Namespace, Env: env, Server: site.Server, Fetch: steps.Fetcher(site.Proxy),
 		FetchChart: chartFetcher(site.Proxy), CommitTime: site.CommitTime,
-		Large: func() error { return slot.Take(ctx) },
+		OnLarge: func() error { return slot.Take(ctx) },
 	}
 	if site.OnDisk != "" || checkout == nil {
 		input.RenderChart = func(ctx context.Context, chart helm.TemplateRequest) (*helm.TemplateResult, error) {
@@ -123,7 +124,7 @@ func render(ctx context.Context, checkout fs.FS, files Files, site Site) (*Outpu
 // ServeBuild makes this process the subprocess in which Render builds kustomizations and charts.
 func ServeBuild(in io.Reader, out io.Writer) error {
 	return bounded.Serve(in, out, func(checkout fs.FS, path string, prune bool) (any, error) {
-		return Render(context.Background(), checkout, Files{Path: path, Prune: prune}, Site{})
+		return Render(context.Background(), checkout, Files{Path: path, Prune: prune}, RenderEnv{})
 	})
 }
 
@@ -140,7 +141,7 @@ func chartFetcher(proxy git.ProxyFunc) func(context.Context, helm.DownloadReques
 func renderPath(ctx context.Context, checkout fs.FS, files Files, mayBuild bool) (*Output, error) {
 	var slot bounded.Slot
 	defer slot.Release()
-	if err := git.Gap(checkout, files.cleanPath()); err != nil {
+	if err := git.CheckMissing(checkout, files.cleanPath()); err != nil {
 		return nil, keyError("path", err)
 	}
 	objects, gaps, err := bounded.Load(ctx, checkout, files.cleanPath(), &slot, mayBuild)
@@ -151,7 +152,7 @@ func renderPath(ctx context.Context, checkout fs.FS, files Files, mayBuild bool)
 		return nil, fmt.Errorf("%s holds %d objects, over the limit of %d; split it between configurations", files.Path,
 			len(objects), MaxObjects)
 	}
-	out := &Output{Prune: files.Prune, Gaps: gaps}
+	out := &Output{Prune: files.Prune, Unreadable: gaps}
 	for _, o := range objects {
 		if err := normalize(o.Unstructured); err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", o.Source(), strings.TrimSpace(o.String()), err)
@@ -192,7 +193,7 @@ func normalize(o *unstructured.Unstructured) error {
 	}
 	if o.GetAPIVersion() == "authorization.openshift.io/v1" {
 		// That API is a view of RBAC's, through which an apply can neither create an object nor change its subjects.
-		return ansible.Modernize(o)
+		return ansible.ConvertLegacyAPI(o)
 	}
 	return nil
 }

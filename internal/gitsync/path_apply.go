@@ -99,7 +99,7 @@ func (p *pathRun) writeItem(ctx context.Context, it *item, done *converge.Outcom
 		done.Changes = append(done.Changes, *it.change)
 	}
 	if apply.AppliedBy(reply, policyManager) {
-		if reply, err = p.applier(policyManager).Apply(ctx, it.ref.Blank()); err != nil {
+		if reply, err = p.applier(policyManager).Apply(ctx, it.ref.EmptyObject()); err != nil {
 			return p.explain(it, err)
 		}
 	}

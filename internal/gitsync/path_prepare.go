@@ -211,7 +211,7 @@ func (p *pathRun) dryRun(ctx context.Context, it *item) error {
 			it.change = nil
 			inherits := apply.NeedsMigration(after, p.FieldManager, it.former)
 			claims := apply.AppliedBy(live, it.manager) != apply.AppliedBy(after, it.manager) ||
-				converge.OwnsSharedList(live, it.manager) != converge.OwnsSharedList(after, it.manager)
+				converge.OwnsPullSecrets(live, it.manager) != converge.OwnsPullSecrets(after, it.manager)
 			if !claims && !apply.AppliedBy(live, policyManager) && !inherits {
 				it.desired, it.seen = nil, nil
 			}
@@ -276,7 +276,7 @@ func get(ctx context.Context, c client.Reader, ref converge.Ref) (*unstructured.
 }
 
 func getObject(ctx context.Context, c client.Reader, ref converge.Ref) (*unstructured.Unstructured, error) {
-	live := ref.Blank()
+	live := ref.EmptyObject()
 	if err := c.Get(ctx, client.ObjectKeyFromObject(live), live); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}

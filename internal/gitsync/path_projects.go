@@ -30,7 +30,7 @@ var (
 
 // projectOf returns the Project that a Project or a ProjectRequest stands for.
 func projectOf(o *unstructured.Unstructured) *unstructured.Unstructured {
-	project := converge.Ref{GVK: projectKind, Name: o.GetName()}.Blank()
+	project := converge.Ref{GVK: projectKind, Name: o.GetName()}.EmptyObject()
 	if o.GroupVersionKind() == projectKind {
 		project.Object["metadata"] = o.Object["metadata"]
 		return project
@@ -117,7 +117,7 @@ func createProject(
 ) (*unstructured.Unstructured, error) {
 	made := desired
 	if it.requested {
-		made = converge.Ref{GVK: requestKind, Name: it.ref.Name}.Blank()
+		made = converge.Ref{GVK: requestKind, Name: it.ref.Name}.EmptyObject()
 		for field, annotation := range requestFields {
 			made.Object[field] = desired.GetAnnotations()[annotation]
 		}

@@ -63,7 +63,7 @@ func pruneActionOf(live *unstructured.Unstructured, uid types.UID, manager strin
 	}
 	consent, stated := live.GetAnnotations()[PruneAnnotation]
 	switch {
-	case object.IsYes(consent) || converge.IsPending(live):
+	case object.IsYes(consent) || converge.IsPolicyPlaceholder(live):
 		return remove
 	case stated:
 		return forget
@@ -110,10 +110,10 @@ func (p *pathRun) decideRemovals(ctx context.Context, gone, elsewhere inventory,
 				fmt.Errorf("%s has left the files, and is not pruned as it cannot be read: %w", id, err))
 		}
 	}
-	if len(p.deletions) > 0 && len(p.output.Gaps) > 0 {
+	if len(p.deletions) > 0 && len(p.output.Unreadable) > 0 {
 		return fmt.Errorf(
 			"%s is missing from the files, and nothing is applied or pruned as they cannot all be read: %s",
-			p.deletions[0].ID(), p.output.Gaps[0])
+			p.deletions[0].ID(), p.output.Unreadable[0])
 	}
 	// Delete in the reverse order of creation, so that a CRD or a binding outlasts the objects that need it.
 	slices.SortStableFunc(p.deletions, func(a, b converge.Change) int {
@@ -152,10 +152,10 @@ func (p *pathRun) decideRemoval(
 	if action == awaitConsent {
 		p.unconsented = append(p.unconsented, ref)
 	}
-	if waits && len(p.output.Gaps) > 0 {
+	if waits && len(p.output.Unreadable) > 0 {
 		p.undecided = append(p.undecided,
 			fmt.Errorf("%s is missing from the files, and is not pruned as they cannot all be read: %s", id,
-				p.output.Gaps[0]))
+				p.output.Unreadable[0]))
 		return nil
 	}
 	p.deletions = append(p.deletions, converge.Change{

@@ -29,7 +29,7 @@ func (r *Runner) leaveOutRemovals(ctx context.Context, req Request, run converge
 	if req.Gate.Limit != guard.NoLimit {
 		rest := converge.Outcome{Changes: slices.DeleteFunc(slices.Clone(held.Changes), awaitsConsent)}
 		// Judge the rest without the approval, and without changing the stored hold.
-		req.Behind, req.Gate.Approval = true, guard.Approval{}
+		req.RepairsOlderOutput, req.Gate.Approval = true, guard.Approval{}
 		if j, err := r.judge(ctx, req, rest); err != nil || !j.Passes() {
 			return false, err
 		}
@@ -43,7 +43,7 @@ func (r *Runner) holdRemovals(
 	ctx context.Context, req Request, held Result, written []converge.Change,
 ) (Result, error) {
 	held.Changes = slices.DeleteFunc(held.Changes, func(c converge.Change) bool { return !awaitsConsent(c) })
-	held.Begun, held.Written = true, written
+	held.EverAdmitted, held.Written = true, written
 	if !slices.ContainsFunc(written, CanAffectNodes) {
 		return held, nil
 	}

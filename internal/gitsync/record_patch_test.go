@@ -51,7 +51,7 @@ func TestTheRecordHoldsNoSecretValue(t *testing.T) {
 	} {
 		obj := fromYAML(t, text)
 		ref := converge.RefOf(obj)
-		change := converge.Change{Ref: ref, Before: ref.Blank(), After: obj}
+		change := converge.Change{Ref: ref, Before: ref.EmptyObject(), After: obj}
 		if got := asJSON(t, []any{patchOf(change), resourceOf(change)}); strings.Contains(got, "canary") {
 			t.Errorf("%s is recorded as %s", text, got)
 		}

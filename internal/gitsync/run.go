@@ -49,9 +49,9 @@ type Request struct {
 	Path string
 	// Repair is set if the output was applied before, so that each write corrects drift. A repair prunes nothing.
 	Repair bool
-	// Behind marks a repair of an older output while a newer one is held or broken. It may use the open hold, but not
-	// replace it.
-	Behind bool
+	// RepairsOlderOutput marks a repair of an older output while a newer one is held or broken. It may use the open
+	// hold, but not replace it.
+	RepairsOlderOutput bool
 	// Only, if not nil, restricts a run of manifests to these objects.
 	Only map[converge.Ref]bool
 }
@@ -65,8 +65,9 @@ type Result struct {
 	Hold *guard.Hold
 	// Admitted says that the output passed the dry run and the gate.
 	Admitted bool
-	// Begun is set if any attempt was admitted, even if the last was not. Drift is then repaired towards this output.
-	Begun bool
+	// EverAdmitted is set if any attempt was admitted, even if the last was not. Drift is then repaired towards this
+	// output.
+	EverAdmitted bool
 	// Written are the changes that any attempt made, whether or not the last attempt was admitted.
 	Written []converge.Change
 	// RetryAt is when the writes that were postponed, in a fight with another controller, may be made.
@@ -105,7 +106,7 @@ func (r *Runner) Run(ctx context.Context, req Request) (Result, error) {
 
 // after adds to a result the writes of the attempt before it.
 func (r Result) after(earlier Result) Result {
-	r.Begun, r.Written = r.Begun || earlier.Begun, slices.Concat(earlier.Written, r.Written)
+	r.EverAdmitted, r.Written = r.EverAdmitted || earlier.EverAdmitted, slices.Concat(earlier.Written, r.Written)
 	if r.Admitted {
 		r.Changes = r.Written
 	}
@@ -171,9 +172,9 @@ func (r *Runner) attempt(ctx context.Context, req Request) (result Result, err e
 		return r.holdRemovals(ctx, req, result, done.Changes)
 	}
 	result.Outcome, result.Hold = done, nil
-	result.Admitted, result.Begun, result.Written, result.RetryAt = true, true, result.Changes, pace.retryAt
+	result.Admitted, result.EverAdmitted, result.Written, result.RetryAt = true, true, result.Changes, pace.retryAt
 	if judgement.Released {
-		complete := err == nil && len(result.Skipped) == 0 && !req.Behind
+		complete := err == nil && len(result.Skipped) == 0 && !req.RepairsOlderOutput
 		err = errors.Join(err, r.consumeApproval(ctx, judgement.Hold, result.Changes, complete))
 	}
 	return result, err
@@ -196,7 +197,7 @@ func (r *Runner) prepare(
 			StartsRollout: func(o *unstructured.Unstructured) bool { return stageOf(o).rollsOut() },
 		})
 	} else {
-		warnings = req.Output.Gaps
+		warnings = req.Output.Unreadable
 		run, err = preparePath(ctx, req, options, r.Store)
 	}
 	return run, slices.Concat(warnings, keeper.notes), errors.Join(err, keeper.err)

@@ -35,7 +35,8 @@ func HeldChanges(r Result) string {
 		lines := []string{safetext.Line(Describe(c))}
 		if c.Command == "" {
 			lines = append(lines,
-				fielddiff.Lines(fielddiff.First(fielddiff.Between(fieldsOf(c.Before), fieldsOf(c.After), secrets)))...)
+				fielddiff.Lines(
+					fielddiff.Truncate(fielddiff.Between(fieldsOf(c.Before), fieldsOf(c.After), secrets)))...)
 		}
 		entry := strings.Join(lines, "\n  ") + "\n"
 		if text.Len()+len(entry) > maxHeldChanges {

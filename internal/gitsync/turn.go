@@ -77,7 +77,7 @@ type gateTurn struct {
 
 // awaitTurn waits until the lock is free. It returns nil if the run writes nothing that max_disruption applies to.
 func (r *Runner) awaitTurn(ctx context.Context, req Request, preview converge.Outcome) (*gateTurn, error) {
-	if req.Check || req.Gate.Limit == guard.NoLimit || !req.Gate.Plans(writesOf(preview.Changes)) {
+	if req.Check || req.Gate.Limit == guard.NoLimit || !req.Gate.NeedsPlan(writesOf(preview.Changes)) {
 		return nil, nil
 	}
 	select {

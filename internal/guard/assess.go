@@ -67,8 +67,8 @@ func (p progress) allStarts() map[string]int {
 	return starts
 }
 
-// Starts returns the rendered configs from which a pool's nodes are updating, or will update, to its target.
-func Starts(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) []string {
+// StartConfigs returns the rendered configs from which a pool's nodes are updating, or will update, to its target.
+func StartConfigs(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) []string {
 	return slices.Sorted(maps.Keys(progressOf(pool, nodes).allStarts()))
 }
 
@@ -78,8 +78,8 @@ type Assessment struct {
 	// sources is a digest of the pool's user-written MachineConfigs, or "" if its MachineConfigs no longer render to
 	// the target.
 	sources string
-	// Whole is false if a rendered config was missing, and may yet be restored.
-	Whole bool
+	// Complete is false if a rendered config was missing, and may yet be restored.
+	Complete bool
 }
 
 type update struct {
@@ -96,10 +96,10 @@ type update struct {
 func Assess(state *cluster.State, pool *mcfgv1.MachineConfigPool, starts []string) Assessment {
 	rules := nodeRules(state)
 	renderer := mco.NewRenderer(rules[0].Version)
-	a := Assessment{updates: map[string]update{}, Whole: true}
+	a := Assessment{updates: map[string]update{}, Complete: true}
 	load := func(name string) *mco.Config {
 		i := slices.IndexFunc(state.MachineConfigs, func(c mcfgv1.MachineConfig) bool { return c.Name == name })
-		if a.Whole = a.Whole && i >= 0; i < 0 {
+		if a.Complete = a.Complete && i >= 0; i < 0 {
 			return nil
 		}
 		config, _ := renderer.Load(&state.MachineConfigs[i])
@@ -132,13 +132,13 @@ func Assess(state *cluster.State, pool *mcfgv1.MachineConfigPool, starts []strin
 
 // nodeRules returns the update rules in force on nodes, followed by the new ones if the MCO has yet to publish a policy
 // change.
-func nodeRules(state *cluster.State) []mco.Cluster {
+func nodeRules(state *cluster.State) []mco.UpdateSettings {
 	version := mco.Newest
 	if running, err := mco.RunningVersion(state.ClusterVersion); err == nil {
 		version, _ = running.Nearest()
 	}
 	live := cmp.Or(state.MachineConfiguration, &operatorv1.MachineConfiguration{})
-	coming := mco.Cluster{
+	coming := mco.UpdateSettings{
 		Version: version, Policy: mco.EffectivePolicy(version, live.Spec.NodeDisruptionPolicy),
 		Overrides: live.Spec.IrreconcilableValidationOverrides.Storage,
 		SingleReplica: state.Infrastructure != nil &&
@@ -148,14 +148,16 @@ func nodeRules(state *cluster.State) []mco.Cluster {
 	present := coming
 	switch present.Policy = live.Status.NodeDisruptionPolicyStatus.ClusterPolicies; {
 	case !version.HasPolicies():
-		return []mco.Cluster{coming}
+		return []mco.UpdateSettings{coming}
 	case live.Status.ObservedGeneration == live.Generation && len(present.Policy.Files) > 0:
-		return []mco.Cluster{present}
+		return []mco.UpdateSettings{present}
 	}
-	return []mco.Cluster{present, coming}
+	return []mco.UpdateSettings{present, coming}
 }
 
-func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, responsibleObjects func(mco.Change) []string) update {
+func judgeUpdate(
+	rules []mco.UpdateSettings, from, target *mco.Config, responsibleObjects func(mco.Change) []string,
+) update {
 	var worst mco.Outcome
 	for i, r := range rules {
 		if o := mco.Update(r, from, target); i == 0 || o.Reboot && !worst.Reboot || o.Drain && !worst.Drain {
@@ -163,7 +165,7 @@ func judgeUpdate(rules []mco.Cluster, from, target *mco.Config, responsibleObjec
 		}
 	}
 	unreadable := slices.ContainsFunc(advice.Contents(rules[0].Version, from, target, worst),
-		func(w advice.Warning) bool { return w.Code == advice.Unreadable })
+		func(w advice.Warning) bool { return w.Code == advice.RejectedFile })
 	u := update{
 		actions: worst.ActionNames(), drain: worst.Drain, reboot: worst.Reboot,
 		degrades: worst.Refusal != nil || len(worst.Failures) > 0 || unreadable,
@@ -212,7 +214,7 @@ func responsibleObjects(
 			objects = append(objects, "MachineConfig "+was.Name+" (gone)")
 		}
 	}
-	return objects[max(len(objects)-model.Listed, 0):]
+	return objects[max(len(objects)-model.MaxListed, 0):]
 }
 
 // addsNothing reports whether the subject is a list that MachineConfigs append to, and the nodes already have all the

@@ -162,5 +162,5 @@ func (r *run) canaryNames() string {
 	for _, node := range r.Status.Canary.Nodes {
 		names = append(names, node.Name)
 	}
-	return safetext.Pick(len(names), "the canary ", "the canaries ") + safetext.List(names, model.Listed)
+	return safetext.Plural(len(names), "the canary ", "the canaries ") + safetext.List(names, model.MaxListed)
 }

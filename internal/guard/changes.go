@@ -88,5 +88,5 @@ func zoneChanges(status v1alpha1.WorkerPoolStatus) (changes []v1alpha1.FieldChan
 			})
 		}
 	}
-	return fielddiff.First(changes)
+	return fielddiff.Truncate(changes)
 }

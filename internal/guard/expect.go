@@ -22,7 +22,7 @@ const expectedWithin = time.Hour
 
 // expectedRollouts describes the rollouts of guarded pools that a released hold covers, so that nobody approves twice.
 // The target's name is not known until the MCO renders it, so each is identified by a digest of its inputs.
-func expectedRollouts(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
+func expectedRollouts(c GateInput, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRollout {
 	if !j.Released || j.Plan == nil || c.State == nil {
 		return nil
 	}
@@ -69,7 +69,7 @@ func expectedRollouts(c Case, j Judgement) map[rollout.Ref]v1alpha1.ExpectedRoll
 // replacedTarget returns the pool's current target, if the writes will replace it. Until the MCO renders again, the old
 // target can match the expected digest: two edits of a KubeletConfig have the same digest. It returns "" if only pools
 // are written, as in an unpause, since the target may then stay.
-func replacedTarget(c Case, name string) string {
+func replacedTarget(c GateInput, name string) string {
 	pool := object.ByName(c.State.MachineConfigPools)[name]
 	if pool == nil || !slices.ContainsFunc(c.Writes, func(w Write) bool {
 		return w.touchesNodes() && !cluster.MachineConfigPools.Includes(w.ID)

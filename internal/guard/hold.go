@@ -102,7 +102,7 @@ func (h *Hold) covers(next *Hold) bool {
 
 // resolveHold returns the hold for a change that needs an approval, and whether it is released. It reuses the open hold
 // if that still matches.
-func resolveHold(wanted *Hold, c Case, approval Approval) (hold *Hold, released bool) {
+func resolveHold(wanted *Hold, c GateInput, approval Approval) (hold *Hold, released bool) {
 	open := c.Open
 	if wanted.Since = c.Now.UTC().Truncate(time.Second); open != nil && open.Output == wanted.Output &&
 		!open.Since.IsZero() {

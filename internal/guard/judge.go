@@ -60,8 +60,8 @@ func (w Write) touchesNodes() bool {
 // mayAffectIndirectly reports whether the cluster's state is needed to show that a write is harmless. For example, any
 // namespace that is deleted can contain a NodePool or a BareMetalHost.
 func (w Write) mayAffectIndirectly() bool {
-	return w.changesBudget() || plan.FeedsOperator(w.After) || plan.FeedsOperator(w.Before) ||
-		plan.Container(w.ID) && w.Before != nil && w.After == nil
+	return w.changesBudget() || plan.MayBeOperatorInput(w.After) || plan.MayBeOperatorInput(w.Before) ||
+		plan.DeletesOthers(w.ID) && w.Before != nil && w.After == nil
 }
 
 // changesBudget reports whether a write edits or deletes a PodDisruptionBudget, which may unblock a drain. Creating one
@@ -73,8 +73,8 @@ func (w Write) changesBudget() bool {
 
 func (w Write) isBudget() bool { return w.ID.Group == "policy" && w.ID.Kind == "PodDisruptionBudget" }
 
-// Plans says whether the writes need a plan, and so the state of the cluster.
-func (g Gate) Plans(writes []Write) bool {
+// NeedsPlan says whether the writes need a plan, and so the state of the cluster.
+func (g Gate) NeedsPlan(writes []Write) bool {
 	// PodDisruptionBudgets and namespaces belong to applications, whose accounts should need no cluster-wide reads
 	// unless a limit is set.
 	return slices.ContainsFunc(writes, func(w Write) bool {
@@ -82,8 +82,8 @@ func (g Gate) Plans(writes []Write) bool {
 	})
 }
 
-// Case is the gate's input: the writes that are about to be made, in order.
-type Case struct {
+// GateInput is the gate's input: the writes that are about to be made, in order.
+type GateInput struct {
 	// Output is the digest of the whole desired output, including the objects that need no write.
 	Output string
 	Writes []Write
@@ -112,10 +112,10 @@ type Judgement struct {
 func (j Judgement) Passes() bool { return j.Hold == nil || j.Released }
 
 // Judge works out what the cluster will do because of the writes, and whether that may happen.
-func (g Gate) Judge(c Case) Judgement {
+func (g Gate) Judge(c GateInput) Judgement {
 	var j Judgement
 	wanted := &Hold{Output: c.Output, Removals: removalsOf(c.Writes)}
-	if g.Plans(c.Writes) {
+	if g.NeedsPlan(c.Writes) {
 		j.Plan = g.forecast(c)
 		wanted.Effects = g.Limit.NeedingApproval(j.Plan.Effects())
 	}
@@ -127,7 +127,7 @@ func (g Gate) Judge(c Case) Judgement {
 	return j
 }
 
-func (g Gate) forecast(c Case) *plan.Plan {
+func (g Gate) forecast(c GateInput) *plan.Plan {
 	local := slices.DeleteFunc(slices.Clone(c.Writes), func(w Write) bool {
 		return w.Server != "" || w.Before == nil && w.After == nil
 	})
@@ -160,7 +160,7 @@ func (g Gate) forecast(c Case) *plan.Plan {
 
 // planOf plans each written object from its first state to its last. The plan reads all other objects from the
 // cluster's state.
-func (g Gate) planOf(c Case, writes []Write) plan.Plan {
+func (g Gate) planOf(c GateInput, writes []Write) plan.Plan {
 	input := plan.Input{State: c.State, HasBase: true, Complete: true, Harmless: g.Harmless, Now: c.Now}
 	seen, last := map[object.ID]bool{}, lastWrites(writes)
 	for i, w := range writes {

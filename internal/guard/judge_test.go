@@ -125,7 +125,8 @@ func TestWhatIsHeld(t *testing.T) {
 				state.Unread = []cluster.Unread{{Kind: tc.unread, Permission: "list them"}}
 			}
 			j, got :=
-				guard.Gate{Limit: guard.None}.Judge(guard.Case{Writes: tc.writes, State: state, Now: plantest.Now}), ""
+				guard.Gate{Limit: guard.None}.Judge(
+					guard.GateInput{Writes: tc.writes, State: state, Now: plantest.Now}), ""
 			if !j.Passes() {
 				got = j.Hold.Reasons()
 			}
@@ -155,7 +156,7 @@ func TestAPolicyThatMovesDuringItsRolloutIsHeld(t *testing.T) {
 		carrier.After.SetAnnotations(map[string]string{
 			disruptionpolicy.Annotation: `{"files": [{"path": "/etc/motd", "actions": [{"type": "None"}]}]}`,
 		})
-		j := guard.Gate{Limit: guard.None}.Judge(guard.Case{
+		j := guard.Gate{Limit: guard.None}.Judge(guard.GateInput{
 			Writes: []guard.Write{write(t, policy, plantest.Policy("")), carrier}, State: state,
 		})
 		if j.Passes() != want || !want && j.Hold.Reasons() != "unknown" {
@@ -168,7 +169,7 @@ func TestAnApprovalCoversOneTransition(t *testing.T) {
 	edit, create := write(t, motd, otherMotd), write(t, "", workerArgs)
 	edited := write(t, motd, otherMotd)
 	edited.Before.SetGeneration(2)
-	base := guard.Case{
+	base := guard.GateInput{
 		Output: "this", Writes: []guard.Write{edit, create}, State: plantest.Cluster{Objects: motd}.State(t),
 		Now: plantest.Now,
 	}
@@ -181,36 +182,36 @@ func TestAnApprovalCoversOneTransition(t *testing.T) {
 	gate.Approval = guard.Approval{Version: guard.ApprovalVersion, Hold: held.ID, Output: "this", Allows: held.Needs()}
 
 	for name, tc := range map[string]struct {
-		change func(*guard.Case, *guard.Gate)
+		change func(*guard.GateInput, *guard.Gate)
 		passes bool
 	}{
-		"the transition itself":      {func(*guard.Case, *guard.Gate) {}, true},
-		"what a kill has left of it": {func(c *guard.Case, _ *guard.Gate) { c.Writes = c.Writes[1:] }, true},
+		"the transition itself":      {func(*guard.GateInput, *guard.Gate) {}, true},
+		"what a kill has left of it": {func(c *guard.GateInput, _ *guard.Gate) { c.Writes = c.Writes[1:] }, true},
 		"a harmless write beside it": {
-			func(c *guard.Case, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", settings)) }, true,
+			func(c *guard.GateInput, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", settings)) }, true,
 		},
-		"the same once it has ended": {func(c *guard.Case, _ *guard.Gate) { c.Open = nil }, false},
+		"the same once it has ended": {func(c *guard.GateInput, _ *guard.Gate) { c.Open = nil }, false},
 		"a write that was made already": {
-			func(c *guard.Case, _ *guard.Gate) { c.Open = held.After(c.Writes[1:]) }, false,
+			func(c *guard.GateInput, _ *guard.Gate) { c.Open = held.After(c.Writes[1:]) }, false,
 		},
-		"another output": {func(c *guard.Case, _ *guard.Gate) { c.Output = "other" }, false},
+		"another output": {func(c *guard.GateInput, _ *guard.Gate) { c.Output = "other" }, false},
 		"from another state": {
-			func(c *guard.Case, _ *guard.Gate) { c.Writes = []guard.Write{edited, create} }, false,
+			func(c *guard.GateInput, _ *guard.Gate) { c.Writes = []guard.Write{edited, create} }, false,
 		},
 		"another object": {
-			func(c *guard.Case, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", masterArgs)) }, false,
+			func(c *guard.GateInput, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", masterArgs)) }, false,
 		},
 		"another kind": {
-			func(c *guard.Case, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", widget)) }, false,
+			func(c *guard.GateInput, _ *guard.Gate) { c.Writes = append(c.Writes, write(t, "", widget)) }, false,
 		},
-		"the same kind in another pool": {func(c *guard.Case, _ *guard.Gate) {
+		"the same kind in another pool": {func(c *guard.GateInput, _ *guard.Gate) {
 			c.State = plantest.Cluster{
 				Objects: motd + plantest.CustomPool("infra", "worker", "infra"),
 				Roles:   map[string]string{"worker-0": "infra"},
 			}.State(t)
 		}, false},
 		"an approval of version 1": {
-			func(_ *guard.Case, g *guard.Gate) { g.Approval.Version, g.Approval.Hold = 1, "" }, false,
+			func(_ *guard.GateInput, g *guard.Gate) { g.Approval.Version, g.Approval.Hold = 1, "" }, false,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -227,7 +228,7 @@ func TestAnApprovalCoversOneTransition(t *testing.T) {
 }
 
 func TestAnApprovalOfVersion1(t *testing.T) {
-	c := guard.Case{
+	c := guard.GateInput{
 		Output: "this", Writes: []guard.Write{write(t, "", workerArgs)}, State: plantest.Cluster{}.State(t),
 		NeverHeldOrApplied: true,
 	}

@@ -55,7 +55,7 @@ func Admit(w PoolWrite) *mcfgv1.MachineConfigPool {
 	if !pool.Spec.Paused && rollout.PausedByGuard(w.Old) {
 		pool.Annotations = restore(pool.Annotations, w.Old.Annotations, rollout.PausedAnnotation)
 	}
-	return Settle(pool, w.Now)
+	return SyncSpec(pool, w.Now)
 }
 
 // AdmitNew returns a new pool that a policy names, as it is to be created: guarded before its first render, and with
@@ -64,7 +64,7 @@ func AdmitNew(written *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineC
 	pool := written.DeepCopy()
 	metav1.SetMetaDataLabel(&pool.ObjectMeta, rollout.GuardedLabel, "true")
 	pool.Annotations = restore(pool.Annotations, nil, OwnAnnotations...)
-	return Settle(pool, now)
+	return SyncSpec(pool, now)
 }
 
 func restore(into, from map[string]string, keys ...string) map[string]string {
@@ -130,9 +130,9 @@ func maxUnavailableOf(pool *mcfgv1.MachineConfigPool) string {
 	return pool.Spec.MaxUnavailable.String()
 }
 
-// Settle returns a guarded pool with the spec that its annotations call for. The webhook applies it to every write, so
-// the fields keep their owners. The controller applies it only after a write that the webhook missed.
-func Settle(pool *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineConfigPool {
+// SyncSpec returns a guarded pool with the spec that its annotations call for. The webhook applies it to every write,
+// so the fields keep their owners. The controller applies it only after a write that the webhook missed.
+func SyncSpec(pool *mcfgv1.MachineConfigPool, now time.Time) *mcfgv1.MachineConfigPool {
 	pool = pool.DeepCopy()
 	switch {
 	case !rollout.Released(pool) && !pool.Spec.Paused:
@@ -181,9 +181,9 @@ func Adopt(stored *mcfgv1.MachineConfigPool, nodes []corev1.Node, now time.Time)
 	return pool
 }
 
-// Leave returns the pool without the guard's label and annotations. It stays paused if its rollout would otherwise
+// Unguard returns the pool without the guard's label and annotations. It stays paused if its rollout would otherwise
 // disrupt more nodes, unless an upgrade waits for it.
-func Leave(
+func Unguard(
 	stored *mcfgv1.MachineConfigPool, nodes []corev1.Node, a Assessment, upgrading bool,
 ) *mcfgv1.MachineConfigPool {
 	pool := stored.DeepCopy()

@@ -94,7 +94,7 @@ func TestTheGatesApprovalPassesOverTheTargetThatItReplaces(t *testing.T) {
 	generate("by hand")
 
 	after := plantest.Config("99-worker-generated", mctest.Files(mctest.File("/etc/motd", "from Git")))
-	c := guard.Case{State: w.state, Writes: []guard.Write{write(t, "", after)}, Now: w.now}
+	c := guard.GateInput{State: w.state, Writes: []guard.Write{write(t, "", after)}, Now: w.now}
 	c.Writes[0].After.SetOwnerReferences([]metav1.OwnerReference{{Kind: "KubeletConfig", Name: "k"}})
 	gate := guard.Gate{Limit: guard.None}
 	held := gate.Judge(c)
@@ -131,7 +131,7 @@ func TestLeavingHoldsNoUpgradeUp(t *testing.T) {
 		if pool.Name = tc.pool; tc.hold {
 			pool.Annotations[rollout.HoldAnnotation] = "x"
 		}
-		if left := guard.Leave(pool, w.nodes(), w.assessment(), tc.upgrading); left.Spec.Paused != tc.stays {
+		if left := guard.Unguard(pool, w.nodes(), w.assessment(), tc.upgrading); left.Spec.Paused != tc.stays {
 			t.Errorf("%+v: the pool is left as %s", tc, wordsOf(left))
 		}
 	}

@@ -82,7 +82,8 @@ func (r *poolRun) start(id string) {
 	work.NodeTime, _ = r.Record.NodeTime(r.Pool.Name, found.action)
 	r.run = newRun(r.Rules, id, r.Pool.Spec.Configuration.Name, work, r.Now)
 	if len(r.pending) > 0 {
-		r.Status.Plan, r.Status.Causes, r.Status.Changes = found.summary, found.listed(), fielddiff.First(found.changes)
+		r.Status.Plan, r.Status.Causes, r.Status.Changes =
+			found.summary, found.listed(), fielddiff.Truncate(found.changes)
 	}
 	r.noteNeeds(found.effects, r.Approval, r.Assessment.digest(found))
 	r.trackCanaries(canaryChecks{nodes: r.Nodes, isCanary: r.isCanary, done: r.done, fault: r.fault})
@@ -100,7 +101,7 @@ func (r *poolRun) decide() (mayStart bool, maxUnavailable int) {
 		return true, 0
 	case len(r.pending) == 0 && !failed:
 		r.setState(v1alpha1.RolloutRolling, "the last %s updating",
-			safetext.Pick(len(r.working), "node is", "nodes are"))
+			safetext.Plural(len(r.working), "node is", "nodes are"))
 		return true, 0
 	case len(r.Status.Needs) == 0 && !failed:
 		r.setState(v1alpha1.RolloutRolling, "%s, which passes at any time", r.Status.Plan)

@@ -89,7 +89,7 @@ func (w *world) approve() {
 }
 
 func (w *world) assessment() guard.Assessment {
-	starts := guard.Starts(w.pool(), w.nodes())
+	starts := guard.StartConfigs(w.pool(), w.nodes())
 	key := fmt.Sprint(w.pool().Spec.Configuration.Name, starts)
 	if _, known := w.assessments[key]; !known {
 		w.assessments[key] = guard.Assess(w.state, w.pool(), starts)
@@ -306,7 +306,7 @@ func TestNothingIsReleasedBeforeTheMCOHasSeenThePause(t *testing.T) {
 	w.want(v1alpha1.RolloutRolling, 1, "")
 
 	// Without its policy, the second node must not follow. A new policy takes the pause up again.
-	left := guard.Leave(w.pool(), w.nodes(), w.assessment(), false)
+	left := guard.Unguard(w.pool(), w.nodes(), w.assessment(), false)
 	if w.store(left, true); !rollout.LeftPaused(w.pool()) {
 		t.Fatalf("the pool is left as %s", wordsOf(w.pool()))
 	}

@@ -60,7 +60,7 @@ func (r *machineRun) start() bool {
 		target, work = status.Revision, rollout.Work{
 			Nodes: int(status.MovingReplicas), AtOnce: 1, NodeTime: rollout.DrainTime,
 		}
-		summary = safetext.Count(work.Nodes, "Machine") + safetext.Pick(work.Nodes, " moves", " move") +
+		summary = safetext.Count(work.Nodes, "Machine") + safetext.Plural(work.Nodes, " moves", " move") +
 			" to other zones"
 		changes = zoneChanges(status)
 		r.capCanaries(target)
@@ -68,7 +68,7 @@ func (r *machineRun) start() bool {
 		target, work = status.Revision, rollout.Work{
 			Nodes: max(int(status.OutdatedReplicas), 1), AtOnce: 1, NodeTime: rollout.ReplacementTime,
 		}
-		summary = safetext.Count(work.Nodes, "Machine") + safetext.Pick(work.Nodes, " is replaced", " are replaced")
+		summary = safetext.Count(work.Nodes, "Machine") + safetext.Plural(work.Nodes, " is replaced", " are replaced")
 		changes = status.Changes
 	case r.Pool.Spec.InstallerSets == v1alpha1.InstallerSetsRetire && h != nil && h.Remaining > 0 &&
 		(h.Mode == v1alpha1.HandoverPaced || h.Mode == v1alpha1.HandoverImmediate):

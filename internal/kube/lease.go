@@ -30,8 +30,8 @@ const (
 	freshFor = time.Minute
 )
 
-// EspejoteRight is a permission that Espejote has in every namespace, and that no tenant has.
-var EspejoteRight = rbacv1.PolicyRule{
+// EspejotePermission is a permission that Espejote has in every namespace, and that no tenant has.
+var EspejotePermission = rbacv1.PolicyRule{
 	APIGroups: []string{"espejote.io"}, Resources: []string{"managedresources/status"}, Verbs: []string{"update"},
 }
 
@@ -41,7 +41,7 @@ func EspejoteLeases(ctx context.Context, r client.Reader) ([]*coordinationv1.Lea
 	if err != nil {
 		return nil, err
 	}
-	return FilterAuthorized(ctx, r, EspejoteRight, leases)
+	return FilterAuthorized(ctx, r, EspejotePermission, leases)
 }
 
 // LeasesNamed returns the Leases with this name in all namespaces. Any tenant may have created them.
@@ -57,8 +57,8 @@ func LeasesNamed(ctx context.Context, r client.Reader, name string) ([]*coordina
 	return leases, nil
 }
 
-// Fresh reports whether somebody has just renewed the Lease.
-func Fresh(lease *coordinationv1.Lease, now time.Time) bool {
+// RecentlyRenewed reports whether somebody has just renewed the Lease.
+func RecentlyRenewed(lease *coordinationv1.Lease, now time.Time) bool {
 	spec := lease.Spec
 	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil &&
 		now.Sub(spec.RenewTime.Time).Abs() < freshFor
@@ -73,7 +73,7 @@ func (r *reader) readLeases(clock clock.PassiveClock) {
 		key := client.ObjectKey{
 			Namespace: cmp.Or(s.OperatorConfig.Status.Namespace, defaultNamespace), Name: OperatorLease,
 		}
-		s.OperatorAlive = r.found(r.client.Get(r.ctx, key, &lease)) && Fresh(&lease, clock.Now())
+		s.OperatorAlive = r.found(r.client.Get(r.ctx, key, &lease)) && RecentlyRenewed(&lease, clock.Now())
 	}
 	byTemplate := func(entry metav1.ManagedFieldsEntry) bool {
 		return strings.HasPrefix(entry.Manager, "managed-resource:")
@@ -81,7 +81,8 @@ func (r *reader) readLeases(clock clock.PassiveClock) {
 	if s.MachineConfiguration != nil && slices.ContainsFunc(s.MachineConfiguration.ManagedFields, byTemplate) {
 		leases, err := EspejoteLeases(r.ctx, r.client)
 		s.EspejoteAlive = r.found(err) &&
-			slices.ContainsFunc(leases, func(lease *coordinationv1.Lease) bool { return Fresh(lease, clock.Now()) })
+			slices.ContainsFunc(leases,
+				func(lease *coordinationv1.Lease) bool { return RecentlyRenewed(lease, clock.Now()) })
 	}
 }
 

@@ -25,7 +25,7 @@ func TestOnlyARecentRenewalIsASignOfLife(t *testing.T) {
 				HolderIdentity: &tc.holder, RenewTime: &metav1.MicroTime{Time: now.Add(-tc.age)},
 			},
 		}
-		if got := Fresh(lease, now); got != tc.want {
+		if got := RecentlyRenewed(lease, now); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -13,8 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// ErrUnproven is wrapped by every error of FilterAuthorized.
-var ErrUnproven = errors.New("cannot read the ClusterRoleBindings and ClusterRoles that tell it from a tenant's copy")
+// ErrRBACUnreadable is wrapped by every error of FilterAuthorized.
+var ErrRBACUnreadable = errors.New(
+	"cannot read the ClusterRoleBindings and ClusterRoles that tell it from a tenant's copy")
 
 // FilterAuthorized returns the objects in whose namespace a ClusterRoleBinding grants right to a service account. Any
 // tenant can create an object with an operator's name, but only a cluster administrator can create such a binding. It
@@ -27,7 +28,7 @@ func FilterAuthorized[T client.Object](
 	}
 	var bindings rbacv1.ClusterRoleBindingList
 	if err := r.List(ctx, &bindings, FromCache()); err != nil {
-		return nil, fmt.Errorf("%s: %w: %w", objects[0].GetName(), ErrUnproven, err)
+		return nil, fmt.Errorf("%s: %w: %w", objects[0].GetName(), ErrRBACUnreadable, err)
 	}
 	roles := rolesByNamespace(bindings.Items)
 	var entitled []T
@@ -35,7 +36,7 @@ func FilterAuthorized[T client.Object](
 		for _, name := range roles[obj.GetNamespace()] {
 			var role rbacv1.ClusterRole
 			if err := r.Get(ctx, client.ObjectKey{Name: name}, &role); client.IgnoreNotFound(err) != nil {
-				return nil, fmt.Errorf("%s: %w: %w", obj.GetName(), ErrUnproven, err)
+				return nil, fmt.Errorf("%s: %w: %w", obj.GetName(), ErrRBACUnreadable, err)
 			}
 			if covers, _ := validation.Covers(role.Rules, []rbacv1.PolicyRule{right}); covers {
 				entitled = append(entitled, obj)

@@ -30,7 +30,7 @@ func Collect(ctx context.Context, mr *v1alpha1.ManagedResource, reader *Reader, 
 		}
 		objects := []json.RawMessage{}
 		for _, item := range items {
-			if selection.Admits(item.ID.Name) {
+			if selection.MatchesName(item.ID.Name) {
 				objects = append(objects, item.Object.JSON())
 			}
 		}

@@ -22,8 +22,8 @@ import (
 
 const (
 	inventoryVersion = 1
-	// MaxRemembered limits the outputs in an inventory and, separately, its watched objects.
-	MaxRemembered = 20_000
+	// MaxInventoryEntries limits the outputs in an inventory and, separately, its watched objects.
+	MaxInventoryEntries = 20_000
 	// maxEncoded leaves room for the spec within etcd's limit of 1.5 MiB per object.
 	maxEncoded = 1 << 20
 	maxDecoded = 32 << 20
@@ -33,7 +33,7 @@ const (
 
 // ErrInventoryFull says that a resource has more outputs than can be remembered.
 var ErrInventoryFull = fmt.Errorf("the inventory is over its limit of %d outputs or %d MiB; split the resource",
-	MaxRemembered, maxEncoded>>20)
+	MaxInventoryEntries, maxEncoded>>20)
 
 // Origin records who created an output. It is empty if that is unknown, as for objects that Espejote wrote.
 type Origin string
@@ -51,8 +51,8 @@ const (
 // IsPlanned reports whether the object's creation has yet to be confirmed.
 func (o Origin) IsPlanned() bool { return o == Planned || o == PlannedBare }
 
-// PlanFor returns the origin of an object that does not exist, and that a write is about to create.
-func PlanFor(write *Write) Origin {
+// PlannedOrigin returns the origin of an object that does not exist, and that a write is about to create.
+func PlannedOrigin(write *Write) Origin {
 	rest := write.Object.DeepCopy()
 	rest.SetName("")
 	rest.SetNamespace("")
@@ -92,8 +92,8 @@ func (r Record) kind() schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind)
 }
 
-// With returns the record, which may be empty, updated with a write's object and field manager.
-func (r Record) With(write *Write) Record {
+// WithWrite returns the record, which may be empty, updated with a write's object and field manager.
+func (r Record) WithWrite(write *Write) Record {
 	obj := write.Object
 	r.Kind, r.Namespace, r.Name = obj.GetKind(), obj.GetNamespace(), obj.GetName()
 	if r.APIVersion == "" { // else two versions in one result would change the record at every render
@@ -105,8 +105,9 @@ func (r Record) With(write *Write) Record {
 	return r
 }
 
-// Applied returns the record updated after a successful apply, given the UID in the reply and whether it was a create.
-func (r Record) Applied(uid types.UID, created bool) Record {
+// AfterApply returns the record updated after a successful apply, given the UID in the reply and whether it was a
+// create.
+func (r Record) AfterApply(uid types.UID, created bool) Record {
 	switch {
 	case created:
 		r.Origin = Created
@@ -177,7 +178,8 @@ func decodeInventory(text string) (stored storedInventory, err error) {
 		return stored, err
 	}
 	// Count before decoding, as a decoded entry can take a hundred times the memory of its text.
-	if bytes.Count(data, []byte("{")) > 2*MaxRemembered || bytes.Count(data, []byte(",")) > 20*MaxRemembered {
+	if bytes.Count(data, []byte("{")) > 2*MaxInventoryEntries ||
+		bytes.Count(data, []byte(",")) > 20*MaxInventoryEntries {
 		return stored, ErrInventoryFull
 	}
 	if err := json.Unmarshal(data, &stored); err != nil {
@@ -193,8 +195,8 @@ func decodeInventory(text string) (stored storedInventory, err error) {
 	return stored, nil
 }
 
-// Describe fills in the outputs and the inventory of a status. Equal inventories give equal text.
-func (inv *Inventory) Describe(status *v1alpha1.ManagedResourceStatus) error {
+// WriteToStatus fills in the outputs and the inventory of a status. Equal inventories give equal text.
+func (inv *Inventory) WriteToStatus(status *v1alpha1.ManagedResourceStatus) error {
 	stored := storedInventory{Version: inventoryVersion, Generation: inv.Generation}
 	var shown []v1alpha1.Output
 	count := 0

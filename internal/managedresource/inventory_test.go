@@ -60,7 +60,7 @@ func TestAFullInventoryFitsUnlessItsNamesAreLong(t *testing.T) {
 	for length, want := range map[int]error{8: nil, 32: ErrInventoryFull} {
 		inventory, _ := ReadInventory("")
 		inventory.Triggers["t"] = Watched{Keys: sets.New[string]()}
-		for i := range MaxRemembered {
+		for i := range MaxInventoryEntries {
 			random := object.Digest(i)
 			namespace := "team-" + random[32:32+length]
 			record := Record{"v1", "ConfigMap", namespace, "a", types.UID(random[:32]), Created, []string{"m"}}
@@ -68,7 +68,7 @@ func TestAFullInventoryFitsUnlessItsNamesAreLong(t *testing.T) {
 			inventory.Triggers["t"].Keys.Insert("/" + record.Namespace)
 		}
 		var status v1alpha1.ManagedResourceStatus
-		if err := inventory.Describe(&status); !errors.Is(err, want) {
+		if err := inventory.WriteToStatus(&status); !errors.Is(err, want) {
 			t.Fatalf("names with %d random characters: %v", length, err)
 		} else if err != nil {
 			continue
@@ -84,11 +84,11 @@ func FuzzInventory(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		inventory, _ := ReadInventory(zipped(text))
 		var first, second v1alpha1.ManagedResourceStatus
-		if inventory.Describe(&first) != nil {
+		if inventory.WriteToStatus(&first) != nil {
 			return
 		}
 		again, err := ReadInventory(first.Inventory)
-		if err = errors.Join(err, again.Describe(&second)); err != nil || !cmp.Equal(first, second) {
+		if err = errors.Join(err, again.WriteToStatus(&second)); err != nil || !cmp.Equal(first, second) {
 			t.Errorf("it does not come back the same: %v", err)
 		}
 	})

@@ -24,8 +24,8 @@ func TestListWithoutEndIsRefusedAtTheLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	reader.limit = 3000
-	if items, _, err := reader.List(t.Context(), Query{Resource: "configmaps"}); !errors.Is(err, ErrTooMuch) ||
-		items != nil {
+	items, _, err := reader.List(t.Context(), Query{Resource: "configmaps"})
+	if !errors.Is(err, ErrSelectionTooLarge) || items != nil {
 		t.Errorf("%d items, and %v", len(items), err)
 	}
 }

@@ -21,8 +21,9 @@ func (w *Write) Manifest(from object.Manifest) object.Manifest {
 	return object.Manifest{Unstructured: w.Object, File: from.File, Line: from.Line, Compliance: object.MustNotHave}
 }
 
-// Unmark converts the deletion and option markers of espejote.libsonnet in a saved render's output to plain manifests.
-func Unmark(objects []object.Manifest) ([]object.Manifest, error) {
+// ResolveMarkers converts the deletion and option markers of espejote.libsonnet in a saved render's output to plain
+// manifests.
+func ResolveMarkers(objects []object.Manifest) ([]object.Manifest, error) {
 	objects = slices.DeleteFunc(slices.Clone(objects), func(obj object.Manifest) bool {
 		return isGroupConfig(obj.Object)
 	})

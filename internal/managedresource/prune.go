@@ -197,8 +197,8 @@ func (l Leftover) likelyMistake() string {
 	return ""
 }
 
-// Found returns the record updated for an object that already exists before its apply is sent.
-func (r Record) Found(live metav1.Object) Record {
+// WithExisting returns the record updated for an object that already exists before its apply is sent.
+func (r Record) WithExisting(live metav1.Object) Record {
 	switch owners := ownersOf(live, r.Managers); {
 	case owners.confirmsCreation(r.Origin):
 		r.Origin = Created

@@ -136,7 +136,7 @@ func TestOnlyAnObjectWithoutFieldsIsBare(t *testing.T) {
 		if err := yaml.Unmarshal([]byte("{apiVersion: v1, kind: ConfigMap, "+fields+"}"), &write.Object); err != nil {
 			t.Fatal(err)
 		}
-		if got := PlanFor(write); got != want {
+		if got := PlannedOrigin(write); got != want {
 			t.Errorf("%s: got %s, want %s", fields, got, want)
 		}
 	}

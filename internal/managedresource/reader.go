@@ -20,9 +20,10 @@ import (
 // MaxSelected is how much JSON one selector may match.
 const MaxSelected = 256 << 20
 
-// ErrTooMuch says that a selector matches more than MaxSelected.
-var ErrTooMuch = fmt.Errorf("the selected objects are over the limit of %d MiB; narrow the selector by namespace, "+
-	"name or label", MaxSelected>>20)
+// ErrSelectionTooLarge says that a selector matches more than MaxSelected.
+var ErrSelectionTooLarge = fmt.Errorf(
+	"the selected objects are over the limit of %d MiB; narrow the selector by namespace, name or label",
+	MaxSelected>>20)
 
 // Reader lists and watches objects and leaves them as JSON, which is several
 // times smaller than decoded objects and is what the Jsonnet subprocess needs.
@@ -61,7 +62,7 @@ func (r *Reader) List(ctx context.Context, q Query) (items []*Item, resourceVers
 		}
 		items = append(items, item)
 		if size += item.Size(); size > r.limit {
-			return ErrTooMuch
+			return ErrSelectionTooLarge
 		}
 		return nil
 	}

@@ -45,8 +45,8 @@ type Selection struct {
 	MatchNames, IgnoreNames []string
 }
 
-// Admits reports whether a name passes MatchNames and IgnoreNames.
-func (s Selection) Admits(name string) bool {
+// MatchesName reports whether a name passes MatchNames and IgnoreNames.
+func (s Selection) MatchesName(name string) bool {
 	return !slices.Contains(s.IgnoreNames, name) && (len(s.MatchNames) == 0 || slices.Contains(s.MatchNames, name))
 }
 

@@ -106,5 +106,5 @@ func (c *Change) FreedNodes() map[string]string {
 	return capacity.UnblockedNodes(c.Before, c.After.Budgets)
 }
 
-// Sees reports whether the objects of a kind were read from the cluster, rather than taken only from the base.
-func (c *Change) Sees(kind cluster.Kind) bool { return !c.Assumed && c.Before.WasRead(kind) }
+// WasRead reports whether the objects of a kind were read from the cluster, rather than taken only from the base.
+func (c *Change) WasRead(kind cluster.Kind) bool { return !c.Assumed && c.Before.WasRead(kind) }

@@ -91,8 +91,8 @@ func (r Reach) Without(others Reach) Reach {
 	return r
 }
 
-// Some returns the nodes as an upper bound.
-func (r Reach) Some() Reach {
+// AsUpperBound returns the nodes as an upper bound.
+func (r Reach) AsUpperBound() Reach {
 	r.AtMost = true
 	return r
 }
@@ -186,4 +186,4 @@ func (c *Change) MayHaveNode(name string) bool {
 		(!c.knowsNodes() || slices.ContainsFunc(c.After.Nodes, func(n corev1.Node) bool { return n.Name == name }))
 }
 
-func (c *Change) knowsNodes() bool { return c.Sees(cluster.Nodes) }
+func (c *Change) knowsNodes() bool { return c.WasRead(cluster.Nodes) }

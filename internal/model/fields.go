@@ -79,12 +79,12 @@ func changedFields(path string, was, is any, defaults map[string]string) (fields
 	return Fields{path}
 }
 
-// Named returns the fields whose names are separated by white space.
-func Named(names string) Fields { return strings.Fields(names) }
+// ParseFields returns the fields whose names are separated by white space.
+func ParseFields(names string) Fields { return strings.Fields(names) }
 
-// Below is Named for the fields of one parent.
-func Below(parent, names string) (fields Fields) {
-	for _, name := range Named(names) {
+// FieldsUnder is Named for the fields of one parent.
+func FieldsUnder(parent, names string) (fields Fields) {
+	for _, name := range ParseFields(names) {
 		fields = append(fields, parent+"."+name)
 	}
 	return fields
@@ -93,21 +93,22 @@ func Below(parent, names string) (fields Fields) {
 // Under returns what Take would, and removes nothing.
 func (f Fields) Under(paths ...string) Fields {
 	f = slices.Clone(f)
-	return f.Take(paths...)
+	return f.Extract(paths...)
 }
 
 // Except returns what Take would leave.
 func (f Fields) Except(paths ...string) Fields {
 	f = slices.Clone(f)
-	f.Take(paths...)
+	f.Extract(paths...)
 	return f
 }
 
 // Has reports whether any field is at or below one of the paths.
 func (f Fields) Has(paths ...string) bool { return len(f.Under(paths...)) > 0 }
 
-// Take removes and returns the fields at or below the paths. It also drops an empty map above one, which sets nothing.
-func (f *Fields) Take(paths ...string) (taken Fields) {
+// Extract removes and returns the fields at or below the paths. It also drops an empty map above one, which sets
+// nothing.
+func (f *Fields) Extract(paths ...string) (taken Fields) {
 	*f = slices.DeleteFunc(*f, func(field string) bool {
 		if slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(field+".", path+".") }) {
 			taken = append(taken, field)
@@ -118,15 +119,15 @@ func (f *Fields) Take(paths ...string) (taken Fields) {
 	return taken
 }
 
-// Change returns "a changes" or "a and b change".
-func (f Fields) Change() string {
-	return safetext.List(f, Listed) + safetext.Pick(len(f), " changes", " change")
+// Describe returns "a changes" or "a and b change".
+func (f Fields) Describe() string {
+	return safetext.List(f, MaxListed) + safetext.Plural(len(f), " changes", " change")
 }
 
 // MarkChangedUnknown lists as unknown the changed fields that a model does not know. It ignores a deleted object.
 func (r *Result) MarkChangedUnknown(e Edit, fields Fields) {
 	if len(fields) > 0 && e.After != nil {
-		r.MarkUnknown(e.Source, "%s: in its spec %s, and what that does to nodes is not modelled", e, fields.Change())
+		r.MarkUnknown(e.Source, "%s: in its spec %s, and what that does to nodes is not modelled", e, fields.Describe())
 	}
 }
 

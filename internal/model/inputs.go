@@ -70,7 +70,7 @@ func MarkConfigMapsUnknown[T ConfigMapReader](
 			}
 		}
 	}
-	unseen := !c.Sees(kind) && !some || c.Before.Refused(kind.ReadName())
+	unseen := !c.WasRead(kind) && !some || c.Before.Refused(kind.ReadName())
 	for _, e := range c.FileEdits(configMaps) {
 		i := slices.IndexFunc(readers[e.Name], func(id object.ID) bool {
 			return SameNamespace(id.Namespace, e.Namespace)

@@ -108,7 +108,7 @@ func sameField(unknownField error, earlier, file *unstructured.Unstructured) boo
 // MarkUnknownIfNew is for a kind where creating an object disrupts less than changing it. If the object only seems new,
 // because there is no base and the kind was not read from the cluster, it lists it as unknown and returns true.
 func (r *Result) MarkUnknownIfNew(c *Change, kind cluster.Kind, e Edit) bool {
-	if e.Live != nil || c.HasBase || c.Sees(kind) {
+	if e.Live != nil || c.HasBase || c.WasRead(kind) {
 		return false
 	}
 	r.MarkUnknown(e.Source,

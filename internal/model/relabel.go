@@ -107,7 +107,7 @@ func (c *Change) describeDifference(selector, other labels.Selector) Reach {
 	if !slices.ContainsFunc(asked, func(r labels.Requirement) bool { return !slices.ContainsFunc(met, r.Equal) }) {
 		return Reach{}
 	}
-	return c.Select(selector).Some()
+	return c.Select(selector).AsUpperBound()
 }
 
 // nodeSelectingKinds holds the kinds whose operators act on a node as soon as it starts or stops matching a selector.

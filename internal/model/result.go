@@ -32,8 +32,8 @@ type Result struct {
 	// Evicted names the nodes that lose pods to a taint, DeletedNodes those whose Node object is deleted, and Unmanaged
 	// those that end up in no pool.
 	Evicted, DeletedNodes, Unmanaged []string
-	// Unforced names those nodes of MachineSets that daytwo leaves in service until their drain can succeed.
-	Unforced []string
+	// DrainChecked names those nodes of MachineSets that daytwo leaves in service until their drain can succeed.
+	DrainChecked []string
 
 	Warnings, Unknown, Refused []Note
 	// Unchanged counts the edits that differ from the cluster's object only until they are admitted.
@@ -47,8 +47,8 @@ type NewNode struct {
 	// BootsIn is the pool whose config it boots with.
 	BootsIn string
 	Source  string
-	// Awaited is set if the node is created with or without the change.
-	Awaited bool
+	// AlreadyPending is set if the node is created with or without the change.
+	AlreadyPending bool
 }
 
 // Write is an object that an operator creates, replaces or deletes because of an edit.
@@ -83,7 +83,7 @@ func (r *Result) Add(other Result) {
 		r.AddMachineSet(set)
 	}
 	r.Evicted, r.DeletedNodes = append(r.Evicted, other.Evicted...), append(r.DeletedNodes, other.DeletedNodes...)
-	r.Unforced = append(r.Unforced, other.Unforced...)
+	r.DrainChecked = append(r.DrainChecked, other.DrainChecked...)
 	r.Unmanaged, r.Unchanged = append(r.Unmanaged, other.Unmanaged...), r.Unchanged+other.Unchanged
 	r.Warnings, r.Unknown, r.Refused = append(r.Warnings, other.Warnings...), append(r.Unknown, other.Unknown...),
 		append(r.Refused, other.Refused...)

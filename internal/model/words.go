@@ -10,12 +10,12 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
-// Listed is the most names that a message lists.
-const Listed = 5
+// MaxListed is the most names that a message lists.
+const MaxListed = 5
 
 // DescribeActions says what n nodes do for a list of actions, as in "restart chronyd.service".
 func DescribeActions(n int, actions []string, drain bool) string {
-	s := safetext.Pick(n, "s", "")
+	s := safetext.Plural(n, "s", "")
 	if slices.Contains(actions, mco.Reboot) {
 		return "reboot" + s
 	}
@@ -44,7 +44,7 @@ func DescribeActions(n int, actions []string, drain bool) string {
 	if len(steps) == 0 {
 		return "update" + s + " in place"
 	}
-	return safetext.List(steps, Listed)
+	return safetext.List(steps, MaxListed)
 }
 
 // Sorted returns the names in order, each once. It is never nil.

@@ -26,7 +26,7 @@ import (
 
 // espejote is detected by its Deployment too, as Espejote holds no Lease without --leader-elect.
 var espejote = feature.Predecessor{
-	Lease: kube.EspejoteLease, Deployment: "espejote-controller-manager", Right: kube.EspejoteRight,
+	Lease: kube.EspejoteLease, Deployment: "espejote-controller-manager", Permission: kube.EspejotePermission,
 }
 
 // managedResources is the settings of the feature. An empty namespace is the operator's own.
@@ -143,7 +143,7 @@ func dropsMatchConditions(config *rest.Config) (bool, error) {
 }
 
 func (m *managedResources) remove(ctx context.Context, c client.Client, env feature.Env) error {
-	if err := managedresource.Release(ctx, c); err != nil {
+	if err := managedresource.RemoveFinalizers(ctx, c); err != nil {
 		return err
 	}
 	// While Espejote runs, the webhook entries belong to it.

@@ -147,7 +147,7 @@ func (c fileReader) replaceSpec(e *edit, wanted map[string]any) {
 	if len(stray) > 0 {
 		c.Warn("UnappliedField", e.Source, "%s has %s on the cluster but not in the file. The plan takes that as a "+
 			"removal, but oc apply would leave it, as it never applied it",
-			e, safetext.List(stray, model.Listed))
+			e, safetext.List(stray, model.MaxListed))
 	}
 	delete(e.After.Object, "spec")
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Container reports whether deleting an object deletes others with it.
-func Container(id object.ID) bool { return isNamespace(id) || isDefinition(id) }
+// DeletesOthers reports whether deleting an object deletes others with it.
+func DeletesOthers(id object.ID) bool { return isNamespace(id) || isDefinition(id) }
 
 func isNamespace(id object.ID) bool {
 	return id.Group == "" && id.Kind == "Namespace" || id.Group == "project.openshift.io" && id.Kind == "Project"

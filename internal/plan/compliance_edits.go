@@ -60,7 +60,7 @@ func (c fileReader) warnOfLeftovers(e edit) {
 		c.Warn("MustHaveKeepsBoth", e.Source,
 			"%s: musthave keeps the live entry for %s beside the edited one, so the edit cannot take effect; "+
 				"set complianceType to mustonlyhave",
-			e, safetext.List(slices.Compact(paths), model.Listed))
+			e, safetext.List(slices.Compact(paths), model.MaxListed))
 		return
 	}
 	if e.Base == nil {
@@ -71,7 +71,7 @@ func (c fileReader) warnOfLeftovers(e edit) {
 		c.Warn("MustHaveKeeps", e.Source,
 			"%s is merged into the live object, so the cluster keeps %s; to remove that, deliver the whole "+
 				"object: as mustonlyhave in a policy, or under resources in a SyncSet",
-			e, safetext.List(left, model.Listed))
+			e, safetext.List(left, model.MaxListed))
 	}
 }
 

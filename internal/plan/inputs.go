@@ -10,9 +10,10 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/olm"
 )
 
-// FeedsOperator reports whether a harmless object, which may be nil, can reach nodes through another that names it.
+// MayBeOperatorInput reports whether a harmless object, which may be nil, can reach nodes through another that names
+// it.
 // Only a plan against the cluster can determine whether it does.
-func FeedsOperator(obj *unstructured.Unstructured) bool {
+func MayBeOperatorInput(obj *unstructured.Unstructured) bool {
 	return hosted.IsNodeConfig(obj) || drivers.MayRead(obj) || kernelmodules.MayRead(obj) || olm.IsCatalog(obj) ||
 		nodes.IsFeatureRule(obj)
 }

@@ -53,7 +53,11 @@ func randomFiles(r *rand.Rand, risky bool) string {
 // forAll runs check on seeded changes to seeded clusters.
 func forAll(t *testing.T, check func(t *testing.T, r *rand.Rand, in plan.Input)) {
 	t.Helper()
-	for seed := range uint64(40) {
+	seeds := uint64(40)
+	if testing.Short() {
+		seeds = 8
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			s := story{base: randomFiles(r, false), files: randomFiles(r, true)}

@@ -154,6 +154,9 @@ const (
 )
 
 func TestRecordedChangesWithASnapshot(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads every recorded snapshot")
+	}
 	t.Parallel()
 	got := map[string]string{}
 	for _, r := range readCases[recording](t, recordings+"generated.jsonl") {

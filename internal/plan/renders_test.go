@@ -176,6 +176,9 @@ func TestMaskedRendersAgree(t *testing.T) {
 }
 
 func TestRecordedRendersAgree(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads every recorded snapshot")
+	}
 	t.Parallel()
 	names, err := filepath.Glob(recordings + "snapshots/*.json.gz")
 	if err != nil {

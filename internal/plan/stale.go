@@ -36,7 +36,7 @@ func (c *change) checkSnapshot(p *Plan) {
 	}
 	in := c.in
 	in.State, in.TakenAt, in.whatIf = past.finalState(), time.Time{}, true
-	objects := safetext.List(strays, model.Listed)
+	objects := safetext.List(strays, model.MaxListed)
 	if len(past.Unknown) > 0 {
 		p.AddUnknown("",
 			"the snapshot differs from the base in "+objects+

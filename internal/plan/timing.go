@@ -121,7 +121,7 @@ func waitsFor(rules rollout.Rules) string {
 				[]string{"daytwo approve " + string(rules.Ref), "a window", "the end of any freeze", "a canary"}[i])
 		}
 	}
-	return safetext.List(what, model.Listed)
+	return safetext.List(what, model.MaxListed)
 }
 
 // String returns the timing in one line.

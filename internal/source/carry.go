@@ -46,7 +46,8 @@ func (s *side) carry(ctx context.Context, parent *delivery, objects []object.Man
 			}
 		}
 		for _, each := range found {
-			each.Pending, each.Picked = cmp.Or(parent.Pending, each.Pending), parent.Picked+each.Picked
+			each.Pending, each.SelectionDigest =
+				cmp.Or(parent.Pending, each.Pending), parent.SelectionDigest+each.SelectionDigest
 			id := deliveryID{at, cmp.Or(each.Cluster, at.cluster), each.Key}
 			if slices.Contains(s.aliases, id.cluster) {
 				id.cluster = ""
@@ -102,8 +103,9 @@ func (d *delivery) checkNesting(at objectOnCluster, obj object.Manifest) error {
 }
 
 func (d *delivery) configuresArgoCD() bool {
-	return slices.ContainsFunc(d.Objects, func(obj object.Manifest) bool { return argocd.IsOwnSetting(obj.ID()) }) ||
+	return slices.ContainsFunc(d.Objects,
+		func(obj object.Manifest) bool { return argocd.ConfiguresArgoCD(obj.ID()) }) ||
 		slices.ContainsFunc(d.Unseen, func(part object.Unseen) bool {
-			return slices.ContainsFunc(part.AffectedIDs, argocd.IsOwnSetting)
+			return slices.ContainsFunc(part.AffectedIDs, argocd.ConfiguresArgoCD)
 		})
 }

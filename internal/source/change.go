@@ -253,7 +253,7 @@ func (d *delivery) digest() string {
 	if d == nil {
 		return ""
 	}
-	parts := []string{digestOf(d.Objects), d.Pending, d.Picked}
+	parts := []string{digestOf(d.Objects), d.Pending, d.SelectionDigest}
 	for _, part := range d.Unseen {
 		parts = append(parts, part.Digest)
 	}

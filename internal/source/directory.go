@@ -81,7 +81,7 @@ func (p pathReader) directory(ctx context.Context, dir string, depth int) (out m
 func (p pathReader) chart(ctx context.Context, dir string, entries []fs.DirEntry) (manifest.Output, error) {
 	out, err := p.env.Helm(ctx, p.tree, dir, helm.Release{IncludeCRDs: true, SkipTests: true, Lookup: true})
 	for _, entry := range entries {
-		if name := path.Join(dir, entry.Name()); p.env.compared && helm.IsOtherValues(entry.Name()) {
+		if name := path.Join(dir, entry.Name()); p.env.compared && helm.IsExtraValuesFile(entry.Name()) {
 			out.Unseen = append(out.Unseen, object.Unseen{
 				Name: "the values " + entry.Name(), Source: p.tree.Display(name), Digest: p.tree.Digest(name),
 				OnlyAlters: true,

@@ -187,13 +187,14 @@ func (d *delivery) switchedBranches(before *delivery) []object.Unseen {
 // clusterSelectionChanged reports whether a cluster selector that the files cannot resolve has changed. It is false for
 // a new delivery, and if the files identify the cluster in either the base or the head.
 func (d *delivery) clusterSelectionChanged(was *delivery) bool {
-	return was != nil && was.Picked != d.Picked && was.Picked != "" && d.Picked != ""
+	return was != nil && was.SelectionDigest != d.SelectionDigest && was.SelectionDigest != "" &&
+		d.SelectionDigest != ""
 }
 
 // unseenForNewPlacement returns the part for a delivery that may now reach other clusters.
 func (d *delivery) unseenForNewPlacement() object.Unseen {
 	picker := d
-	for picker.Picked != "" {
+	for picker.SelectionDigest != "" {
 		picker = picker.parent
 	}
 	part := object.Unseen{

@@ -66,7 +66,7 @@ func (e *env) FindBy(kind schema.GroupKind, value string, field ...string) []obj
 func (e *env) ClusterSecrets() []object.Manifest { return e.find(e.host, clusterSecrets) }
 
 func (e *env) Repository(ctx context.Context, url, revision, dir string) (*tree.Tree, error) {
-	name, dir := checkout.Name(url), path.Clean("./"+dir)
+	name, dir := checkout.NormalizeURL(url), path.Clean("./"+dir)
 	isHere := e.local != nil && dir != "." && e.local.Exists(dir)
 	part := object.Unseen{
 		Name: strings.TrimSuffix("the repository "+name+"//"+dir, "//."), Reason: notFetched,
@@ -108,7 +108,7 @@ func (e *env) isThisRepository(name string, hasDirectory bool) bool {
 	}
 	urls := slices.Concat(e.root.repo.Remotes(), e.RepoURLs)
 	return slices.ContainsFunc(append(urls, filepath.ToSlash(e.root.root)), func(url string) bool {
-		known := checkout.Name(url)
+		known := checkout.NormalizeURL(url)
 		return known == name || hasDirectory && path.Base(known) == path.Base(name)
 	})
 }
@@ -177,7 +177,7 @@ func (e *env) fetch(name string, get func() (*tree.Tree, error)) (*tree.Tree, er
 }
 
 func (e *env) Chart(ctx context.Context, chart helm.Chart) (*tree.Tree, error) {
-	name := "the chart " + checkout.Name(chart.Repository) + "/" + chart.Name
+	name := "the chart " + checkout.NormalizeURL(chart.Repository) + "/" + chart.Name
 	if e.CacheDir == "" {
 		return nil, &tree.UnseenError{
 			Unseen: object.Unseen{Name: name, Reason: notFetched, Digest: object.Digest(name, chart.Version)},
@@ -192,7 +192,7 @@ func (e *env) Chart(ctx context.Context, chart helm.Chart) (*tree.Tree, error) {
 const downloadTimeout = time.Minute
 
 func (e *env) download(ctx context.Context, url string) ([]byte, error) {
-	name := "the remote file " + checkout.Name(url)
+	name := "the remote file " + checkout.NormalizeURL(url)
 	if e.CacheDir == "" {
 		return nil, &tree.UnseenError{Unseen: object.Unseen{Name: name, Reason: notFetched, Digest: object.Digest(url)}}
 	}
@@ -218,8 +218,8 @@ func (e *env) download(ctx context.Context, url string) ([]byte, error) {
 	return data, nil
 }
 
-func (e *env) reach() kustomize.Reach {
-	reach := kustomize.Reach{Repository: e.Repository, Chart: e.Chart, Download: e.download}
+func (e *env) reach() kustomize.Remotes {
+	reach := kustomize.Remotes{Repository: e.Repository, Chart: e.Chart, Download: e.download}
 	if e.local != nil {
 		// Generated policies contain only what a plan needs, and must not be applied.
 		reach.Generators = acm.Generators

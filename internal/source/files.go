@@ -9,8 +9,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source/tree"
 )
 
-// BesideRoot returns the path of file at the root of the Git work tree that contains name, or "" outside Git.
-func BesideRoot(name, file string) string {
+// PathAtRepoRoot returns the path of file at the root of the Git work tree that contains name, or "" outside Git.
+func PathAtRepoRoot(name, file string) string {
 	abs, err := realPath(name)
 	root, inGit := workTreeOf(abs)
 	if err != nil || !inGit {

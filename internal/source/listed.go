@@ -14,7 +14,7 @@ import (
 func (e *env) Planned(ctx context.Context, file string) bool {
 	if e.planned[e.root.tree] == nil {
 		files := map[string]bool{}
-		for _, name := range e.Listed {
+		for _, name := range e.PlannedPaths {
 			if at, err := e.locate(name); err == nil && at.place == e.root.place {
 				e.newEnv(e.root).addPlanned(ctx, at.inside, files)
 			}
@@ -36,7 +36,7 @@ func (e *env) addPlanned(ctx context.Context, top string, files map[string]bool)
 				files[name] = files[name] || len(objects) > 0
 			}
 			return false
-		case kustomize.In(view, name):
+		case kustomize.HasKustomization(view, name):
 			if kustomize.Scan(ctx, view, name, kustomize.Overrides{}, e.reach(), func([]byte) {}) == nil {
 				for _, file := range reads.Opened() {
 					files[file] = true

@@ -30,9 +30,9 @@ type Options struct {
 	RepoURLs []string
 	// AgainstCommit is set if the work tree is compared with a commit. Charts that Git ignores are then left out.
 	AgainstCommit bool
-	// Listed are the paths of all clusters that are planned together. A carrier whose source directories cannot be
-	// determined excludes these paths, since they have their own plans.
-	Listed []string
+	// PlannedPaths are the paths of all clusters that are planned together. A carrier whose source directories cannot
+	// be determined excludes these paths, since they have their own plans.
+	PlannedPaths []string
 	// Harmless reports whether an object cannot affect nodes. It decides which notes are worth showing.
 	Harmless func(object.Manifest) bool
 }

@@ -16,8 +16,8 @@ type Survey struct {
 	Partial bool
 	// Fault is the first error in the paths' own files.
 	Fault error
-	// Delivers is set if the objects include carriers.
-	Delivers bool
+	// HasCarriers is set if the objects include carriers.
+	HasCarriers bool
 	// Destinations names the other clusters that those carriers deliver to.
 	Destinations []string
 	// Files lists every file that was read for any cluster, relative to the repository's root.
@@ -59,7 +59,7 @@ func (r *Reader) Survey(ctx context.Context, ref string, paths ...string) (Surve
 	for _, reads := range logs {
 		survey.Files = append(survey.Files, reads.Opened()...)
 	}
-	survey.Delivers = len(s.carried) > 0
+	survey.HasCarriers = len(s.carried) > 0
 	slices.Sort(survey.Destinations)
 	return survey, nil
 }

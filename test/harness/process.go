@@ -17,6 +17,9 @@ import (
 	"time"
 )
 
+// defaultGC keeps the GOGC with which make speeds up the tests away from daytwo, which is tested as users run it.
+const defaultGC = "GOGC="
+
 // Command is one run of a program, by default daytwo.
 type Command struct {
 	// Path is the program. Empty means daytwo.
@@ -108,7 +111,7 @@ func (c Command) Start(t testing.TB) *Process {
 func (c Command) resolved(t testing.TB) Command {
 	t.Helper()
 	if c.Path == "" {
-		c.Path = Binary(t)
+		c.Path, c.Env = Binary(t), append([]string{defaultGC}, c.Env...)
 	}
 	return c
 }

@@ -55,6 +55,8 @@ type Options struct {
 	// RolloutDelay is how long after a render, or a node's change, it picks the next nodes and writes
 	// the pool's status. UpdateTime is the least that one node's update takes. Both are zero unless set.
 	RolloutDelay, UpdateTime time.Duration
+	// OpenAPI serves the documents that oc apply and Argo CD need. They add a quarter to the start's CPU time.
+	OpenAPI bool
 
 	// Operator runs daytwo under the account, RBAC and webhook rules of deploy/.
 	Operator bool
@@ -88,6 +90,7 @@ func (o Options) args() ([]string, error) {
 	add("version", o.Version)
 	add("installed-version", o.InstalledVersion)
 	add("render-delay", cmp.Or(o.RenderDelay, 200*time.Millisecond).String())
+	add("openapi", strconv.FormatBool(o.OpenAPI))
 	if o.RolloutDelay != 0 {
 		add("rollout-delay", o.RolloutDelay.String())
 	}
@@ -119,6 +122,7 @@ func (o Options) args() ([]string, error) {
 	add("operator", o.OperatorPath)
 	add("deploy", o.Deploy)
 	add("operator-arg", o.OperatorArgs...)
+	add("operator-env", defaultGC)
 	add("operator-env", o.OperatorEnv...)
 	add("operator-replicas", strconv.Itoa(max(o.OperatorReplicas, 1)))
 	add("operator-stopped", strconv.FormatBool(o.OperatorStopped))

@@ -103,7 +103,7 @@ func rowOf(name string, report Report, err error) Row {
 func (f Fleet) Fault() string {
 	if n := f.count(Problem); n > 0 {
 		return fmt.Sprintf("%d of %s %s a problem", n, safetext.Count(len(f.Clusters), "cluster"),
-			safetext.Pick(n, "has", "have"))
+			safetext.Plural(n, "has", "have"))
 	}
 	return ""
 }
@@ -156,7 +156,7 @@ func (r Row) worst() string {
 	message, _, _ := strings.Cut(strings.TrimSpace(item.Message), "\n")
 	text := title(item) + ": " + safetext.Truncate(safetext.Line(cmp.Or(message, item.State)), maxRowMessage)
 	if !item.Since.IsZero() {
-		text += " (since " + explain.When(item.Since) + ")"
+		text += " (since " + explain.FormatTime(item.Since) + ")"
 	}
 	return text
 }

@@ -100,7 +100,7 @@ func RolloutCauses(pool v1alpha1.GuardedPool) []string {
 	for _, cause := range pool.Causes {
 		line := cause.Subject + " " + cause.Op
 		if len(cause.Objects) > 0 {
-			line += " by " + safetext.List(cause.Objects, model.Listed)
+			line += " by " + safetext.List(cause.Objects, model.MaxListed)
 		}
 		if len(cause.Actions) > 0 {
 			line += ": " + strings.Join(cause.Actions, ", ")
@@ -132,7 +132,7 @@ func RolloutCommits(ctx context.Context, source Source, pool v1alpha1.GuardedPoo
 			if behind[c.Object] {
 				lines = append(lines, safetext.Line(fmt.Sprintf("%s: commit %s, applied by Git sync %s/%s at %s",
 					c.Object, c, stored.Namespace, strings.TrimSuffix(stored.Name, gitsync.StatusName("")),
-					explain.When(c.At))))
+					explain.FormatTime(c.At))))
 			}
 		}
 	}

@@ -51,7 +51,7 @@ func checkUpdatedPool(
 		item.Remedy = "oc describe machineconfigpool " + pool.Name
 	case len(down) > 0:
 		item.Level, item.State, item.Since = Waiting, "NodeNotReady", downSince
-		item.Message += ", but " + safetext.List(down, model.Listed) + safetext.Pick(len(down), " is",
+		item.Message += ", but " + safetext.List(down, model.MaxListed) + safetext.Plural(len(down), " is",
 			" are") + " not Ready"
 		if now.Sub(downSince) > nodeTimeout {
 			item.Level, item.Remedy = Problem, "daytwo explain node/"+down[0]

@@ -38,7 +38,7 @@ func Text(report Report, bars bool) string {
 		}
 		message, more, _ := strings.Cut(strings.TrimSpace(item.Message), "\n")
 		if item.Level != OK && !item.Since.IsZero() {
-			message = strings.TrimSpace(message + " (since " + explain.When(item.Since) + ")")
+			message = strings.TrimSpace(message + " (since " + explain.FormatTime(item.Since) + ")")
 		}
 		if item.TimeLeft != "" {
 			message += "; " + item.TimeLeft

@@ -137,7 +137,7 @@ func unservedObjects(
 		return nil, nil
 	}
 	switch served, err := servedByAnother(ctx, source, f, config); {
-	case errors.Is(err, kube.ErrUnproven) && apierrors.IsForbidden(err):
+	case errors.Is(err, kube.ErrRBACUnreadable) && apierrors.IsForbidden(err):
 		lack.Details = append(lack.Details, "the tool that it replaces may be running, "+
 			"but only with the right to read ClusterRoleBindings and ClusterRoles can that be told")
 	case served || err != nil:

@@ -39,7 +39,7 @@ func workerPoolItems(ctx context.Context, source Source) ([]Item, error) {
 }
 
 // leftBehindItem describes a deleted WorkerPool whose MachineSets still exist.
-func leftBehindItem(name string, remains workerpool.Remains) Item {
+func leftBehindItem(name string, remains workerpool.OrphanedSets) Item {
 	var names []string
 	machines := 0
 	for _, set := range remains.Sets() {

@@ -124,7 +124,7 @@ func SkipReason(a *v1alpha1.ClusterAdmission, request admissionv1.AdmissionReque
 	return "objectSelector does not match its labels"
 }
 
-// TooCostly returns why an admission would not fit even in an empty webhook configuration, or "".
-func TooCostly(a *v1alpha1.ClusterAdmission) string {
+// OverLimitReason returns why an admission would not fit even in an empty webhook configuration, or "".
+func OverLimitReason(a *v1alpha1.ClusterAdmission) string {
 	return hooksOf(nil, []v1alpha1.ClusterAdmission{*a}, a.Spec.Mutating, Service{})[0].overLimit(0, 0)
 }

@@ -137,6 +137,6 @@ func (h *composerCheck) read(ctx context.Context) (*cluster.State, error) {
 	var lease coordinationv1.Lease
 	err := h.live.Get(ctx, client.ObjectKey{Namespace: h.namespace, Name: kube.OperatorLease}, &lease)
 	// Without an election there is no Lease, and the replica that answers is the one that composes.
-	state.OperatorAlive = apierrors.IsNotFound(err) || kube.Fresh(&lease, h.clock.Now())
+	state.OperatorAlive = apierrors.IsNotFound(err) || kube.RecentlyRenewed(&lease, h.clock.Now())
 	return state, client.IgnoreNotFound(err)
 }

@@ -25,11 +25,11 @@ const leaseGrace = 30 * time.Second
 // permission Right, which only a cluster administrator can grant.
 type Predecessor struct {
 	Lease, Deployment string
-	Right             rbacv1.PolicyRule
+	Permission        rbacv1.PolicyRule
 }
 
-// A Sign is an object that shows that a predecessor is running.
-type Sign struct {
+// A Evidence is an object that shows that a predecessor is running.
+type Evidence struct {
 	// Kind is Lease or Deployment.
 	Kind string
 	client.ObjectKey
@@ -37,16 +37,16 @@ type Sign struct {
 
 // Find returns a held Lease or a Deployment with replicas, or nil. It needs an uncached reader that may list those
 // two by name, list ClusterRoleBindings and get ClusterRoles.
-func (p Predecessor) Find(ctx context.Context, r client.Reader, now time.Time) (*Sign, error) {
+func (p Predecessor) Find(ctx context.Context, r client.Reader, now time.Time) (*Evidence, error) {
 	candidates, err := p.candidates(ctx, r, now)
 	if err != nil {
 		return nil, err
 	}
-	signs, err := kube.FilterAuthorized(ctx, r, p.Right, candidates)
+	signs, err := kube.FilterAuthorized(ctx, r, p.Permission, candidates)
 	if len(signs) == 0 {
 		return nil, err
 	}
-	sign := &Sign{"Deployment", client.ObjectKeyFromObject(signs[0])}
+	sign := &Evidence{"Deployment", client.ObjectKeyFromObject(signs[0])}
 	if _, isLease := signs[0].(*coordinationv1.Lease); isLease {
 		sign.Kind = "Lease"
 	}

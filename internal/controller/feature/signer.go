@@ -25,7 +25,7 @@ func (s Signer) Sign(texts ...string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// Signed reports whether the signature is that of the texts.
-func (s Signer) Signed(signature string, texts ...string) bool {
+// Verify reports whether the signature is that of the texts.
+func (s Signer) Verify(signature string, texts ...string) bool {
 	return signature != "" && hmac.Equal([]byte(signature), []byte(s.Sign(texts...)))
 }

@@ -77,7 +77,7 @@ func (s *syncer) noteApproval(ctx context.Context, shown gitsync.Status) {
 	if shown.Hold == approval.Hold {
 		status.ApprovedCommit = shown.Commit
 	}
-	if approver := gitsync.ApproverOf(s.object); s.signer.Signed(approver.Signature,
+	if approver := gitsync.ApproverOf(s.object); s.signer.Verify(approver.Signature,
 		approver.SignedTexts(s.object)...) {
 		status.ApprovedBy = safetext.Truncate(safetext.Line(approver.By), maxQuoted)
 		status.ApprovedAt = approver.At.UTC().Format(time.RFC3339)

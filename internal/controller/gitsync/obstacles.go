@@ -44,7 +44,7 @@ func (s *syncer) watchObstacles(r report) {
 		}
 	}
 	s.poller = obstaclePoller{obstacles: r.Obstacles, noAccount: noAccount, reruns: reruns, backoff: obstacleBackoff}
-	if noAccount || len(r.Obstacles.Lacking)+len(r.Obstacles.Unconsented) > 0 {
+	if noAccount || len(r.Obstacles.MissingPermissions)+len(r.Obstacles.Unconsented) > 0 {
 		s.poller.checkAt = r.finished.Add(s.poller.backoff.Step())
 	}
 }

@@ -54,7 +54,7 @@ func (s *syncer) updateRepairTarget(output *gitsync.Output, r report, onlyCheck 
 		s.watch.track(r.Watch)
 	case s.config.CheckMode:
 		s.behind = true
-	case r.Begun:
+	case r.EverAdmitted:
 		// An object changed during the run, and the retry was held or failed. Repairs preserve what the run has
 		// written, as they would after a restart.
 		s.target, s.behind, s.all, s.retryAt = output, true, true, s.clock.Now()
@@ -101,7 +101,7 @@ func (s *syncer) repairDue(now time.Time) bool {
 func (s *syncer) repair(ctx context.Context) {
 	drifted := s.watch.take()
 	maps.Copy(drifted, s.waiting)
-	req := gitsync.Request{Repair: true, Check: s.config.CheckMode, Gate: s.config.Gate, Behind: s.behind}
+	req := gitsync.Request{Repair: true, Check: s.config.CheckMode, Gate: s.config.Gate, RepairsOlderOutput: s.behind}
 	if !s.all && !req.Check {
 		req.Only = drifted
 	}

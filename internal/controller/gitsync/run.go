@@ -100,7 +100,7 @@ func (s *syncer) runGuarded(ctx context.Context, work func(context.Context) erro
 // render fetches and renders the files. It sets r.commit early, so that the status of a broken commit names it.
 func (s *syncer) render(ctx context.Context, r *report) (*gitsync.Output, error) {
 	var files fs.FS
-	site := gitsync.Site{
+	site := gitsync.RenderEnv{
 		Namespace: s.namespace, Server: s.server, Cluster: s.runner.Client, Environ: os.Environ(), Proxy: s.proxy,
 	}
 	if s.config.GitURL != "" {

@@ -74,8 +74,8 @@ func (r *reconciler) reconcile(ctx context.Context) (time.Duration, error) {
 		return wait, r.report(ctx, state.OperatorConfig, decision.Status)
 	}
 
-	workloads.Removal.Lock()
-	defer workloads.Removal.Unlock()
+	workloads.RemovalLock.Lock()
+	defer workloads.RemovalLock.Unlock()
 	state, decision, err = r.decide(ctx, r.live, victim != "")
 	if err != nil || !managed(state) {
 		return 0, err

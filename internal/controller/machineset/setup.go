@@ -17,7 +17,7 @@ const fieldOwner = client.FieldOwner("daytwo")
 
 var predecessor = feature.Predecessor{
 	Lease: "123eec1d.openshift.io", Deployment: "gitops-friendly-machinesets-controller-manager",
-	Right: rbacv1.PolicyRule{
+	Permission: rbacv1.PolicyRule{
 		APIGroups: []string{machinev1beta1.GroupName}, Resources: []string{"machinesets"}, Verbs: []string{"patch"},
 	},
 }

@@ -45,7 +45,7 @@ func (o *outputs) expectDeletion(sub *subscription, k key, used jsonnet.TriggerU
 	if sub == nil || used == jsonnet.UsedNothing || keys.Has(name) || used == jsonnet.UsedName && len(keys) > 0 {
 		return false
 	}
-	room := managedresource.MaxRemembered
+	room := managedresource.MaxInventoryEntries
 	for _, watched := range o.Triggers {
 		room -= len(watched.Keys)
 	}

@@ -45,8 +45,9 @@ func setFinalizer(ctx context.Context, c client.Writer, mr *v1alpha1.ManagedReso
 	return client.IgnoreNotFound(c.Patch(ctx, changed, patch))
 }
 
-// Release removes the finalizer from every resource, so that each can be deleted once the operator is uninstalled.
-func Release(ctx context.Context, c client.Client) error {
+// RemoveFinalizers removes the finalizer from every resource, so that each can be deleted once the operator is
+// uninstalled.
+func RemoveFinalizers(ctx context.Context, c client.Client) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var resources v1alpha1.ManagedResourceList
 		if err := c.List(ctx, &resources); err != nil {

@@ -94,7 +94,7 @@ func (o *outputs) lists(ref managedresource.Ref) bool {
 
 func (o *outputs) hasRoomFor(id object.ID) bool {
 	_, known := o.Outputs[id]
-	return known || len(o.Outputs) < managedresource.MaxRemembered
+	return known || len(o.Outputs) < managedresource.MaxInventoryEntries
 }
 
 // storeAt is when the inventory is next due to be stored; the zero time means that it has not changed.

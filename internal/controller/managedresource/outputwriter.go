@@ -69,7 +69,7 @@ func (o *outputWriter) plan(
 	for write := range output.Applies() {
 		id := object.IDOf(write.Object)
 		old, known := o.outputs.Outputs[id]
-		record := old.With(write)
+		record := old.WithWrite(write)
 		if !o.outputs.hasRoomFor(id) {
 			refused[id] = managedresource.ErrInventoryFull
 			continue
@@ -78,12 +78,12 @@ func (o *outputWriter) plan(
 			live, err := o.account.readMetadata(ctx, record)
 			switch {
 			case apierrors.IsNotFound(err):
-				record.Origin = managedresource.PlanFor(write)
+				record.Origin = managedresource.PlannedOrigin(write)
 			case err != nil:
 				refused[id] = fmt.Errorf("a resource that prunes needs get on its outputs: %w", err)
 				continue
 			default:
-				record = record.Found(live)
+				record = record.WithExisting(live)
 			}
 		}
 		o.outputs.put(record)
@@ -128,9 +128,9 @@ func (o *outputWriter) applied(write *managedresource.Write, answer *reply) {
 		o.outputs.full = true
 		return
 	}
-	record := o.outputs.Outputs[id].With(write)
+	record := o.outputs.Outputs[id].WithWrite(write)
 	if answer != nil {
-		record = record.Applied(answer.uid, answer.created)
+		record = record.AfterApply(answer.uid, answer.created)
 	}
 	o.outputs.put(record)
 }

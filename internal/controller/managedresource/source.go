@@ -139,7 +139,7 @@ func (s *source) ended(err error) (minDelay, maxDelay time.Duration) {
 		s.setHealth(err)
 	}
 	switch {
-	case errors.Is(err, managedresource.ErrTooMuch):
+	case errors.Is(err, managedresource.ErrSelectionTooLarge):
 		return tooMuchRetry, tooMuchRetry
 	case refused(err) && s.hinted():
 		return firstSourceRetry, hintedRetry
@@ -154,7 +154,7 @@ func refused(err error) bool {
 	}
 	return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) ||
 		apierrors.IsBadRequest(err) || apierrors.IsMethodNotSupported(err) ||
-		errors.Is(err, managedresource.ErrTooMuch) || errors.Is(err, managedresource.ErrUnknownKind)
+		errors.Is(err, managedresource.ErrSelectionTooLarge) || errors.Is(err, managedresource.ErrUnknownKind)
 }
 
 func (s *source) store(item *managedresource.Item, gone bool) error {
@@ -175,7 +175,7 @@ func (s *source) store(item *managedresource.Item, gone bool) error {
 	}
 	s.announce(item, gone)
 	if s.size > managedresource.MaxSelected {
-		return managedresource.ErrTooMuch
+		return managedresource.ErrSelectionTooLarge
 	}
 	return nil
 }
@@ -204,7 +204,7 @@ func (s *source) replace(items []*managedresource.Item) {
 
 func (s *source) announce(item *managedresource.Item, gone bool) {
 	for sub := range s.subscribers {
-		if sub.selection.Admits(item.ID.Name) {
+		if sub.selection.MatchesName(item.ID.Name) {
 			sub.changed(item, gone)
 		}
 	}

@@ -28,7 +28,7 @@ func TestWatchStopsAtTheSizeLimit(t *testing.T) {
 			t.Errorf("at the limit: %v", err)
 		}
 	}
-	if err := s.store(unversioned("b", "{}"), false); !errors.Is(err, managedresource.ErrTooMuch) {
+	if err := s.store(unversioned("b", "{}"), false); !errors.Is(err, managedresource.ErrSelectionTooLarge) {
 		t.Errorf("past the limit: %v", err)
 	}
 }

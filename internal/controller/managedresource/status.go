@@ -139,7 +139,7 @@ func (s *statusKeeper) report(ctx context.Context, v verdict) (retry time.Time) 
 	}
 	var tooLarge bool
 	if !due.IsZero() {
-		tooLarge = s.outputs.Describe(&wanted) != nil
+		tooLarge = s.outputs.WriteToStatus(&wanted) != nil
 	}
 	err := s.store(ctx, wanted)
 	if err == nil && !due.IsZero() && wanted.Inventory == s.stored.Inventory {
@@ -174,7 +174,7 @@ func (s *statusKeeper) storeAhead(ctx context.Context) error {
 		s.writer.reset() // without hints, only a write finds out that the definition has been updated
 	}
 	wanted := s.stored
-	err := s.outputs.Describe(&wanted)
+	err := s.outputs.WriteToStatus(&wanted)
 	if err == nil {
 		err = s.store(ctx, wanted)
 	}

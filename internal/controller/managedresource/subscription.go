@@ -30,7 +30,7 @@ func (s *subscription) items() []*managedresource.Item {
 	defer s.source.mu.RUnlock()
 	items := make([]*managedresource.Item, 0, len(s.source.items))
 	for _, item := range s.source.items {
-		if s.selection.Admits(item.ID.Name) {
+		if s.selection.MatchesName(item.ID.Name) {
 			items = append(items, item)
 		}
 	}
@@ -50,7 +50,7 @@ func (s *subscription) item(namespace, name string) *managedresource.Item {
 // covers tells whether a change to the object would reach this subscription, labels aside.
 func (s *subscription) covers(id object.ID) bool {
 	q := s.selection.Query
-	return q.Kind.Group == id.Group && q.Kind.Kind == id.Kind && s.selection.Admits(id.Name) &&
+	return q.Kind.Group == id.Group && q.Kind.Kind == id.Kind && s.selection.MatchesName(id.Name) &&
 		(q.Namespace == "" || q.Namespace == id.Namespace) && (q.Name == "" || q.Name == id.Name) &&
 		s.source.health().err == nil
 }

@@ -188,7 +188,7 @@ func syncVerdict(sub *subscription, h health, waited, timeout time.Duration) (v 
 	case apierrors.IsNotFound(h.err):
 		problem = fmt.Errorf("%s: %s: %w", what, sub.selection.Kind.Kind, managedresource.ErrUnknownKind)
 		fallthrough
-	case errors.Is(h.err, managedresource.ErrTooMuch):
+	case errors.Is(h.err, managedresource.ErrSelectionTooLarge):
 		return verdict{state: v1alpha1.StateDependencyConfigurationError, message: problem.Error()}, 0
 	}
 	switch {

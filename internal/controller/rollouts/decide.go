@@ -72,15 +72,15 @@ func (d *decisions) decidePool(o guard.PoolObservation) {
 			Record: d.record, Upgrading: rollout.Upgrading(d.ClusterVersion), Now: d.now,
 		})
 		d.verdicts[rules.Ref], p.Approval = verdict, verdict.Status.Approval
-		if !equality.Semantic.DeepEqual(o.Pool, guard.Settle(o.Pool, d.now)) {
-			p.wanted = guard.Settle(p.wanted, d.now)
+		if !equality.Semantic.DeepEqual(o.Pool, guard.SyncSpec(o.Pool, d.now)) {
+			p.wanted = guard.SyncSpec(p.wanted, d.now)
 		}
 	case named:
 		p.wanted = guard.Adopt(o.Pool, o.Nodes, d.now)
 		d.verdicts[rules.Ref] = guard.IdleVerdict(rules, v1alpha1.RolloutUnguarded,
 			"the guard takes the pool on once its webhook answers")
 	case guarded:
-		p.wanted = guard.Leave(o.Pool, o.Nodes, o.Assessment, rollout.Upgrading(d.ClusterVersion))
+		p.wanted = guard.Unguard(o.Pool, o.Nodes, o.Assessment, rollout.Upgrading(d.ClusterVersion))
 	}
 }
 

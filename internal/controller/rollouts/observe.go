@@ -83,7 +83,7 @@ type assessed struct {
 func (r *reconciler) assess(
 	ctx context.Context, w *observation, pool *mcfgv1.MachineConfigPool, nodes []corev1.Node,
 ) (guard.Assessment, error) {
-	starts := guard.Starts(pool, nodes)
+	starts := guard.StartConfigs(pool, nodes)
 	if len(starts) == 0 {
 		delete(r.assessed, pool.Name)
 		return guard.Assessment{}, nil
@@ -91,7 +91,7 @@ func (r *reconciler) assess(
 	release, _ := mco.RunningVersion(w.ClusterVersion)
 	inputs := object.Digest(pool.Spec.Configuration, pool.Annotations[rollout.IDAnnotation], starts, release,
 		w.MachineConfiguration)
-	if last := r.assessed[pool.Name]; last.inputs == inputs && last.Whole {
+	if last := r.assessed[pool.Name]; last.inputs == inputs && last.Complete {
 		return last.Assessment, nil
 	}
 	names := append(slices.Clone(starts), pool.Spec.Configuration.Name)

@@ -40,7 +40,8 @@ func (p *progress) record(pools []*poolDecision) {
 			failed = 1
 		}
 		all = append(all,
-			prometheus.MustNewConstMetric(dueMetric, prometheus.GaugeValue, float64(mco.Due(d.Pool, d.Nodes)), name),
+			prometheus.MustNewConstMetric(dueMetric, prometheus.GaugeValue, float64(mco.CountPending(d.Pool, d.Nodes)),
+				name),
 			prometheus.MustNewConstMetric(renderMetric, prometheus.GaugeValue, failed, name))
 	}
 	p.last.Store(&all)

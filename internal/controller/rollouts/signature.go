@@ -19,7 +19,7 @@ func signedTexts(approval *v1alpha1.RolloutApproval) []string {
 // valid, as RBAC allowed its writer to approve.
 func dropUnsignedNames(signer feature.Signer, approvals []v1alpha1.RolloutApproval) {
 	for i := range approvals {
-		if a := &approvals[i]; !signer.Signed(a.Spec.Signature, signedTexts(a)...) {
+		if a := &approvals[i]; !signer.Verify(a.Spec.Signature, signedTexts(a)...) {
 			a.Spec.By = ""
 		}
 	}

@@ -78,9 +78,10 @@ func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Reques
 		pool, err := r.replay(ctx, key, remains.Confirmed)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			return 0, r.carryOut(ctx, poolNamed(key),
-				remains.Keep("its pool was deleted while the operator was away, and the API server no longer knows "+
-					"whether that was confirmed; "+
-					"delete the set by hand, or create the pool and delete it again"))
+				remains.CancelDeletion(
+					"its pool was deleted while the operator was away, and the API server no longer knows "+
+						"whether that was confirmed; "+
+						"delete the set by hand, or create the pool and delete it again"))
 		}
 		if err != nil {
 			return 0, err
@@ -95,11 +96,12 @@ func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Reques
 }
 
 func (r *reconciler) handleDeletion(
-	ctx context.Context, gone deletedPool, remains workerpool.Remains,
+	ctx context.Context, gone deletedPool, remains workerpool.OrphanedSets,
 ) (time.Duration, error) {
 	pool := gone.pool
 	if !workerpool.DeletesNodes(pool) {
-		return 0, r.carryOut(ctx, pool, remains.Keep("its pool no longer confirmed their deletion when it was deleted"))
+		return 0, r.carryOut(ctx, pool,
+			remains.CancelDeletion("its pool no longer confirmed their deletion when it was deleted"))
 	}
 	if wait := deletionGrace - r.clock.Since(gone.seen); wait > 0 {
 		return wait, nil
@@ -117,7 +119,7 @@ func (r *reconciler) handleDeletion(
 	case err != nil:
 		return 0, err
 	case uninstalled:
-		return 0, r.carryOut(ctx, pool, remains.Keep("its pool went along with the CRD"))
+		return 0, r.carryOut(ctx, pool, remains.CancelDeletion("its pool went along with the CRD"))
 	}
 	return 0, r.carryOut(ctx, pool, remains.StartDeletion())
 }
@@ -139,8 +141,8 @@ func (r *reconciler) removeNodes(ctx context.Context, request reconcile.Request)
 	if wait := r.markDelayLeft(pool.Name, cached); wait > 0 || len(cached.Steps) == 0 {
 		return cmp.Or(max(wait, 0), pollInterval), nil
 	}
-	workloads.Removal.Lock()
-	defer workloads.Removal.Unlock()
+	workloads.RemovalLock.Lock()
+	defer workloads.RemovalLock.Unlock()
 	state, err := r.readLive(ctx, cached.Risk)
 	if err != nil {
 		return 0, err

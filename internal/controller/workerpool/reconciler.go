@@ -86,8 +86,8 @@ func (r *reconciler) reconcile(
 	}
 	if len(decision.Steps) > 0 && decision.Risk > workerpool.Safe {
 		// The cache only shows that Machines need adding or removing. Which ones is decided from a live read.
-		workloads.Removal.Lock()
-		defer workloads.Removal.Unlock()
+		workloads.RemovalLock.Lock()
+		defer workloads.RemovalLock.Unlock()
 		cached := decision
 		if decision, err = r.decideLive(ctx, pool, cached.Risk); err != nil {
 			return 0, err

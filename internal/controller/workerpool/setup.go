@@ -172,5 +172,6 @@ func enrolmentChanged(e event.UpdateEvent) bool {
 }
 
 func handoverSwitched(e event.UpdateEvent) bool {
-	return handover.Off(e.ObjectOld.(*v1alpha1.OperatorConfig)) != handover.Off(e.ObjectNew.(*v1alpha1.OperatorConfig))
+	return handover.WhyDisabled(e.ObjectOld.(*v1alpha1.OperatorConfig)) !=
+		handover.WhyDisabled(e.ObjectNew.(*v1alpha1.OperatorConfig))
 }

@@ -31,9 +31,9 @@ const (
 	batchDelayPerPod = time.Millisecond
 )
 
-// Removal is locked from the live read that shows a node is safe to remove until the write. Otherwise the handover and
-// a WorkerPool could each rely on the node that the other is removing.
-var Removal sync.Mutex
+// RemovalLock is locked from the live read that shows a node is safe to remove until the write. Otherwise the handover
+// and a WorkerPool could each rely on the node that the other is removing.
+var RemovalLock sync.Mutex
 
 // Reader fills in a cluster.State's Pods, Budgets, Claims and Volumes. It is also a source.Source, which its controller
 // must watch: when a workload changes, it enqueues every request that is using the watch.

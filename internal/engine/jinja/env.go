@@ -23,9 +23,9 @@ type Options struct {
 	Rand rand.Source
 	// Now returns the current time for templates. If it is nil, a template that needs the time fails.
 	Now func(at Pos) (time.Time, error)
-	// Large, if set, is called once before the evaluation uses much memory or time. It may block, or return an error to
-	// stop the evaluation.
-	Large func() error
+	// OnLarge, if set, is called once before the evaluation uses much memory or time. It may block, or return an error
+	// to stop the evaluation.
+	OnLarge func() error
 }
 
 // Env holds a set of variables and one budget for evaluating them. It is not safe for concurrent use.
@@ -72,14 +72,14 @@ func (env *Env) Variable(name string) (Value, error) {
 	})
 }
 
-// Charge counts memory that the caller allocates against this Env's limits.
-func (env *Env) Charge(bytes int, at Pos) error {
+// ChargeBytes counts memory that the caller allocates against this Env's limits.
+func (env *Env) ChargeBytes(bytes int, at Pos) error {
 	_, err := guard(env, at, func(e *evaluator) Value { e.alloc(bytes, 1); return nil })
 	return err
 }
 
-// Spend counts the caller's own work, in steps, against this Env's limits.
-func (env *Env) Spend(steps int, at Pos) error {
+// ChargeSteps counts the caller's own work, in steps, against this Env's limits.
+func (env *Env) ChargeSteps(steps int, at Pos) error {
 	_, err := guard(env, at, func(e *evaluator) Value { e.tick(steps); return nil })
 	return err
 }
@@ -103,9 +103,9 @@ func (env *Env) Fingerprint(v Value, at Pos) (string, error) {
 	return guard(env, at, func(e *evaluator) string { return e.fingerprint(v) })
 }
 
-// Plain turns a mapping into the maps, slices and scalars of an unstructured Kubernetes object.
+// ToUnstructured turns a mapping into the maps, slices and scalars of an unstructured Kubernetes object.
 // The function adjust, if given, may replace each value; path holds the keys that lead to it, with "" for a list item.
-func (env *Env) Plain(d *Dict, adjust func(path []string, v Value) Value) (map[string]any, error) {
+func (env *Env) ToUnstructured(d *Dict, adjust func(path []string, v Value) Value) (map[string]any, error) {
 	return guard(env, d.Pos, func(e *evaluator) map[string]any {
 		plain, _ := e.plain(d, nil, adjust).(map[string]any)
 		return plain

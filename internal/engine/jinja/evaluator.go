@@ -45,7 +45,7 @@ func newEvaluator(ctx context.Context, opts Options) *evaluator {
 	if opts.Rand == nil {
 		opts.Rand = SystemRand()
 	}
-	b := &budget{ctx: ctx, large: opts.Large}
+	b := &budget{ctx: ctx, large: opts.OnLarge}
 	e := &evaluator{
 		loader:    &loader{budget: b, tree: opts.Tree, templates: map[templateKey]*template{}},
 		variables: newVariables(),

@@ -12,7 +12,7 @@ func numberFilters() builtins {
 	return builtins{
 		"int":   {"default? base?", filterInt},
 		"float": {"default?", filterFloat},
-		"bool":  {"", func(c *call) Value { return Flag(c.in) }},
+		"bool":  {"", func(c *call) Value { return ToBool(c.in) }},
 		"abs":   {"", func(c *call) Value { return c.sign(pick(c.number(c.in) < 0, "-", "+"), c.in) }},
 		"round": {"precision? method?", filterRound},
 		"pow":   {"y", func(c *call) Value { return math.Pow(c.number(c.in), c.number(c.arg("y"))) }},
@@ -25,8 +25,8 @@ func numberFilters() builtins {
 	}
 }
 
-// Flag is Ansible's bool filter: true, 1, and the strings yes, on, true and 1 in any case.
-func Flag(v Value) bool {
+// ToBool is Ansible's bool filter: true, 1, and the strings yes, on, true and 1 in any case.
+func ToBool(v Value) bool {
 	if s, ok := v.(string); ok {
 		s = strings.ToLower(s)
 		return s == "yes" || s == "on" || s == "true" || s == "1"

@@ -8,6 +8,9 @@ import (
 )
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs templates up to their real limits")
+	}
 	const (
 		steps, depth, text, memory = "steps", "deeper than", "longer than", "MiB of values"
 		// doubled makes ns.v a small structure that stands for 2^60 values.

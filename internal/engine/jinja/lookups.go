@@ -36,7 +36,7 @@ func lookupTable() builtins {
 		"random_choice": {"*", func(c *call) Value { c.in = flatTerms(c, 1); return c.list([]Value{filterRandom(c)}) }},
 		"subelements": {"items key flags?", func(c *call) Value {
 			skip, _ := c.item(c.arg("flags"), "skip_missing")
-			return c.subelements(c.arg("items"), c.arg("key"), Flag(skip))
+			return c.subelements(c.arg("items"), c.arg("key"), ToBool(skip))
 		}},
 	}
 }

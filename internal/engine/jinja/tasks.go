@@ -15,8 +15,8 @@ func Template(text string, at Pos) Value {
 	return &lazy{pos: at, text: text}
 }
 
-// Written returns the source text of a string value, without rendering it.
-func Written(v Value) (string, bool) {
+// SourceText returns the source text of a string value, without rendering it.
+func SourceText(v Value) (string, bool) {
 	if l, ok := v.(*lazy); ok {
 		return l.text, l.compute == nil
 	}

@@ -63,7 +63,7 @@ func newEngine(h host) *engine {
 
 func (e *engine) evaluate(j *job) outcome {
 	e.job, e.imported = j, map[string]bool{}
-	trace := &subprocess.Prefix{Limit: maxTrace}
+	trace := &subprocess.LimitedBuffer{Limit: maxTrace}
 	text, err := e.run(trace)
 	if err != nil {
 		message := strings.TrimSpace(err.Error())
@@ -84,7 +84,7 @@ func (e *engine) evaluate(j *job) outcome {
 	return outcome{JSON: compact.Bytes(), Trace: trace.String()}
 }
 
-func (e *engine) run(trace *subprocess.Prefix) (string, error) {
+func (e *engine) run(trace *subprocess.LimitedBuffer) (string, error) {
 	context, err := e.context()
 	if err != nil {
 		return "", err

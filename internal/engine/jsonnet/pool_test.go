@@ -52,6 +52,9 @@ func want(t *testing.T, p *Pool, req Request, json string) Result {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs templates up to their real limits")
+	}
 	for name, tc := range map[string]struct {
 		timeout           time.Duration
 		template, message string
@@ -75,6 +78,9 @@ func TestLimits(t *testing.T) {
 }
 
 func TestEndlessTemplatesLeaveRoomForOthers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it keeps several subprocesses busy")
+	}
 	p := newTestPool(t, time.Hour)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -101,6 +107,9 @@ func TestEndlessTemplatesLeaveRoomForOthers(t *testing.T) {
 }
 
 func TestOneTenantHoldsOnePlaceOfEachLane(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it keeps several subprocesses busy")
+	}
 	p := newTestPool(t, time.Hour)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -42,7 +42,7 @@ type Process struct {
 	stdin   io.Closer
 	encoder *gob.Encoder
 	decoder *gob.Decoder
-	stderr  Prefix
+	stderr  LimitedBuffer
 	wait    func()
 	ended   bool
 }
@@ -53,7 +53,7 @@ func Start(ctx context.Context, command string, memory int64) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{cmd: exec.Command(self, command), stderr: Prefix{Limit: maxStderr}}
+	p := &Process{cmd: exec.Command(self, command), stderr: LimitedBuffer{Limit: maxStderr}}
 	// A subprocess gets none of the parent's settings or credentials, and one core.
 	p.cmd.Env = []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}
 	for _, name := range []string{"GOCOVERDIR", "GORACE"} {
@@ -155,15 +155,15 @@ func (p *Process) Close() {
 	p.wait()
 }
 
-// Prefix is a writer that keeps the first Limit bytes of what it is given.
-type Prefix struct {
+// LimitedBuffer is a writer that keeps the first Limit bytes of what it is given.
+type LimitedBuffer struct {
 	Limit int
 	kept  []byte
 }
 
-func (p *Prefix) Write(text []byte) (int, error) {
+func (p *LimitedBuffer) Write(text []byte) (int, error) {
 	p.kept = append(p.kept, text[:min(len(text), p.Limit-len(p.kept))]...)
 	return len(text), nil
 }
 
-func (p *Prefix) String() string { return string(p.kept) }
+func (p *LimitedBuffer) String() string { return string(p.kept) }

@@ -23,8 +23,8 @@ type Outcome struct {
 
 // InOrder returns the changes of a preview in the order in which they will be made.
 func (o Outcome) InOrder() []Change {
-	early := slices.DeleteFunc(slices.Clone(o.Changes), func(c Change) bool { return c.Late })
-	return append(early, slices.DeleteFunc(slices.Clone(o.Changes), func(c Change) bool { return !c.Late })...)
+	early := slices.DeleteFunc(slices.Clone(o.Changes), func(c Change) bool { return c.WithRollout })
+	return append(early, slices.DeleteFunc(slices.Clone(o.Changes), func(c Change) bool { return !c.WithRollout })...)
 }
 
 // Change is one entry of the change record.
@@ -45,6 +45,6 @@ type Change struct {
 	Server string
 	// NeedsConsent marks a deletion that is made only once it is approved.
 	NeedsConsent bool
-	// Late is set if the change is made with the rollout, after changes that the preview lists later.
-	Late bool
+	// WithRollout is set if the change is made with the rollout, after changes that the preview lists later.
+	WithRollout bool
 }

@@ -57,7 +57,7 @@ const pullSecrets = "imagePullSecrets"
 // KeepInApply is KeepAssigned for a server-side apply by manager. Fields that desired omits are not copied: the server
 // keeps them anyway, and copying would make manager their owner.
 func KeepInApply(desired, live *unstructured.Unstructured, manager string) {
-	if _, stated := desired.Object[pullSecrets]; !stated && OwnsSharedList(live, manager) {
+	if _, stated := desired.Object[pullSecrets]; !stated && OwnsPullSecrets(live, manager) {
 		desired.Object[pullSecrets] = []any{}
 	}
 	spec := object.MapAt(desired.Object, "spec")
@@ -78,9 +78,9 @@ func KeepPullSecret(desired, original, live *unstructured.Unstructured) {
 	}
 }
 
-// OwnsSharedList reports whether manager owns a ServiceAccount's imagePullSecrets. OpenShift takes over the list when
+// OwnsPullSecrets reports whether manager owns a ServiceAccount's imagePullSecrets. OpenShift takes over the list when
 // it adds its entry. Unless the list is applied again, entries removed from the file would stay on the object.
-func OwnsSharedList(o *unstructured.Unstructured, manager string) bool {
+func OwnsPullSecrets(o *unstructured.Unstructured, manager string) bool {
 	return o.GetKind() == "ServiceAccount" &&
 		slices.ContainsFunc(cluster.AppliedTo(o), func(applied cluster.Applied) bool {
 			return applied.Manager == manager && slices.ContainsFunc(applied.Fields, func(path []string) bool {

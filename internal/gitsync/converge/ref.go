@@ -23,8 +23,8 @@ func (r Ref) ID() object.ID {
 	return object.ID{Group: r.GVK.Group, Kind: r.GVK.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 
-// Blank returns an object that has only its kind, namespace and name.
-func (r Ref) Blank() *unstructured.Unstructured {
+// EmptyObject returns an object that has only its kind, namespace and name.
+func (r Ref) EmptyObject() *unstructured.Unstructured {
 	obj := &unstructured.Unstructured{}
 	obj.SetGroupVersionKind(r.GVK)
 	obj.SetNamespace(r.Namespace)

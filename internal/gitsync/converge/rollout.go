@@ -46,8 +46,8 @@ func isMachineConfig(o *unstructured.Unstructured) bool {
 	return o.GroupVersionKind().GroupKind().String() == "MachineConfig.machineconfiguration.openshift.io"
 }
 
-// IsPending says whether an object is a MachineConfig of which only the policy has been sent.
-func IsPending(o *unstructured.Unstructured) bool {
+// IsPolicyPlaceholder says whether an object is a MachineConfig of which only the policy has been sent.
+func IsPolicyPlaceholder(o *unstructured.Unstructured) bool {
 	return isMachineConfig(o) && o.GetLabels()[mco.RoleLabel] == pendingRole
 }
 
@@ -59,9 +59,9 @@ func PolicyToApplyFirst(live, desired *unstructured.Unstructured) *unstructured.
 		live != nil && live.GetAnnotations()[disruptionpolicy.Annotation] == policy {
 		return nil
 	}
-	ahead := RefOf(desired).Blank()
+	ahead := RefOf(desired).EmptyObject()
 	ahead.SetAnnotations(map[string]string{disruptionpolicy.Annotation: policy})
-	if live == nil || IsPending(live) {
+	if live == nil || IsPolicyPlaceholder(live) {
 		// Only a MachineConfig with a role counts for the policy.
 		ahead.SetLabels(map[string]string{mco.RoleLabel: pendingRole})
 	}

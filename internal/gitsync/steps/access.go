@@ -30,7 +30,7 @@ func (p *pass) get(ctx context.Context, ref converge.Ref) (*unstructured.Unstruc
 		p.dependent = true
 		return nil, nil
 	}
-	obj := ref.Blank()
+	obj := ref.EmptyObject()
 	switch err := p.client.Get(ctx, client.ObjectKeyFromObject(obj), obj); {
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && ref.GVK == converge.ProjectKind:
 		// OpenShift returns Forbidden to a user without access to a project, whether or not it exists.

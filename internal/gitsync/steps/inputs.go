@@ -21,7 +21,7 @@ import (
 
 // ClusterVars returns the data of the ConfigMap kube-public/cluster-vars, or nil if it is absent or may not be read.
 func ClusterVars(ctx context.Context, c client.Reader) (map[string]string, error) {
-	obj := converge.Ref{GVK: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}}.Blank()
+	obj := converge.Ref{GVK: schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}}.EmptyObject()
 	switch err := c.Get(ctx, client.ObjectKey{Namespace: "kube-public", Name: "cluster-vars"}, obj); {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
 		return nil, nil
@@ -37,7 +37,7 @@ func Version(ctx context.Context, c client.Reader) func() string {
 	return func() string {
 		obj := converge.Ref{
 			GVK: schema.GroupVersionKind{Group: "config.openshift.io", Version: "v1", Kind: "ClusterVersion"},
-		}.Blank()
+		}.EmptyObject()
 		if c.Get(ctx, client.ObjectKey{Name: "version"}, obj) != nil {
 			return ""
 		}

@@ -93,7 +93,7 @@ func TestAnotherServersReplyIsCapped(t *testing.T) {
 	run := &Run{clients: map[ansible.Connection]client.Client{}}
 	c, err := run.connect(&ansible.Connection{Server: server.URL, Token: "its-own"})
 	if err == nil {
-		_, err = c.IsObjectNamespaced(converge.Ref{GVK: converge.NamespaceKind}.Blank())
+		_, err = c.IsObjectNamespaced(converge.Ref{GVK: converge.NamespaceKind}.EmptyObject())
 	}
 	if err == nil || !strings.Contains(err.Error(), "too large") {
 		t.Errorf("got %.200v", err)

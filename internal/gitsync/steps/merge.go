@@ -48,7 +48,7 @@ func applyRequest(q request, desired, kept *unstructured.Unstructured, record st
 func lastApplied(live *unstructured.Unstructured, record string) *unstructured.Unstructured {
 	original := &unstructured.Unstructured{}
 	if original.UnmarshalJSON([]byte(live.GetAnnotations()[record])) != nil {
-		return converge.RefOf(live).Blank()
+		return converge.RefOf(live).EmptyObject()
 	}
 	converge.StripServerFields(original)
 	foldStringData(original)

@@ -123,7 +123,7 @@ func (p *pass) runWithRetries(ctx context.Context, step ansible.Step) error {
 			p.conflicts++
 			return p.conflicts <= maxConflicts
 		}
-		return !p.previewing && p.cluster.pending.Explains(err, p.opts.Clock.Now())
+		return !p.previewing && p.cluster.pending.MayBePending(err, p.opts.Clock.Now())
 	})
 }
 

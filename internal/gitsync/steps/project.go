@@ -29,7 +29,7 @@ func (p *pass) project(ctx context.Context, project *ansible.Project) error {
 		}
 	}
 	if namespace == nil && p.previewing {
-		namespace = converge.Ref{GVK: converge.NamespaceKind, Name: project.Name}.Blank()
+		namespace = converge.Ref{GVK: converge.NamespaceKind, Name: project.Name}.EmptyObject()
 	}
 	if namespace == nil {
 		// The project is new, and the account's rights in it have not arrived yet.
@@ -68,7 +68,7 @@ func (p *pass) namespace(ctx context.Context, name string) (*unstructured.Unstru
 // createProject returns the new Namespace, if the account can see it yet. Plain Kubernetes gets a Namespace and nothing
 // else.
 func (p *pass) createProject(ctx context.Context, project *ansible.Project) (*unstructured.Unstructured, error) {
-	obj, command := converge.Ref{GVK: converge.ProjectKind, Name: project.Name}.Blank(), "oc adm new-project "
+	obj, command := converge.Ref{GVK: converge.ProjectKind, Name: project.Name}.EmptyObject(), "oc adm new-project "
 	_, err := p.client.RESTMapper().RESTMapping(converge.ProjectKind.GroupKind())
 	switch {
 	case meta.IsNoMatchError(err):
@@ -104,7 +104,7 @@ func (p *pass) createProject(ctx context.Context, project *ansible.Project) (*un
 	if !p.previewing {
 		return p.namespace(ctx, project.Name)
 	}
-	namespace := converge.Ref{GVK: converge.NamespaceKind, Name: project.Name}.Blank()
+	namespace := converge.Ref{GVK: converge.NamespaceKind, Name: project.Name}.EmptyObject()
 	namespace.SetAnnotations(carried)
 	p.cluster.forecast[converge.RefOf(namespace)] = namespace
 	return namespace, nil

@@ -32,7 +32,7 @@ func (p *pass) resource(ctx context.Context, r *ansible.Resource) error {
 		return p.delete(ctx, q, desired)
 	case live == nil:
 		return p.create(ctx, r, desired)
-	case converge.IsPending(live) && r.Action != ansible.Patch:
+	case converge.IsPolicyPlaceholder(live) && r.Action != ansible.Patch:
 		// The live object is only a placeholder with the policy, so apply the whole MachineConfig.
 		whole := *r
 		whole.Action, r = ansible.Apply, &whole

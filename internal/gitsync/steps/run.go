@@ -87,7 +87,7 @@ func (r *Run) previewSteps(ctx context.Context, p *pass, steps []ansible.Step) e
 		}
 		switch changes := p.outcome.Changes[before:]; {
 		case len(changes) > 0 && (r.startsRollout(changes[0]) || r.inRollout(changes[0])):
-			changes[0].Late = true
+			changes[0].WithRollout = true
 			r.rollout = append(r.rollout, rolloutStep{step, changes[0]})
 		case len(changes) > 0:
 			r.pending = append(r.pending, step)

@@ -33,8 +33,8 @@ type Propagation struct {
 	KindsServedBy, AccessGrantedBy time.Time
 }
 
-// Explains reports whether err may be due only to an earlier write that has not yet taken effect.
-func (p Propagation) Explains(err error, now time.Time) bool {
+// MayBePending reports whether err may be due only to an earlier write that has not yet taken effect.
+func (p Propagation) MayBePending(err error, now time.Time) bool {
 	unserved := apierrors.IsNotFound(err) || meta.IsNoMatchError(err) || apierrors.IsMethodNotSupported(err)
 	denied := apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
 	return unserved && now.Before(p.KindsServedBy) || denied && now.Before(p.AccessGrantedBy)

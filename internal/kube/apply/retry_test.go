@@ -26,7 +26,7 @@ func TestPropagationExplainsOnlyEarlyFailures(t *testing.T) {
 		"a refusal that lasts":           {forbidden, 30 * time.Second, false},
 		"a mistake":                      {apierrors.NewBadRequest("no"), 0, false},
 	} {
-		if got := pending.Explains(tc.err, start.Add(tc.after)); got != tc.want {
+		if got := pending.MayBePending(tc.err, start.Add(tc.after)); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

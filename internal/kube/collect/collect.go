@@ -80,10 +80,10 @@ func Read(
 	return state, found, err
 }
 
-// Drains adds the drain errors from the MCO's log, by node, unless the node already has a drain report.
-func Drains(e *evidence.Evidence, logged map[string]string) {
+// AddDrainErrors adds the drain errors from the MCO's log, by node, unless the node already has a drain report.
+func AddDrainErrors(e *evidence.Evidence, logged map[string]string) {
 	for node, message := range logged {
-		if key := evidence.ReportKey("Node", node, evidence.Drained); e.Reports[key] == "" {
+		if key := evidence.ReportKey("Node", node, evidence.DrainFailure); e.Reports[key] == "" {
 			e.Reports[key] = shortened(message)
 		}
 	}

@@ -76,9 +76,9 @@ func (r *Reader) drains(ctx context.Context, state *cluster.State) error {
 	}
 	return list(ctx, r, "machineconfignodes.machineconfiguration.openshift.io", &mcfgv1.MachineConfigNodeList{},
 		func(node *mcfgv1.MachineConfigNode) error {
-			if c := meta.FindStatusCondition(node.Status.Conditions, evidence.Drained); c != nil &&
+			if c := meta.FindStatusCondition(node.Status.Conditions, evidence.DrainFailure); c != nil &&
 				c.Status != metav1.ConditionTrue && strings.HasPrefix(c.Message, "Error: ") {
-				r.report("Node", node.Name, evidence.Drained, c.Message)
+				r.report("Node", node.Name, evidence.DrainFailure, c.Message)
 			}
 			return nil
 		})

@@ -129,8 +129,8 @@ func TestReadsAMustGather(t *testing.T) {
 			t.Errorf("%s counts as not read: %t", kind, !unknown)
 		}
 	}
-	if a, b := e.Reports[evidence.ReportKey("Node", "a", evidence.Drained)],
-		e.Reports[evidence.ReportKey("Node", "b", evidence.Drained)]; !strings.Contains(a, `"web"`) || b != "" {
+	if a, b := e.Reports[evidence.ReportKey("Node", "a", evidence.DrainFailure)],
+		e.Reports[evidence.ReportKey("Node", "b", evidence.DrainFailure)]; !strings.Contains(a, `"web"`) || b != "" {
 		t.Errorf("the drains are %q and %q", a, b)
 	}
 	written := time.Date(2026, 3, 1, 11, 0, 0, 0, time.UTC)
@@ -252,7 +252,7 @@ func TestMachineConfigNodesTellOfFailedDrains(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The log has an older error for node a.
-	want := map[string]string{evidence.ReportKey("Node", "a", evidence.Drained): failed + "https://***@hook/x"}
+	want := map[string]string{evidence.ReportKey("Node", "a", evidence.DrainFailure): failed + "https://***@hook/x"}
 	if diff := cmp.Diff(want, snapshot.Evidence.Reports); diff != "" {
 		t.Errorf("reports (-want +got):\n%s", diff)
 	}

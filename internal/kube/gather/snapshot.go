@@ -34,7 +34,7 @@ func Read(
 		return nil, errors.New("it holds no MachineConfigPool, Node or MachineSet; gather them with: " +
 			"oc adm inspect clusteroperator/machine-config clusteroperator/machine-api")
 	}
-	collect.Drains(found, d.failedDrains())
+	collect.AddDrainErrors(found, d.failedDrains())
 	for _, kind := range byNamespace {
 		state.Unread = slices.DeleteFunc(state.Unread, func(u cluster.Unread) bool { return u.Kind == kind.ReadName() })
 		state.Unread = append(state.Unread, cluster.Unread{

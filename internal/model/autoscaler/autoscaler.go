@@ -19,11 +19,11 @@ type Model struct{}
 var (
 	kind  = cluster.ClusterAutoscalers
 	known = slices.Concat(
-		model.Named(
+		model.ParseFields(
 			`resourceLimits scaleUp maxPodGracePeriod maxNodeProvisionTime podPriorityThreshold balanceSimilarNodeGroups
 			balancingIgnoredLabels ignoreDaemonsetsUtilization skipNodesWithLocalStorage logVerbosity expanders
 			enforceNodeGroupMinSize startupTaints`),
-		model.Below("scaleDown", "enabled delayAfterAdd delayAfterDelete delayAfterFailure unneededTime "+
+		model.FieldsUnder("scaleDown", "enabled delayAfterAdd delayAfterDelete delayAfterFailure unneededTime "+
 			"utilizationThreshold cordonNodeBeforeTerminating"),
 	)
 )
@@ -61,7 +61,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		r.MarkOthersUnknown(a.Edit, known)
 		if reason := scaleDownReason(a.Was, a.Is); reason != "" {
 			r.Affect(a.Edit, model.Effect{
-				Action: model.Delete, Reach: removableNodes(&c).Some(), Pace: "1",
+				Action: model.Delete, Reach: removableNodes(&c).AsUpperBound(), Pace: "1",
 				Reason: reason + ", and underused nodes go",
 			})
 		}

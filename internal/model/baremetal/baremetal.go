@@ -46,8 +46,8 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			node = cmp.Or(node, nodes["machine "+h.Spec.ConsumerRef.Name], nodes["node "+e.Name])
 		}
 		fields := e.ChangedFields(nil)
-		if fields.Take(known...); e.Was == nil || e.Was.unprovisioned() {
-			fields.Take("consumerRef")
+		if fields.Extract(known...); e.Was == nil || e.Was.unprovisioned() {
+			fields.Extract("consumerRef")
 		}
 		r.MarkChangedUnknown(e.Edit, fields)
 

@@ -20,7 +20,7 @@ func (c *Cluster) Budgets(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
 
 // BlockingBudget returns the disruption budget that makes the API server refuse to evict the pod now, or nil.
 func (c *Cluster) BlockingBudget(pod *corev1.Pod) *policyv1.PodDisruptionBudget {
-	if !Evicted(pod) || pod.Status.Phase == corev1.PodPending {
+	if !Evictable(pod) || pod.Status.Phase == corev1.PodPending {
 		return nil
 	}
 	budgets := c.Budgets(pod)

@@ -120,9 +120,9 @@ func Zone(node *corev1.Node) string {
 	return cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])
 }
 
-// Evicted reports whether a drain evicts the pod. A drain skips DaemonSet and mirror pods, and finished or terminating
-// pods need no new node.
-func Evicted(pod *corev1.Pod) bool {
+// Evictable reports whether a drain evicts the pod. A drain skips DaemonSet and mirror pods, and finished or
+// terminating pods need no new node.
+func Evictable(pod *corev1.Pod) bool {
 	if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || finished(pod) ||
 		pod.DeletionTimestamp != nil {
 		return false
@@ -140,7 +140,7 @@ func (c *Cluster) Pods(nodeName string) []*corev1.Pod {
 	}
 	var pods []*corev1.Pod
 	for _, p := range n.pods {
-		if p.Spec.NodeName == nodeName && Evicted(p.Pod) {
+		if p.Spec.NodeName == nodeName && Evictable(p.Pod) {
 			pods = append(pods, p.Pod)
 		}
 	}

@@ -65,11 +65,11 @@ func Marked(machine *machinev1.Machine) bool {
 // HasDeletePriority reports whether the Machine is in the group that a shrinking set deletes first, in no defined
 // order: marked Machines and those with an error.
 func HasDeletePriority(machine *machinev1.Machine) bool {
-	return HasDeletePriorityDespite(machine, "")
+	return HasDeletePriorityIgnoring(machine, "")
 }
 
-// HasDeletePriorityDespite is HasDeletePriority as if a DeleteAnnotation of the given value were not there.
-func HasDeletePriorityDespite(machine *machinev1.Machine, mark string) bool {
+// HasDeletePriorityIgnoring is HasDeletePriority as if a DeleteAnnotation of the given value were not there.
+func HasDeletePriorityIgnoring(machine *machinev1.Machine, mark string) bool {
 	value := machine.Annotations[DeleteAnnotation]
 	return value != "" && value != mark || machine.Annotations[oldDeleteAnnotation] != "" ||
 		machine.Status.ErrorReason != nil || machine.Status.ErrorMessage != nil

@@ -24,7 +24,7 @@ func (s *simulation) evacuate(targets *targets) []*pod {
 	var unplaced []*pod
 	for _, p := range s.originalPods {
 		p.moveTo(nil)
-		if Evicted(p.Pod) {
+		if Evictable(p.Pod) {
 			unplaced = append(unplaced, p)
 		}
 	}

@@ -80,7 +80,7 @@ func (c *Cluster) reserve() {
 		if p.node != nil {
 			p.node.free.add(p.requests, -1)
 		}
-		if Evicted(p.Pod) && (awaitsScheduler(p.Pod) || p.node != nil && p.node.draining) {
+		if Evictable(p.Pod) && (awaitsScheduler(p.Pod) || p.node != nil && p.node.draining) {
 			arriving = append(arriving, p)
 		}
 	}

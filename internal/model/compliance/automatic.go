@@ -101,7 +101,7 @@ func (c *forecast) bindings() {
 // rescan adds the effects of a binding whose scans may now have different results.
 func (c *forecast) rescan(cause model.Edit, b binding) {
 	switch s := c.settingOf(b); {
-	case s == nil && !c.Sees(settings):
+	case s == nil && !c.WasRead(settings):
 		c.MarkUnknown(cause.Source,
 			"%s: no file has the ScanSetting %s. If that applies remediations, nodes reboot; give --snapshot", cause,
 			b.settingName())
@@ -112,7 +112,7 @@ func (c *forecast) rescan(cause model.Edit, b binding) {
 
 func (c *forecast) settings() {
 	for _, s := range model.Decoded[setting](&c.Change, &c.Result, settings) {
-		c.MarkOthersUnknown(s.Edit, model.Named(applying+" "+scanning+" roles remediationEnforcement"))
+		c.MarkOthersUnknown(s.Edit, model.ParseFields(applying+" "+scanning+" roles remediationEnforcement"))
 		if s.Is == nil || !s.Is.Apply {
 			continue
 		}
@@ -127,7 +127,7 @@ func (c *forecast) settings() {
 				continue
 			}
 		}
-		if bound || !c.Sees(bindings) {
+		if bound || !c.WasRead(bindings) {
 			c.remediate(s.Edit, roles, "autoApplyRemediations is set")
 		}
 	}
@@ -135,7 +135,7 @@ func (c *forecast) settings() {
 
 func (c *forecast) suites() {
 	for _, s := range model.Decoded[suite](&c.Change, &c.Result, suites) {
-		c.MarkOthersUnknown(s.Edit, model.Named(applying+" schedule scans"))
+		c.MarkOthersUnknown(s.Edit, model.ParseFields(applying+" schedule scans"))
 		if s.Is == nil {
 			continue
 		}
@@ -176,7 +176,7 @@ func (c *forecast) profilesAndBundles() {
 					return p.Name == e.Name
 				})
 		})
-		if len(users) == 0 && !c.Sees(bindings) && (e.Live != nil || !c.HasBase) {
+		if len(users) == 0 && !c.WasRead(bindings) && (e.Live != nil || !c.HasBase) {
 			c.MarkUnknown(e.Source, "%s: no file binds it. If a binding on the cluster does, "+
 				"and applies remediations, nodes reboot; give --snapshot", e)
 		}
@@ -196,7 +196,7 @@ func (c *forecast) remediate(cause model.Edit, roles []string, why string) {
 		if role == "@all" {
 			selector = labels.Everything()
 		}
-		nodes := c.Select(selector).Some()
+		nodes := c.Select(selector).AsUpperBound()
 		c.Affect(cause, model.Effect{
 			Action: model.Reboot, Reach: nodes, Pace: c.PoolPace(role, nodes),
 			Reason: why +

@@ -55,7 +55,7 @@ func (c *forecast) remediations() {
 	}
 	known := model.Objects[scan](c.After, scans)
 	for _, r := range changed {
-		c.MarkOthersUnknown(r.Edit, model.Named("apply type current outdated"))
+		c.MarkOthersUnknown(r.Edit, model.ParseFields("apply type current outdated"))
 		switch was := cmp.Or(r.Was, &remediation{}); {
 		case r.Is == nil:
 		case was.Spec.Apply != r.Is.Spec.Apply:
@@ -67,7 +67,7 @@ func (c *forecast) remediations() {
 			}
 		case r.Is.Spec.Apply && (!equality.Semantic.DeepEqual(was.fix(), r.Is.fix()) || unblocks(r.Edit)):
 			c.applyFix(r.Edit, r.Is, true, c.roleOf(r.Is, known))
-		case r.Was == nil && !c.Sees(remediations) && r.Is.fix() == nil:
+		case r.Was == nil && !c.WasRead(remediations) && r.Is.fix() == nil:
 			// The file patches a remediation that a scan has created, and that may currently be applied.
 			c.applyFix(r.Edit, r.Is, false, "")
 		}

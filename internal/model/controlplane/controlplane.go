@@ -43,10 +43,11 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 			continue
 		}
 		fields := e.ChangedFields(map[string]string{"replicas": "3", providerSpec + ".metadata": "map[]"})
-		fields.Take(inert...)
-		fields.Take("state", "strategy.type")
+		fields.Extract(inert...)
+		fields.Extract("state", "strategy.type")
 		fixed, machine, zones :=
-			fields.Take("replicas", "selector"), fields.Take(providerSpec), fields.Take(template+"failureDomains")
+			fields.Extract("replicas", "selector"), fields.Extract(providerSpec),
+			fields.Extract(template+"failureDomains")
 		r.MarkChangedUnknown(e.Edit, fields)
 		// A base that is only a patch does not show what the cluster has.
 		if e.Was != nil && e.Was.Spec.Template.MachineType != "" {
@@ -55,7 +56,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 					"delete the set instead, which leaves its Machines", e)
 				continue
 			} else if len(fixed) > 0 {
-				r.Refuse(e.Source, "the cluster refuses %s: %s, which is immutable", e, fixed.Change())
+				r.Refuse(e.Source, "the cluster refuses %s: %s, which is immutable", e, fixed.Describe())
 				continue
 			}
 		}
@@ -97,10 +98,10 @@ func replacementReason(
 	case e.Was == nil, starts && !settled:
 		return "it starts to replace each Machine that differs from its template", false
 	case len(machine) > 0 && onlyImage:
-		return "in the provider spec " + machine.Change() +
+		return "in the provider spec " + machine.Describe() +
 			"; newer releases replace no Machine for its boot image alone", false
 	case len(machine) > 0:
-		return "in the provider spec " + machine.Change() + "; each new Machine joins before the old one goes",
+		return "in the provider spec " + machine.Describe() + "; each new Machine joins before the old one goes",
 			settled || !known
 	case len(zones) > 0:
 		return "failureDomains changes, and the Machines are spread anew", false

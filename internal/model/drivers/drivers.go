@@ -94,11 +94,11 @@ func (c *forecast) upgrade(e model.Edit, changed model.Fields, wasAuto, isAuto b
 	case !isAuto:
 		if len(changed) > 0 {
 			c.Warn("DriverWaits", e.Source, "%s: %s. Without autoUpgrade, a node takes the new driver only when its "+
-				"driver pod is deleted or it reboots", e, changed.Change())
+				"driver pod is deleted or it reboots", e, changed.Describe())
 		}
 		return
 	case len(changed) > 0:
-		effect.Reason = changed.Change() + ", and the driver is upgraded automatically"
+		effect.Reason = changed.Describe() + ", and the driver is upgraded automatically"
 	case !wasAuto:
 		effect.AtMost, effect.Reason = true, "autoUpgrade releases any change of the driver that has waited"
 	default:

@@ -20,12 +20,12 @@ const (
 // The fields of a ClusterPolicy.
 var (
 	inDriverPod = slices.Concat(
-		model.Named("driver gds gdrcopy hostPaths operator.initContainer operator.use_ocp_driver_toolkit"),
-		model.Below("daemonsets", "labels annotations tolerations priorityClassName podSecurityContext"),
+		model.ParseFields("driver gds gdrcopy hostPaths operator.initContainer operator.use_ocp_driver_toolkit"),
+		model.FieldsUnder("daemonsets", "labels annotations tolerations priorityClassName podSecurityContext"),
 	)
-	partitioning = model.Below("migManager", "config env args")
-	passthrough  = model.Named("sandboxWorkloads vfioManager vgpuManager vgpuDeviceManager kataManager ccManager")
-	besideDriver = model.Named(
+	partitioning = model.FieldsUnder("migManager", "config env args")
+	passthrough  = model.ParseFields("sandboxWorkloads vfioManager vgpuManager vgpuDeviceManager kataManager ccManager")
+	besideDriver = model.ParseFields(
 		`operator toolkit devicePlugin dcgm dcgmExporter nodeStatusExporter gfd mig migManager psp psa
 		validator cdi sandboxDevicePlugin kataSandboxDevicePlugin daemonsets.updateStrategy daemonsets.rollingUpdate`)
 )
@@ -69,21 +69,21 @@ func (c *forecast) gpuPolicy(p model.Versions[gpuPolicy]) {
 		c.reload(p.Edit, nodes, "the driver's DaemonSet is deleted, whatever the upgrade policy says")
 	case p.Was.hasDriver():
 		inPod := changed.Under(inDriverPod...).
-			Except(model.Below("driver", "upgradePolicy enabled useNvidiaDriverCRD usePrecompiled")...)
+			Except(model.FieldsUnder("driver", "upgradePolicy enabled useNvidiaDriverCRD usePrecompiled")...)
 		c.upgrade(p.Edit, inPod, ptr.Deref(was.Policy.Auto, false), ptr.Deref(is.Policy.Auto, false),
 			gpuUpgrade(is.Policy, nodes))
 	}
 	if !ptr.Deref(p.Was.Spec.MIG.Enabled, true) && ptr.Deref(p.Is.Spec.MIG.Enabled, true) {
-		c.reload(p.Edit, c.labelled(hasGPU).Some(),
+		c.reload(p.Edit, c.labelled(hasGPU).AsUpperBound(),
 			"the MIG manager starts: a GPU whose layout differs from its node's label is partitioned anew")
 	} else if fields := changed.Under(partitioning...); len(fields) > 0 {
-		c.reload(p.Edit, c.labelled(runsMIG).Some(),
-			fields.Change()+": a GPU whose MIG layout then differs is partitioned anew")
+		c.reload(p.Edit, c.labelled(runsMIG).AsUpperBound(),
+			fields.Describe()+": a GPU whose MIG layout then differs is partitioned anew")
 	}
 	if fields := changed.Under(passthrough...); len(fields) > 0 &&
 		(p.Was.Spec.Sandbox.Enabled || p.Is.Spec.Sandbox.Enabled) {
-		c.reload(p.Edit, c.labelled(hasGPU).Some(),
-			fields.Change()+": GPUs for virtual machines may be bound to their driver anew")
+		c.reload(p.Edit, c.labelled(hasGPU).AsUpperBound(),
+			fields.Describe()+": GPUs for virtual machines may be bound to their driver anew")
 	}
 }
 
@@ -97,12 +97,12 @@ func gpuUpgrade(policy upgradePolicy, nodes model.Reach) model.Effect {
 
 // The fields of an NVIDIADriver.
 var (
-	driverFields = model.Named(
+	driverFields = model.ParseFields(
 		`driverType usePrecompiled useOpenKernelModules kernelModuleType startupProbe livenessProbe readinessProbe rdma
 		gds gdrcopy repository image version imagePullPolicy imagePullSecrets manager resources args env repoConfig
 		certConfig licensingConfig virtualTopologyConfig kernelModuleConfig secretEnv nodeAffinity labels annotations
 		tolerations priorityClassName podSecurityContext hostNetwork`)
-	rolloutFields = model.Named("upgradePolicy nodeSelector default")
+	rolloutFields = model.ParseFields("upgradePolicy nodeSelector default")
 )
 
 type gpuDriver struct {
@@ -141,7 +141,8 @@ func (c *forecast) gpuDriver(d model.Versions[gpuDriver]) {
 		return
 	}
 	if d.Was.Spec.Default != d.Is.Spec.Default {
-		c.reload(d.Edit, c.Select(d.Was.selector()).Some(), "spec.default decides which NVIDIADriver runs their driver")
+		c.reload(d.Edit, c.Select(d.Was.selector()).AsUpperBound(),
+			"spec.default decides which NVIDIADriver runs their driver")
 	}
 	before, policy := c.policyOf(d.Was), c.policyOf(d.Is)
 	changed := d.ChangedSettings().Under(append(model.Fields{"nodeSelector"}, driverFields...)...)

@@ -26,7 +26,7 @@ func (c *forecast) relabels() {
 	if len(nodes) == 0 {
 		return
 	}
-	gpus := !c.Sees(gpuPolicies) || len(model.Objects[gpuPolicy](c.Before, gpuPolicies)) > 0
+	gpus := !c.WasRead(gpuPolicies) || len(model.Objects[gpuPolicy](c.Before, gpuPolicies)) > 0
 	nics := slices.DeleteFunc(model.Objects[nicPolicy](c.Before, nicPolicies), func(p nicPolicy) bool {
 		return p.Spec.Driver == nil
 	})
@@ -50,7 +50,7 @@ func (c *forecast) relabels() {
 					key == "nvidia.com/gpu.deploy.operands" && node.Is.Labels[key] == "false"):
 				c.reload(*node.Relabel, node.Reach(), "the label "+key+" changes, so it no longer runs the GPU driver")
 			case slices.ContainsFunc(nics, func(p nicPolicy) bool { return p.selectsBy(key) }):
-				c.reload(*node.Relabel, node.Reach().Some(),
+				c.reload(*node.Relabel, node.Reach().AsUpperBound(),
 					"the NicClusterPolicy selects by the label "+key+", so its cards may change drivers")
 			}
 		}

@@ -11,8 +11,8 @@ const hasMellanox = "feature.node.kubernetes.io/pci-15b3.present"
 
 // The fields of a NicClusterPolicy.
 var (
-	inNICDriverPod  = model.Named("ofedDriver global tolerations nodeAffinity")
-	besideNICDriver = model.Named(
+	inNICDriverPod  = model.ParseFields("ofedDriver global tolerations nodeAffinity")
+	besideNICDriver = model.ParseFields(
 		`rdmaSharedDevicePlugin sriovDevicePlugin ibKubernetes secondaryNetwork nvIpam nicFeatureDiscovery
 		docaTelemetryService nicConfigurationOperator deploymentNodeAffinity deploymentTolerations psp`)
 )
@@ -60,7 +60,7 @@ func (c *forecast) nicPolicy(p model.Versions[nicPolicy]) {
 	}
 	changed := p.ChangedSettings()
 	if changed.Has("nodeAffinity") {
-		c.reload(p.Edit, nodes.Some(), "those that enter or leave spec.nodeAffinity change drivers")
+		c.reload(p.Edit, nodes.AsUpperBound(), "those that enter or leave spec.nodeAffinity change drivers")
 	}
 	c.upgrade(p.Edit, changed.Under(inNICDriverPod...).Except("ofedDriver.upgradePolicy"),
 		ptr.Deref(was.Policy.Auto, false), auto, effect)

@@ -10,8 +10,8 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Outlook is how far a handover gets if nothing else changes.
-type Outlook struct {
+// ForecastResult is how far a handover gets if nothing else changes.
+type ForecastResult struct {
 	// Status is what the operator would report now.
 	Status v1alpha1.HandoverStatus
 	// Removals are the Machines that are deleted, in order.
@@ -31,7 +31,7 @@ type Removal struct {
 
 // Forecast simulates Decide until no step is left. It ignores obstacles that end by themselves: a drain under way, and
 // an update of the cluster, a MachineConfigPool or a WorkerPool.
-func Forecast(state *cluster.State, workloads Workloads) Outlook {
+func Forecast(state *cluster.State, workloads Workloads) ForecastResult {
 	now := decider{survey(state)}
 	outlook := newForecaster(state).forecast(workloads)
 	outlook.Status = now.status(now.decide(WithWorkloads))
@@ -43,16 +43,17 @@ type forecaster struct{ decider }
 
 func newForecaster(state *cluster.State) forecaster { return forecaster{decider{survey(state)}} }
 
-func (h forecaster) forecast(workloads Workloads) Outlook {
+func (h forecaster) forecast(workloads Workloads) ForecastResult {
 	switch mode := h.mode(); {
 	case h.unreadable != nil:
-		return Outlook{Obstacle: &capacity.Obstacle{Reason: ReasonUnreadableRecord, Message: h.unreadable.Error()}}
+		return ForecastResult{Obstacle: &capacity.Obstacle{Reason: ReasonUnreadableRecord,
+			Message: h.unreadable.Error()}}
 	case mode == v1alpha1.HandoverRestore:
 		return h.forecastRestore()
 	case h.remaining() == 0, mode != v1alpha1.HandoverPaced && mode != v1alpha1.HandoverImmediate:
-		return Outlook{}
+		return ForecastResult{}
 	case !h.underWay() || h.replacements.usable == 0:
-		return Outlook{Obstacle: h.noUsableReplacement()}
+		return ForecastResult{Obstacle: h.noUsableReplacement()}
 	case mode == v1alpha1.HandoverImmediate:
 		return h.forecastImmediate()
 	default:
@@ -60,8 +61,8 @@ func (h forecaster) forecast(workloads Workloads) Outlook {
 	}
 }
 
-func (h forecaster) forecastRestore() Outlook {
-	outlook := Outlook{Restores: map[string]int{}}
+func (h forecaster) forecastRestore() ForecastResult {
+	outlook := ForecastResult{Restores: map[string]int{}}
 	for _, step := range h.restore().steps {
 		if more := int(step.Replicas) - capacity.Replicas(step.Set); more > 0 {
 			outlook.Restores[step.Set.Name] = more
@@ -70,8 +71,8 @@ func (h forecaster) forecastRestore() Outlook {
 	return outlook
 }
 
-func (h forecaster) forecastImmediate() Outlook {
-	var outlook Outlook
+func (h forecaster) forecastImmediate() ForecastResult {
+	var outlook ForecastResult
 	for _, s := range h.pending {
 		if obstacle := h.blocker(s); obstacle != nil {
 			outlook.Obstacle = preferredObstacle(outlook.Obstacle, obstacle)
@@ -85,16 +86,16 @@ func (h forecaster) forecastImmediate() Outlook {
 }
 
 // forecastPaced simulates a Paced handover. It modifies h, which afterwards describes the future cluster.
-func (h forecaster) forecastPaced(workloads Workloads) Outlook {
+func (h forecaster) forecastPaced(workloads Workloads) ForecastResult {
 	if h.replacements.usable == 0 {
-		return Outlook{Obstacle: h.noUsableReplacement()}
+		return ForecastResult{Obstacle: h.noUsableReplacement()}
 	}
 	for _, s := range h.pending {
 		surplus, _ := h.cluster.ScaleIn(s.MachineSet, len(s.members)-s.replicas())
 		s.MachineSet = s.DeepCopy()
 		s.members = slices.DeleteFunc(s.members, func(m *machinev1.Machine) bool { return slices.Contains(surplus, m) })
 	}
-	var outlook Outlook
+	var outlook ForecastResult
 	// Free capacity only shrinks during the forecast, so a blocked Machine is not checked again.
 	blocked := map[*machinev1.Machine]*capacity.Obstacle{}
 	for {

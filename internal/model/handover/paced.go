@@ -172,7 +172,7 @@ func (h decider) deletable(s *oldSet) []*machinev1.Machine {
 	}
 	// The set deletes these before any Machine that the handover marks, or they tie with it.
 	first := slices.DeleteFunc(slices.Clone(s.members), func(m *machinev1.Machine) bool {
-		return !capacity.HasDeletePriorityDespite(m, MarkValue)
+		return !capacity.HasDeletePriorityIgnoring(m, MarkValue)
 	})
 	switch {
 	case len(first) == 0:

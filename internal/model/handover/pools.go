@@ -16,19 +16,20 @@ import (
 // Feature is the operator's feature that runs the handover.
 const Feature = "machinesets"
 
-// LeftOut reports whether the operator is known to run without Feature. The config may be nil.
-func LeftOut(config *v1alpha1.OperatorConfig) bool {
+// FeatureDisabled reports whether the operator is known to run without Feature. The config may be nil.
+func FeatureDisabled(config *v1alpha1.OperatorConfig) bool {
 	return config != nil && len(config.Status.Features) > 0 &&
 		!slices.ContainsFunc(config.Status.Features, func(f v1alpha1.FeatureStatus) bool { return f.Name == Feature })
 }
 
-// Off returns why a pool's installerSets: Retire starts no handover, with the remedy, or "". The config may be nil.
-func Off(config *v1alpha1.OperatorConfig) string {
+// WhyDisabled returns why a pool's installerSets: Retire starts no handover, with the remedy, or "". The config may be
+// nil.
+func WhyDisabled(config *v1alpha1.OperatorConfig) string {
 	if config == nil {
 		return ""
 	}
 	switch mode, status := config.Spec.Handover.Mode, config.Status.Handover; {
-	case LeftOut(config):
+	case FeatureDisabled(config):
 		return "the handover is part of the feature " + Feature +
 			", which the operator runs without; add it to --features"
 	case mode == v1alpha1.HandoverDisabled || mode == v1alpha1.HandoverRestore:

@@ -47,14 +47,14 @@ func (Model) Forecast(change model.Change) model.Result {
 	return f.Result
 }
 
-// OfNodes forecasts the NodeHealthChecks, once the nodes have their new labels.
-type OfNodes struct{}
+// NodeModel forecasts the NodeHealthChecks, once the nodes have their new labels.
+type NodeModel struct{}
 
 // Kinds implements model.Model.
-func (OfNodes) Kinds() []cluster.Kind { return nil }
+func (NodeModel) Kinds() []cluster.Kind { return nil }
 
 // Forecast implements model.Model.
-func (OfNodes) Forecast(change model.Change) model.Result {
+func (NodeModel) Forecast(change model.Change) model.Result {
 	f := &forecast{Change: change}
 	if !f.Replay {
 		f.nodeChecks()

@@ -48,7 +48,7 @@ func (c *machineCheck) action() model.Action {
 func (f *forecast) machineChecks() {
 	for _, e := range model.Decoded[machineCheck](&f.Change, &f.Result, machineChecks) {
 		fields := e.ChangedFields(nil)
-		judged := fields.Take("selector", "unhealthyConditions", "maxUnhealthy", "nodeStartupTimeout",
+		judged := fields.Extract("selector", "unhealthyConditions", "maxUnhealthy", "nodeStartupTimeout",
 			"remediationTemplate")
 		f.MarkChangedUnknown(e.Edit, fields)
 		if e.Is.paused() {
@@ -94,7 +94,7 @@ func (f *forecast) remediate(e model.Versions[machineCheck], starts bool) {
 			Code: "MachinesRemediated", Action: e.Is.action(), Phrase: "Machines without a node are remediated",
 		},
 			e.Source, "%s remediates the Machines that have failed or get no node: %s", e,
-			safetext.List(bare, model.Listed))
+			safetext.List(bare, model.MaxListed))
 	}
 }
 

@@ -39,10 +39,10 @@ func (f *forecast) nodeChecks() {
 	causes, retargeted := map[string]model.Edit{}, map[string]bool{}
 	for _, e := range model.Decoded[nodeCheck](&f.Change, &f.Result, nodeChecks) {
 		fields := e.ChangedFields(nil)
-		fields.Take("healthyDelay", "stormCooldownDuration")
+		fields.Extract("healthyDelay", "stormCooldownDuration")
 		// With another template, a check that could not remediate may start to.
-		retargeted[e.Name] = len(fields.Take("remediationTemplate", "escalatingRemediations")) > 0
-		if len(fields.Take("selector", "unhealthyConditions", "minHealthy", "maxUnhealthy", "pauseRequests")) > 0 ||
+		retargeted[e.Name] = len(fields.Extract("remediationTemplate", "escalatingRemediations")) > 0
+		if len(fields.Extract("selector", "unhealthyConditions", "minHealthy", "maxUnhealthy", "pauseRequests")) > 0 ||
 			retargeted[e.Name] {
 			causes[e.Name] = e.Edit
 		}
@@ -71,7 +71,7 @@ func (f *forecast) nodeChecks() {
 		effect := model.Effect{
 			Action: check.action(), Reason: "NodeHealthCheck " + check.Name + " finds them unhealthy as they are now",
 		}
-		if f.Sees(cluster.Nodes) {
+		if f.WasRead(cluster.Nodes) {
 			var was schedule
 			if old := before[check.Name]; old != nil && len(enabler) == 0 && !retargeted[check.Name] {
 				was = f.nodeSchedule(old, f.Before)

@@ -24,14 +24,14 @@ var (
 	}
 
 	// The fields of a HostedCluster that are in every node's config, and those that affect only the control plane.
-	inEveryPool = model.Named(
+	inEveryPool = model.ParseFields(
 		`pullSecret sshKey additionalTrustBundle imageContentSources configuration.proxy configuration.image
 		configuration.apiServer.tlsSecurityProfile`)
 	controlPlaneFields = slices.Concat(
-		model.Named(
+		model.ParseFields(
 			`release controlPlaneRelease channel updateService kubeAPIServerDNSName auditWebhook secretEncryption
 			nodeSelector tolerations labels monitoring pausedUntil platform.aws.resourceTags`),
-		model.Below("configuration",
+		model.FieldsUnder("configuration",
 			`apiServer.audit apiServer.servingCerts apiServer.clientCA apiServer.additionalCORSAllowedOrigins
 			apiServer.encryption authentication ingress oauth operatorhub scheduler`),
 	)
@@ -55,7 +55,7 @@ func (Model) Forecast(change model.Change) model.Result {
 		case c.MarkUnknownIfNew(&c.Change, pools, p.Edit):
 		case p.Was != nil:
 			c.nodePool(p)
-		case p.Is != nil && p.Is.Spec.Cluster == "" && !c.Sees(pools):
+		case p.Is != nil && p.Is.Spec.Cluster == "" && !c.WasRead(pools):
 			c.MarkUnknown(p.Source,
 				"%s lacks a clusterName, so it patches a pool that no file has; give a snapshot that has it", p)
 		}
@@ -93,15 +93,15 @@ func (c *forecast) hostedCluster(h model.Versions[hostedCluster]) {
 	if len(changed) == 0 {
 		return
 	}
-	if len(own) == 0 && !c.Sees(pools) {
+	if len(own) == 0 && !c.WasRead(pools) {
 		c.Affect(h.Edit, model.Effect{
 			Action: model.Replace, Reach: whole, Pace: "1",
-			Reason: changed.Change() + ". No file has its NodePools, so their default pace is assumed",
+			Reason: changed.Describe() + ". No file has its NodePools, so their default pace is assumed",
 		})
 	}
 	for _, p := range own {
 		// Nodes use the TLS profile only from 4.23, and the version cannot always be read from a release's image.
-		c.roll(h.Edit, &p, changed.Change(), len(changed.Except("configuration.apiServer")) == 0)
+		c.roll(h.Edit, &p, changed.Describe(), len(changed.Except("configuration.apiServer")) == 0)
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 
 // The fields of a NodePool.
 var (
-	inNodeConfig    = model.Named("release config tuningConfig osImageStream")
-	otherPoolFields = model.Named(
+	inNodeConfig    = model.ParseFields("release config tuningConfig osImageStream")
+	otherPoolFields = model.ParseFields(
 		`platform replicas autoScaling nodeLabels taints nodeDrainTimeout nodeVolumeDetachTimeout pausedUntil
 		management.replace management.inPlace management.autoRepair`)
 	// templateAnnotations are in the Machines' template, as spec.platform is.
@@ -174,7 +174,7 @@ func (c *forecast) nodePool(p model.Versions[nodePool]) {
 	kept.Spec.AutoScaling, kept.Spec.Replicas = nil, new(c.shrink(p))
 	switch changed := rollingFields(p); {
 	case len(changed) > 0:
-		c.roll(p.Edit, &kept, changed.Change(), atMost)
+		c.roll(p.Edit, &kept, changed.Describe(), atMost)
 	case p.Was.replacesOnDelete():
 		c.roll(p.Edit, &kept, "the strategy is no longer OnDelete, which releases any change that has waited", true)
 	}

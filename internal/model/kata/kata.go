@@ -26,7 +26,7 @@ var (
 		GVK: cluster.GVK("kataconfiguration.openshift.io/v1", "KataConfig"), Resource: "kataconfigs",
 		ApplyOrder: cluster.WithRollout,
 	}
-	known = model.Named("kataConfigPoolSelector checkNodeEligibility logLevel enablePeerPods")
+	known = model.ParseFields("kataConfigPoolSelector checkNodeEligibility logLevel enablePeerPods")
 )
 
 type kataConfig struct {
@@ -60,7 +60,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 
 // isCompact reports whether the cluster has only the default pools and no worker. Kata then runs on all masters.
 func isCompact(c *model.Change) bool {
-	return c.Sees(cluster.Nodes) && len(c.After.MachineConfigPools) == 2 &&
+	return c.WasRead(cluster.Nodes) && len(c.After.MachineConfigPools) == 2 &&
 		len(mco.Assign(c.After.MachineConfigPools, c.After.Nodes).Nodes[mco.Worker]) == 0
 }
 

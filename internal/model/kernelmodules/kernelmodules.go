@@ -31,11 +31,11 @@ var (
 	}
 
 	// loaded holds the fields that define the module on a node. Changing any of them unloads it.
-	loaded = model.Below(container, "containerImage imagePullPolicy kernelMappings modprobe registryTLS "+
+	loaded = model.FieldsUnder(container, "containerImage imagePullPolicy kernelMappings modprobe registryTLS "+
 		"inTreeModuleToRemove inTreeModulesToRemove")
 	others = slices.Concat(
-		model.Below(container, "build sign version"),
-		model.Named("selector tolerations devicePlugin dra imageRepoSecret moduleLoader.serviceAccountName"),
+		model.FieldsUnder(container, "build sign version"),
+		model.ParseFields("selector tolerations devicePlugin dra imageRepoSecret moduleLoader.serviceAccountName"),
 	)
 )
 
@@ -101,10 +101,11 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		case len(changed) > 0 || was.Version != is.Version:
 			nodes := c.Select(after)
 			nodes.AtMost = len(changed.Except(container+".kernelMappings")) == 0
-			reload(nodes, m.ChangedSettings().Under(container).Change()+", so the module is unloaded and loaded again")
+			reload(nodes,
+				m.ChangedSettings().Under(container).Describe()+", so the module is unloaded and loaded again")
 			continue
 		case slices.ContainsFunc(m.Was.Spec.Tolerations, func(t corev1.Toleration) bool { return !m.Is.tolerates(t) }):
-			reload(c.Select(before).Some(), "the module is unloaded where a taint is no longer tolerated")
+			reload(c.Select(before).AsUpperBound(), "the module is unloaded where a taint is no longer tolerated")
 		}
 		if is.removesInTree() {
 			reload(joined, inTreeUnloaded)

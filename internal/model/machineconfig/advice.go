@@ -21,7 +21,7 @@ import (
 // adviseConfigs warns of likely mistakes in the configs that change.
 func (m *poolsPlan) adviseConfigs() {
 	if regenerated := slices.Sorted(maps.Keys(m.generated.Origins)); len(regenerated) > 0 {
-		for _, w := range advice.Hidden(m.Renderer, m.After.MachineConfigPools, m.After.MachineConfigs,
+		for _, w := range advice.OverriddenGenerated(m.Renderer, m.After.MachineConfigPools, m.After.MachineConfigs,
 			m.Before.MachineConfigs, regenerated) {
 			m.Warn(w.Code, m.sourceOfConfig(w.Config), "%s", w.Message)
 		}
@@ -81,7 +81,7 @@ func (p *poolPlan) advise(cohorts []cohort, next *mco.Config) {
 		}
 		p.Warn("SeveralConfigs", "", "pool %s: %s change together. Configs applied more than about 5 seconds apart "+
 			"start separate rollouts, and can %s a node twice; apply them back to back",
-			p.Name, safetext.List(objects, model.Listed), harm)
+			p.Name, safetext.List(objects, model.MaxListed), harm)
 	}
 	// A single policy can be suggested only if all the nodes that reboot start from the same config.
 	rebooting := slices.DeleteFunc(slices.Clone(cohorts), func(group cohort) bool { return !group.Reboot })

@@ -43,7 +43,7 @@ func compareRender(
 	r *mco.Renderer, state *cluster.State, pool *mcfgv1.MachineConfigPool,
 	blocked map[string]generators.Note, at time.Time,
 ) mco.Comparison {
-	c := r.Compare(pool, mco.Live{Configs: state.MachineConfigs, Written: state.Written, At: at})
+	c := r.Compare(pool, mco.LiveConfigs{Configs: state.MachineConfigs, Written: state.Written, At: at})
 	_, waits := blocked[pool.Name]
 	undecided := mco.Comparison{Pool: pool.Name, Agreement: mco.Undecided}
 	switch {
@@ -81,7 +81,7 @@ func (p *poolPlan) checkRender() {
 	for _, change := range c.Changes {
 		subjects = append(subjects, change.Name)
 	}
-	how := "differs from the cluster's in " + safetext.List(subjects, model.Listed)
+	how := "differs from the cluster's in " + safetext.List(subjects, model.MaxListed)
 	if c.Err != nil {
 		how = fmt.Sprintf("fails where the cluster's does not (%v)", c.Err)
 	}

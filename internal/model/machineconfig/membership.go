@@ -33,7 +33,7 @@ func (m *poolsPlan) checkMembership() {
 			continue
 		}
 		m.Unmanaged = append(m.Unmanaged, node.Name)
-		if rivals := safetext.List(m.is.members.Ambiguous[node.Name], model.Listed); rivals != "" {
+		if rivals := safetext.List(m.is.members.Ambiguous[node.Name], model.MaxListed); rivals != "" {
 			contested[rivals] = append(contested[rivals], node.Name)
 		} else {
 			unmanaged = append(unmanaged, node.Name)
@@ -42,12 +42,12 @@ func (m *poolsPlan) checkMembership() {
 	for rivals, nodes := range contested {
 		m.WarnOfHarm("TwoPools", "",
 			"the custom pools %s all select %s. Such a node follows none of them and gets no more updates", rivals,
-			safetext.List(model.Sorted(nodes), model.Listed))
+			safetext.List(model.Sorted(nodes), model.MaxListed))
 	}
 	if len(unmanaged) > 0 {
 		m.WarnOfHarm("NoPool", "",
 			"no pool selects %s any more. Such a node gets no updates, OpenShift upgrades included",
-			safetext.List(model.Sorted(unmanaged), model.Listed))
+			safetext.List(model.Sorted(unmanaged), model.MaxListed))
 	}
 	for _, e := range m.EditsOf(cluster.MachineConfigPools) {
 		if e.Changes() {
@@ -143,7 +143,7 @@ func (m *poolsPlan) deleteRendered(e model.Edit) {
 		p.WillDegrade = true
 		p.fail("WillDegrade", e.Source,
 			"%s is deleted while %s still %s it. Such a node degrades, and nothing makes the config again",
-			e, safetext.List(nodes, model.Listed), safetext.Pick(len(nodes), "runs", "run"))
+			e, safetext.List(nodes, model.MaxListed), safetext.Plural(len(nodes), "runs", "run"))
 		p.Nodes = append(p.Nodes,
 			slices.DeleteFunc(nodes, func(node string) bool { return slices.Contains(p.Nodes, node) })...)
 		m.Pools[i] = p.Pool

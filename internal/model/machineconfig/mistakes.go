@@ -12,8 +12,8 @@ import (
 
 // fatalMistakes maps each warning of package advice that leaves a node unusable to its phrase in the verdict.
 var fatalMistakes = map[string]string{
-	advice.Unreadable: "nodes get a file that CRI-O or the kubelet refuses",
-	advice.Vital:      "nodes lose a service that they need",
+	advice.RejectedFile: "nodes get a file that CRI-O or the kubelet refuses",
+	advice.Vital:        "nodes lose a service that they need",
 }
 
 // checkContents reports contents that the MCO accepts, but that programs on the node reject or ignore.
@@ -58,7 +58,8 @@ func (p *poolPlan) checkMasterLimit(nodes int) {
 	if p.Assumed {
 		nodes = 3
 	}
-	if limit := mco.Limit(p.pool, nodes); min(limit, nodes) > 1 && (p.Drain || limit != mco.Limit(p.live, nodes)) {
+	if limit := mco.MaxUnavailable(p.pool, nodes); min(limit, nodes) > 1 &&
+		(p.Drain || limit != mco.MaxUnavailable(p.live, nodes)) {
 		p.Warn("SeveralMasters", p.SourceOf(cluster.MachineConfigPools, p.Name),
 			"pool master cordons %d nodes at a time, and their drains then wait on etcd's disruption budget; "+
 				"set its maxUnavailable to 1", min(limit, nodes))

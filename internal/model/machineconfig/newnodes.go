@@ -43,10 +43,10 @@ func (m *poolsPlan) assignNewNodes() {
 			coming := m.coming[node.Name]
 			// A MachineSet can wait for ever, such as for hosts. So nodes that were expected before the change count
 			// only if the pool would otherwise seem empty.
-			if coming.Awaited && !empty {
+			if coming.AlreadyPending && !empty {
 				continue
 			}
-			if m.was.members.Pool[node.Name] = coming.BootsIn; coming.Awaited {
+			if m.was.members.Pool[node.Name] = coming.BootsIn; coming.AlreadyPending {
 				m.was.members.Pool[node.Name] = pool
 			}
 			m.is.members.Pool[node.Name], m.is.members.Nodes[pool] = pool, append(m.is.members.Nodes[pool], node)

@@ -13,7 +13,7 @@ import (
 )
 
 // rules returns the update settings that nodes follow now, and after the change is applied and its policy composed.
-func (m *poolsPlan) rules() (was, is mco.Cluster) {
+func (m *poolsPlan) rules() (was, is mco.UpdateSettings) {
 	live := configurationOf(m.Before)
 	present := live.Spec.NodeDisruptionPolicy
 	if m.Assumed {
@@ -42,7 +42,7 @@ func (m *poolsPlan) rules() (was, is mco.Cluster) {
 }
 
 // Rules returns the update settings that a cluster's nodes follow now. An unknown version counts as the newest.
-func Rules(state *cluster.State) mco.Cluster {
+func Rules(state *cluster.State) mco.UpdateSettings {
 	version, err := mco.RunningVersion(state.ClusterVersion)
 	if version, _ = version.Nearest(); err != nil {
 		version = mco.Newest
@@ -56,8 +56,10 @@ func Rules(state *cluster.State) mco.Cluster {
 	return rules
 }
 
-func rulesOf(version mco.Version, state *cluster.State, policy operatorv1.NodeDisruptionPolicyConfig) mco.Cluster {
-	return mco.Cluster{
+func rulesOf(
+	version mco.Version, state *cluster.State, policy operatorv1.NodeDisruptionPolicyConfig,
+) mco.UpdateSettings {
+	return mco.UpdateSettings{
 		Version:   version,
 		Policy:    mco.EffectivePolicy(version, policy),
 		Overrides: configurationOf(state).Spec.IrreconcilableValidationOverrides.Storage,

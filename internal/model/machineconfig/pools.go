@@ -34,7 +34,7 @@ func (o origin) String() string {
 
 // side is the Machine Config Operator's view, before or after the change.
 type side struct {
-	rules   mco.Cluster
+	rules   mco.UpdateSettings
 	pools   map[string]*mcfgv1.MachineConfigPool
 	configs map[string]*mcfgv1.MachineConfig
 	members mco.Membership
@@ -275,10 +275,11 @@ func (p *poolPlan) render() *mco.Config {
 // checkStream handles a pool whose RHEL version is not known. If the change renders only on RHEL 9, the plan shows both
 // outcomes: blocked and rolled out.
 func (p *poolPlan) checkStream(prev, next *mco.Config) {
-	if !p.Assumed || prev == nil || p.releaseOf(p.pool, p.After).Stream != "" || prev.RunsOn(mco.RHEL10) != nil {
+	if !p.Assumed || prev == nil || p.releaseOf(p.pool, p.After).Stream != "" ||
+		prev.ValidateForStream(mco.RHEL10) != nil {
 		return
 	}
-	if invalid, ok := errors.AsType[*mco.InvalidError](next.RunsOn(mco.RHEL10)); ok {
+	if invalid, ok := errors.AsType[*mco.InvalidError](next.ValidateForStream(mco.RHEL10)); ok {
 		p.Invalid = true
 		p.fail("Invalid", p.sourceOfConfig(invalid.Config),
 			"%v. Files do not show which RHEL the pool runs: on 10 it is blocked, and on 9 it takes the change",

@@ -87,7 +87,7 @@ func (m *poolsPlan) checkPendingRollout(planned model.Pool, freed map[string]str
 	}
 	if harm, verb := unreportedHarm(planned, len(behind) > 0, reboots); verb != "" {
 		m.Disrupt(harm, "", "pool %s: an earlier change has yet to reach %s, and now %s them, as %s",
-			name, safetext.List(model.Sorted(behind), model.Listed), verb, slices.Min(causes))
+			name, safetext.List(model.Sorted(behind), model.MaxListed), verb, slices.Min(causes))
 	}
 }
 

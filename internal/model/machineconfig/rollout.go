@@ -57,7 +57,7 @@ func (p *poolPlan) cohorts(next *mco.Config, nodes []corev1.Node) []cohort {
 	}
 	if len(lost) > 0 {
 		p.MarkUnknown("", "pool %s: the config that %s now %s is gone or cannot be read", p.Name,
-			safetext.List(model.Sorted(lost), model.Listed), safetext.Pick(len(lost), "runs", "run"))
+			safetext.List(model.Sorted(lost), model.MaxListed), safetext.Plural(len(lost), "runs", "run"))
 	}
 	from := p.target(p.Name)
 	if p.Assumed && p.live == nil {
@@ -180,10 +180,10 @@ func (p *poolPlan) schedule(next *mco.Config, cohorts []cohort) {
 	}
 	if p.Stalled {
 		p.WarnOfHarm("Stalled", "", "pool %s is already stalled, as %s. The rollout waits until that is seen to",
-			p.Name, safetext.List(blockers, model.Listed))
+			p.Name, safetext.List(blockers, model.MaxListed))
 	} else if len(blockers) > 0 {
 		p.WarnOfHarm("Slowed", "", "pool %s: %s, which takes up some of its maxUnavailable of %d", p.Name,
-			safetext.List(blockers, model.Listed), rollout.Limit)
+			safetext.List(blockers, model.MaxListed), rollout.Limit)
 	}
 	if p.Reboot && p.is.rules.SingleReplica && p.Name == mco.Master {
 		p.WarnOfHarm("SingleNode", "", "the cluster has a single control plane node: its API and every workload on "+

@@ -25,7 +25,7 @@ func (s *setChanges) handover() {
 	}
 	before, _ := s.outlook(s.Before, nil)
 	after, future := s.outlook(s.After, s.deleted)
-	if handover.LeftOut(s.Before.OperatorConfig) {
+	if handover.FeatureDisabled(s.Before.OperatorConfig) {
 		if len(after.Removals) > len(before.Removals) {
 			s.MarkUnknown(s.cause, "the operator runs without the feature %s, so there is no handover; with it, "+
 				"%s of the installer's would go",
@@ -45,7 +45,7 @@ func (s *setChanges) handover() {
 	if len(future.guessed) > 0 && after.Status.Mode == v1alpha1.HandoverPaced && after.Status.Remaining > 0 {
 		s.MarkUnknown(s.cause, "how far the handover gets: the size of the nodes of %s is not known, "+
 			"and is taken to be that of the largest worker",
-			safetext.List(model.Sorted(future.guessed), model.Listed))
+			safetext.List(model.Sorted(future.guessed), model.MaxListed))
 	}
 	switch obstacle := after.Obstacle; {
 	case after.Status.Phase == v1alpha1.HandoverPhaseReportOnly && before.Status.Phase != after.Status.Phase:
@@ -66,11 +66,11 @@ func (s *setChanges) handoverWaits() bool {
 
 // outlook forecasts the handover once every replacement set has its nodes. If the cluster has no OperatorConfig, daytwo
 // is assumed to be about to be installed.
-func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (handover.Outlook, *future) {
+func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (handover.ForecastResult, *future) {
 	f := s.newFuture(state, deleted)
 	if config := state.OperatorConfig; config != nil &&
 		cmp.Or(config.Spec.ManagementState, v1alpha1.Managed) != v1alpha1.Managed {
-		return handover.Outlook{}, f
+		return handover.ForecastResult{}, f
 	}
 	if live := s.Before.OperatorConfig; state.OperatorConfig == nil && live != nil {
 		// The operator replaces a deleted OperatorConfig with an empty one.
@@ -83,7 +83,7 @@ func (s *setChanges) outlook(state *cluster.State, deleted map[string]bool) (han
 }
 
 // addRemovals adds the removals that after has beyond those of before, and reports whether there are any.
-func (s *setChanges) addRemovals(before, after handover.Outlook, f *future) bool {
+func (s *setChanges) addRemovals(before, after handover.ForecastResult, f *future) bool {
 	anyway, bySet := map[string]int{}, map[string][]handover.Removal{}
 	for _, removal := range before.Removals {
 		anyway[removal.Set]++
@@ -112,7 +112,7 @@ func (s *setChanges) addRemovals(before, after handover.Outlook, f *future) bool
 			}
 		}
 		if after.Status.Mode != v1alpha1.HandoverImmediate {
-			s.Unforced = append(s.Unforced, entry.Nodes...)
+			s.DrainChecked = append(s.DrainChecked, entry.Nodes...)
 		}
 		if lostZone != "" {
 			entry.Reason += "; no replacement is in zone " + lostZone

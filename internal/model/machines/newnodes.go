@@ -55,7 +55,7 @@ func (c *forecast) addNewNodes() {
 		for i := range missing {
 			_, node := f.simulateMachine(set, pattern)
 			c.NewNodes = append(c.NewNodes, model.NewNode{
-				Node: node, BootsIn: bootsIn, Source: entry.Source, Awaited: i >= entry.Create,
+				Node: node, BootsIn: bootsIn, Source: entry.Source, AlreadyPending: i >= entry.Create,
 			})
 		}
 	}

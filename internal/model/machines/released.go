@@ -65,7 +65,7 @@ func (c *forecast) releasedMachines(freed map[string]string) {
 			}
 		}
 	}
-	if (unmarked || len(freed) > 0) && !handover.LeftOut(c.Before.OperatorConfig) {
+	if (unmarked || len(freed) > 0) && !handover.FeatureDisabled(c.Before.OperatorConfig) {
 		c.freedHandover(source)
 	}
 }
@@ -174,7 +174,7 @@ func (c *forecast) freedWorkerPool(name string, freed map[string]string, source 
 	}
 }
 
-func (c *forecast) outlookOf(state *cluster.State, name string) workerpool.Outlook {
+func (c *forecast) outlookOf(state *cluster.State, name string) workerpool.ForecastResult {
 	pool := object.ByName(state.WorkerPools)[name]
 	if pool == nil || pool.DeletionTimestamp != nil && workerpool.DeletesNodes(pool) {
 		return workerpool.ForecastDeletion(state, name)

@@ -108,7 +108,7 @@ func (c *forecast) deleteWorkerPool(e model.Edit, live *v1alpha1.WorkerPool) {
 }
 
 // applyOutlook reports a pool's outlook, and makes its final state the cluster that later steps see.
-func (c *forecast) applyOutlook(e model.Edit, outlook workerpool.Outlook) {
+func (c *forecast) applyOutlook(e model.Edit, outlook workerpool.ForecastResult) {
 	if outlook.Wait.Reason != "" {
 		c.Warn("WorkerPoolWaits", e.Source, "%s waits as things stand, and the plan assumes that this passes: %s", e,
 			outlook.Wait.Message)
@@ -130,7 +130,7 @@ func (c *forecast) applyOutlook(e model.Edit, outlook workerpool.Outlook) {
 				entry.Nodes = append(entry.Nodes, machine.Status.NodeRef.Name)
 			}
 		}
-		c.Unforced = append(c.Unforced, entry.Nodes...)
+		c.DrainChecked = append(c.DrainChecked, entry.Nodes...)
 		if what := describeSetChanges(set, outlook.Paused); what != "" {
 			entry.Reason = e.String() + " " + what
 			c.AddMachineSet(entry)
@@ -191,8 +191,8 @@ func (c *forecast) noExecute(e model.Edit, taint corev1.Taint, nodes []string) {
 	c.Evicted = append(c.Evicted, nodes...)
 	c.WarnOfHarm("NoExecute", e.Source, "%s: the taint %s evicts the pods that do not tolerate it from %s %s, "+
 		"all at once and whatever their budgets say; today: %s",
-		e, taint.ToString(), safetext.Pick(len(nodes), "node", "nodes"), safetext.List(nodes, model.Listed),
-		cmp.Or(safetext.List(model.Sorted(pods), 2*model.Listed), "none"))
+		e, taint.ToString(), safetext.Plural(len(nodes), "node", "nodes"), safetext.List(nodes, model.MaxListed),
+		cmp.Or(safetext.List(model.Sorted(pods), 2*model.MaxListed), "none"))
 }
 
 // samePool compares what the operator acts on, with defaults filled in.

@@ -34,7 +34,7 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 	for _, kind := range kinds {
 		for _, m := range model.Decoded[nodeMaintenance](&c, &r, kind) {
 			fields := m.ChangedFields(nil)
-			fields.Take("nodeName", "reason")
+			fields.Extract("nodeName", "reason")
 			r.MarkChangedUnknown(m.Edit, fields)
 			switch {
 			case m.Is == nil || m.Was != nil && m.Was.Spec == m.Is.Spec:

@@ -52,7 +52,8 @@ func TestRecordedCases(t *testing.T) {
 				harness.Must(t, err)
 				got := verdict{Invalid: true, Actions: []string{}}
 				if next, err := r.Render(mctest.Worker(), c.After, mco.Release{}); err == nil {
-					o := mco.Update(mco.Cluster{Version: mco.Newest, Policy: mco.EffectivePolicy(mco.Newest, c.Policy)},
+					o := mco.Update(
+						mco.UpdateSettings{Version: mco.Newest, Policy: mco.EffectivePolicy(mco.Newest, c.Policy)},
 						running, next)
 					got = verdict{o.Changed, o.Refusal != nil, false, o.Drain, o.Reboot, o.ActionNames()}
 					if len(o.Failures)+len(o.Unknown) > 0 {

@@ -38,8 +38,8 @@ type Comparison struct {
 	Err         error
 }
 
-// Live is a cluster's MachineConfigs, as they were at one moment.
-type Live struct {
+// LiveConfigs is a cluster's MachineConfigs, as they were at one moment.
+type LiveConfigs struct {
 	Configs []mcfgv1.MachineConfig
 	// Written holds when each config was last written, as far as that is known.
 	Written map[string]time.Time
@@ -47,7 +47,7 @@ type Live struct {
 }
 
 // Compare renders a live pool's configs, and compares the result with the target that the MCO has rendered.
-func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live Live) Comparison {
+func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live LiveConfigs) Comparison {
 	undecided := func(reason string) Comparison {
 		return Comparison{Pool: pool.Name, Agreement: Undecided, Reason: reason}
 	}
@@ -84,7 +84,7 @@ func (r *Renderer) Compare(pool *mcfgv1.MachineConfigPool, live Live) Comparison
 }
 
 // staleTargetReason says why the pool's target may not reflect the selected configs, or returns "".
-func (l Live) staleTargetReason(
+func (l LiveConfigs) staleTargetReason(
 	pool *mcfgv1.MachineConfigPool, rendered *mcfgv1.MachineConfig, selected []*mcfgv1.MachineConfig,
 ) string {
 	if slices.ContainsFunc(pool.Status.Conditions, func(c mcfgv1.MachineConfigPoolCondition) bool {
@@ -110,7 +110,7 @@ func (l Live) staleTargetReason(
 	return ""
 }
 
-func (l Live) mayAwaitRender(config, rendered *mcfgv1.MachineConfig) bool {
+func (l LiveConfigs) mayAwaitRender(config, rendered *mcfgv1.MachineConfig) bool {
 	written, known := l.Written[config.Name]
 	if known && l.At.Sub(written) > RenderTimeout {
 		return false

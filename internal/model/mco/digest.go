@@ -70,8 +70,8 @@ func NewSealedDigest(salt, key []byte, value string) Digest {
 	return d
 }
 
-// Opened adds the key to a sealed digest, so that Sum reproduces its sums if the key is right.
-func (d Digest) Opened(key []byte) Digest {
+// WithKey adds the key to a sealed digest, so that Sum reproduces its sums if the key is right.
+func (d Digest) WithKey(key []byte) Digest {
 	if d.Sealed {
 		d.Sealed, d.Salt = false, d.Salt+hex.EncodeToString(key)
 	}

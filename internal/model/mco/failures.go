@@ -21,8 +21,8 @@ const (
 	BeforeDrain Stage = "before the drain"
 	// AfterDrain leaves a drained node cordoned, and a revert alone does not bring it back.
 	AfterDrain Stage = "after the drain"
-	// Last means that a reload or restart fails; the node then rolls its files back.
-	Last Stage = "at the last step"
+	// AtServiceAction means that a reload or restart fails; the node then rolls its files back.
+	AtServiceAction Stage = "at the last step"
 )
 
 // Failure is a change that renders, but leaves the first node Degraded and stalls its pool.
@@ -196,9 +196,9 @@ func (o owners) missing(file *ign.File) string {
 func (o *Outcome) checkService(action Action, prev, next *Config) {
 	subject := Subject{KindUnit, action.Service}
 	if unit := next.Unit(action.Service); unit != nil && ptr.Deref(unit.Mask, false) {
-		o.fail(subject, Last, "%s of %s fails, as the unit is masked", action.Type, action.Service)
+		o.fail(subject, AtServiceAction, "%s of %s fails, as the unit is masked", action.Type, action.Service)
 	} else if prev.defines(action.Service) && !next.defines(action.Service) && !IsStockUnit(action.Service) {
-		o.fail(subject, Last,
+		o.fail(subject, AtServiceAction,
 			"%s of %s fails, as this change deletes the unit; take that action out of the policy first", action.Type,
 			action.Service)
 	}

@@ -17,7 +17,7 @@ type Refusal struct {
 func (r *Refusal) Error() string { return r.Reason }
 
 // Reconcilable returns the first thing in next that a node running prev cannot take, or nil.
-func Reconcilable(cluster Cluster, prev, next *Config) *Refusal {
+func Reconcilable(cluster UpdateSettings, prev, next *Config) *Refusal {
 	refuse := func(s Subject, remedy string) *Refusal {
 		return &Refusal{s, fmt.Sprintf("%s cannot change on running nodes%s", s, remedy)}
 	}

@@ -183,7 +183,7 @@ func (c *Config) validateMerged(pool *mcfgv1.MachineConfigPool, release Release)
 	if stream != "" && c.customImage {
 		return c.blame(OSImage, "osImageURL cannot be set while the pool names an osImageStream")
 	}
-	if err := c.RunsOn(cmp.Or(release.Stream, stream, pool.Status.OSImageStream.Name)); err != nil {
+	if err := c.ValidateForStream(cmp.Or(release.Stream, stream, pool.Status.OSImageStream.Name)); err != nil {
 		return err
 	}
 	if c.version.checksSize() {
@@ -198,8 +198,9 @@ func (c *Config) validateMerged(pool *mcfgv1.MachineConfigPool, release Release)
 	return nil
 }
 
-// RunsOn returns why the MCO refuses the config for a pool on the OS image stream, as an *InvalidError, or nil.
-func (c *Config) RunsOn(stream string) error {
+// ValidateForStream returns why the MCO refuses the config for a pool on the OS image stream, as an *InvalidError, or
+// nil.
+func (c *Config) ValidateForStream(stream string) error {
 	if c.version.refusesRuncOnRHEL10() && stream == RHEL10 {
 		if runtime, path := c.DefaultRuntime(); runtime == "runc" {
 			return c.blame(Subject{KindFile, path},

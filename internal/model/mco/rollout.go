@@ -82,9 +82,9 @@ func Count(nodes []corev1.Node, target string) Counts {
 	return counts
 }
 
-// Due counts the nodes that should be updating to the pool's target. In a paused pool, only nodes that have already
-// started count.
-func Due(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) int {
+// CountPending counts the nodes that should be updating to the pool's target. In a paused pool, only nodes that have
+// already started count.
+func CountPending(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) int {
 	due := 0
 	for i := range nodes {
 		s := StateOf(&nodes[i])
@@ -129,7 +129,7 @@ type Rollout struct {
 // Schedule orders the pool's nodes for a rollout of the target. operatorNode
 // is where the MCO's own pod runs, or "" if that is not known.
 func Schedule(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node, target, operatorNode string) Rollout {
-	r := Rollout{Limit: Limit(pool, len(nodes)), Paused: pool.Spec.Paused}
+	r := Rollout{Limit: MaxUnavailable(pool, len(nodes)), Paused: pool.Spec.Paused}
 	r.Capacity = r.Limit
 	lasting := r.Limit // The capacity once all that can finish has finished.
 	var candidates, waiting, blocked []string
@@ -197,8 +197,8 @@ func blockerReason(node *corev1.Node, s NodeState) string {
 	return s.State + ": " + s.Reason
 }
 
-// Limit returns how many of that many nodes the pool updates at a time.
-func Limit(pool *mcfgv1.MachineConfigPool, nodes int) int {
+// MaxUnavailable returns how many of that many nodes the pool updates at a time.
+func MaxUnavailable(pool *mcfgv1.MachineConfigPool, nodes int) int {
 	n, err := intstr.GetScaledValueFromIntOrPercent(pool.Spec.MaxUnavailable, nodes, false)
 	if err != nil {
 		return 1

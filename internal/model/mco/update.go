@@ -7,8 +7,8 @@ import (
 	opv1 "github.com/openshift/api/operator/v1"
 )
 
-// Cluster holds the settings that affect every node's update.
-type Cluster struct {
+// UpdateSettings holds the settings that affect every node's update.
+type UpdateSettings struct {
 	Version Version
 	// Policy is what EffectivePolicy returns, or MachineConfiguration's status.
 	Policy Policy
@@ -51,7 +51,7 @@ func (o Outcome) ActionNames() []string {
 }
 
 // Update works out what a node that runs prev does when next becomes its desired config.
-func Update(cluster Cluster, prev, next *Config) Outcome {
+func Update(cluster UpdateSettings, prev, next *Config) Outcome {
 	if Equal(prev, next) {
 		return Outcome{}
 	}
@@ -129,7 +129,7 @@ func fixedRule(v Version, s Subject) int {
 	return fixedReboot
 }
 
-func (o *Outcome) decideDrain(cluster Cluster, prev, next *Config) {
+func (o *Outcome) decideDrain(cluster UpdateSettings, prev, next *Config) {
 	registries := Subject{KindFile, RegistriesConf}
 	tested := slices.Contains(o.Actions, Action{Type: Special}) ||
 		!cluster.Version.HasPolicies() && slices.ContainsFunc(o.Changes, func(c Change) bool {

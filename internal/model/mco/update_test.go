@@ -17,7 +17,7 @@ import (
 // updateCase is a change to one config. Its version defaults to the newest.
 type updateCase struct{ version, policy, before, after, want string }
 
-func (tc updateCase) outcome(t *testing.T, adjust func(*mco.Cluster)) mco.Outcome {
+func (tc updateCase) outcome(t *testing.T, adjust func(*mco.UpdateSettings)) mco.Outcome {
 	t.Helper()
 	cluster := mt.Cluster(cmp.Or(tc.version, "5.0"), tc.policy)
 	if adjust != nil {
@@ -27,7 +27,7 @@ func (tc updateCase) outcome(t *testing.T, adjust func(*mco.Cluster)) mco.Outcom
 		mt.Render(t, cluster.Version, mt.Configs(tc.after)))
 }
 
-func runUpdates(t *testing.T, adjust func(*mco.Cluster), cases map[string]updateCase) {
+func runUpdates(t *testing.T, adjust func(*mco.UpdateSettings), cases map[string]updateCase) {
 	t.Helper()
 	for name, tc := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -169,7 +169,8 @@ func TestReconcilable(t *testing.T) {
 		},
 		"the first row is reported": {"", "", "", "fips: true, " + disk, "refused storage.disks"},
 	})
-	runUpdates(t, func(c *mco.Cluster) { c.Overrides = []opv1.IrreconcilableValidationOverridesStorage{"Disks"} },
+	disks := []opv1.IrreconcilableValidationOverridesStorage{"Disks"}
+	runUpdates(t, func(c *mco.UpdateSettings) { c.Overrides = disks },
 		map[string]updateCase{
 			"an override on 4.19": {"4.19", "", "", disk, "refused storage.disks"},
 			"an override on 4.20": {"4.20", "", "", disk, "None"},
@@ -226,11 +227,11 @@ func TestRegistryDrain(t *testing.T) {
 	}
 	cases["compressed, beside a reboot"] = updateCase{after: "kernelArguments: [a], " + gzipped, want: rebooting}
 	runUpdates(t, nil, cases)
-	runUpdates(t, func(c *mco.Cluster) { c.SkipRegistryDrain = true }, map[string]updateCase{
+	runUpdates(t, func(c *mco.UpdateSettings) { c.SkipRegistryDrain = true }, map[string]updateCase{
 		"the ConfigMap on 4.19": {"4.19", "", "", registries(registry("")), safe},
 		"the ConfigMap on 4.20": {"4.20", "", "", registries(registry("")), unsafe},
 	})
-	runUpdates(t, func(c *mco.Cluster) { c.SingleReplica = true }, map[string]updateCase{
+	runUpdates(t, func(c *mco.UpdateSettings) { c.SingleReplica = true }, map[string]updateCase{
 		"a single node reboots undrained": {"", "", "", paths("/etc/a"), "Reboot"},
 	})
 }

@@ -70,7 +70,7 @@ func (f *forecast) restart(e model.Edit, fields model.Fields) {
 		all := f.Select(labels.Everything())
 		f.Affect(e, model.Effect{
 			Action: model.Interrupt, Reach: all, Pace: all.Pace(intstr.FromString("10%"), true),
-			Reason: fields.Change() + ", which restarts ovnkube-node",
+			Reason: fields.Describe() + ", which restarts ovnkube-node",
 		})
 	}
 }

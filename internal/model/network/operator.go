@@ -72,22 +72,22 @@ func settingsOf(network *operatorv1.Network) settings {
 
 func (f *forecast) editOperator(e model.Versions[operatorv1.Network]) {
 	was, is, fields := settingsOf(e.Was), settingsOf(e.Is), e.ChangedFields(defaults)
-	fields.Take(inert...)
-	restarts := fields.Take(restarting...)
-	if len(fields.Take("migration.mtu.network", "migration.mtu.machine")) > 0 {
+	fields.Extract(inert...)
+	restarts := fields.Extract(restarting...)
+	if len(fields.Extract("migration.mtu.network", "migration.mtu.machine")) > 0 {
 		restarts = append(restarts, "migration.mtu")
 		f.migrate(e.Edit, was, is)
 	}
-	if fields.Take(ovn + "ipsecConfig.mode"); was.ipsec != is.ipsec {
+	if fields.Extract(ovn + "ipsecConfig.mode"); was.ipsec != is.ipsec {
 		f.switchIPsec(e.Edit, was.ipsec, is.ipsec)
 		if was.ipsec == operatorv1.IPsecModeFull || is.ipsec == operatorv1.IPsecModeFull {
 			restarts = append(restarts, "ipsecConfig.mode")
 		}
 	}
-	fields.Take(ovn+"mtu", ovn+"genevePort")
+	fields.Extract(ovn+"mtu", ovn+"genevePort")
 	f.checkMTU(e.Edit, was, is)
 	f.checkPort(e.Edit, was, is)
-	if len(fields.Take("disableMultiNetwork")) > 0 {
+	if len(fields.Extract("disableMultiNetwork")) > 0 {
 		if e.Was == nil {
 			f.markUnreadUnknown(e.Edit, model.Fields{"disableMultiNetwork"})
 		} else {
@@ -96,7 +96,7 @@ func (f *forecast) editOperator(e model.Versions[operatorv1.Network]) {
 	}
 	// Only the switch to Unmanaged is known to be harmless: switching back applies whatever changed meanwhile.
 	if e.Is.Spec.ManagementState == operatorv1.Unmanaged {
-		fields.Take("managementState")
+		fields.Extract("managementState")
 	}
 	for i := range restarts {
 		restarts[i] = strings.TrimPrefix(restarts[i], ovn)

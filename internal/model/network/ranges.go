@@ -15,8 +15,8 @@ import (
 func (f *forecast) editConfig(e model.Versions[configv1.Network]) {
 	was, is := cmp.Or(e.Was, &configv1.Network{}).Spec, e.Is.Spec
 	fields := e.ChangedFields(map[string]string{"networkType": "OVNKubernetes"})
-	fields.Take("externalIP", "serviceNodePortRange", "networkDiagnostics")
-	ranges := fields.Take("clusterNetwork", "serviceNetwork")
+	fields.Extract("externalIP", "serviceNodePortRange", "networkDiagnostics")
+	ranges := fields.Extract("clusterNetwork", "serviceNetwork")
 	f.MarkChangedUnknown(e.Edit, fields)
 	services := slices.Contains(ranges, "serviceNetwork")
 	switch {

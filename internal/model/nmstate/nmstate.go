@@ -91,7 +91,8 @@ func (p *policy) selector(handlers labels.Set) labels.Selector {
 // editPolicy adds the effect of an edited policy, and reports whether it is applied again, as on any spec change.
 func (f *forecast) editPolicy(p model.Versions[policy]) bool {
 	fields := p.ChangedFields(nil)
-	state, scope := fields.Take("desiredState", "capture"), fields.Take("nodeSelector", "maxUnavailable", "parallel")
+	state, scope := fields.Extract("desiredState", "capture"),
+		fields.Extract("nodeSelector", "maxUnavailable", "parallel")
 	f.MarkChangedUnknown(p.Edit, fields)
 	reach, reason := f.Select(p.Is.selector(f.handlers)),
 		"it is applied to the running nodes, and the interfaces that it names may go down"
@@ -101,7 +102,7 @@ func (f *forecast) editPolicy(p model.Versions[policy]) bool {
 	case len(state) == 0:
 		reach.AtMost, reason = true, "its desiredState is the same, but any change of its spec applies it again"
 	case p.Was != nil:
-		reason = state.Change() + "; " + reason
+		reason = state.Describe() + "; " + reason
 	}
 	f.interrupt(p.Edit, p.Is, reach, reason)
 	return true
@@ -110,9 +111,9 @@ func (f *forecast) editPolicy(p model.Versions[policy]) bool {
 // editInstance adds the effect of the unchanged policies on nodes where a handler starts for the first time.
 func (f *forecast) editInstance(e model.Versions[instance], unchanged []policy) {
 	fields := e.ChangedFields(nil)
-	fields.Take("infraNodeSelector", "infraTolerations", "infraAffinity", "selfSignConfiguration", "probeConfiguration",
-		"metricsConfiguration", "logLevel")
-	selector, placement := fields.Take("nodeSelector"), fields.Take("affinity", "tolerations")
+	fields.Extract("infraNodeSelector", "infraTolerations", "infraAffinity", "selfSignConfiguration",
+		"probeConfiguration", "metricsConfiguration", "logLevel")
+	selector, placement := fields.Extract("nodeSelector"), fields.Extract("affinity", "tolerations")
 	f.MarkChangedUnknown(e.Edit, fields)
 	if e.Was != nil && len(selector)+len(placement) == 0 {
 		return

@@ -47,7 +47,7 @@ func (c *forecast) featureRules() {
 		}
 		if names = model.Sorted(names); len(names) > 0 {
 			c.MarkUnknown(e.Source, "%s: which nodes gain or lose its labels is not known, and %s %s by them",
-				e, safetext.List(names, model.Listed), safetext.Pick(len(names), "selects", "select"))
+				e, safetext.List(names, model.MaxListed), safetext.Plural(len(names), "selects", "select"))
 		}
 	}
 }

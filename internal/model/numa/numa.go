@@ -24,7 +24,7 @@ var (
 		GVK: cluster.GVK("nodetopology.openshift.io/v1", "NUMAResourcesOperator"), Resource: "numaresourcesoperators",
 		ApplyOrder: cluster.WithRollout,
 	}
-	known = model.Named("nodeGroups imageSpec logLevel podExcludes")
+	known = model.ParseFields("nodeGroups imageSpec logLevel podExcludes")
 )
 
 type operator struct {

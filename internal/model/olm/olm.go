@@ -33,8 +33,8 @@ var (
 	catalogs = cluster.Kind{GVK: cluster.GVK("operators.coreos.com/v1alpha1", "CatalogSource")}
 
 	// sourceFields determine where versions come from. A startingCSV matters only for the first installation.
-	sourceFields = model.Named("name channel source sourceNamespace")
-	inert        = model.Named(
+	sourceFields = model.ParseFields("name channel source sourceNamespace")
+	inert        = model.ParseFields(
 		"installPlanApproval startingCSV config.nodeSelector config.tolerations config.resources " +
 			"config.affinity config.annotations config.selector")
 )
@@ -99,11 +99,11 @@ func (c *forecast) subscription(s model.Versions[subscription]) {
 	switch changed := s.ChangedSettings().Under(sourceFields...); {
 	case !approves(s):
 	case len(changed) > 0:
-		c.markVersionUnknown(s.Source, s.String(), changed.Change(), operator)
+		c.markVersionUnknown(s.Source, s.String(), changed.Describe(), operator)
 	case policy != earlier && policy != "":
 		c.markVersionUnknown(s.Source, s.String(), "its OperatorPolicy approves other versions", operator)
 	case s.Was.Spec.Approval == "Manual" && s.Is.Spec.Approval != "Manual" &&
-		(!c.Sees(subscriptions) || s.Was.Status.State != atLatest):
+		(!c.WasRead(subscriptions) || s.Was.Status.State != atLatest):
 		c.markVersionUnknown(s.Source, s.String(), "automatic approval can release an upgrade that waits", operator)
 	}
 }
@@ -150,7 +150,7 @@ func (c *forecast) markVersionUnknown(source, subject, why, operator string) {
 	objects, _ := objectsOf(c.Before, operator)
 	c.MarkUnknown(source, "%s: %s. Another version of %s may bring drivers or MachineConfigs for %s; "+
 		"see its release notes, or set installPlanApproval to Manual",
-		subject, why, operator, cmp.Or(safetext.List(objects, model.Listed), "its objects"))
+		subject, why, operator, cmp.Or(safetext.List(objects, model.MaxListed), "its objects"))
 }
 
 // IsCatalog reports whether an object, which may be nil, is a CatalogSource.
@@ -172,7 +172,7 @@ func (c *forecast) catalogs() {
 		if e.After == nil || len(changed) == 0 {
 			continue
 		}
-		why := changed.Change()
+		why := changed.Describe()
 		switch {
 		case !c.HasBase:
 			why = "without a base, it may serve other versions than it does now"

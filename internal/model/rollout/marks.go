@@ -80,7 +80,7 @@ func OwnMaxUnavailable(pool *mcfgv1.MachineConfigPool) *intstr.IntOrString {
 
 // OwnLimit returns OwnMaxUnavailable as a number of the pool's nodes.
 func OwnLimit(pool *mcfgv1.MachineConfigPool, nodes int) int {
-	return mco.Limit(&mcfgv1.MachineConfigPool{
+	return mco.MaxUnavailable(&mcfgv1.MachineConfigPool{
 		Spec: mcfgv1.MachineConfigPoolSpec{MaxUnavailable: OwnMaxUnavailable(pool)},
 	}, nodes)
 }
@@ -91,8 +91,8 @@ func RequiredForUpgrade(pool *mcfgv1.MachineConfigPool) bool {
 	return labelled || pool.Name == mco.Master
 }
 
-// LiftsForUpgrade reports whether the pool's pause ends by itself once an upgrade starts.
-func LiftsForUpgrade(pool *mcfgv1.MachineConfigPool) bool {
+// ResumesForUpgrade reports whether the pool's pause ends by itself once an upgrade starts.
+func ResumesForUpgrade(pool *mcfgv1.MachineConfigPool) bool {
 	_, held := pool.Annotations[HoldAnnotation]
 	return RequiredForUpgrade(pool) && PausedByGuard(pool) && !held
 }

@@ -21,7 +21,7 @@ var (
 	kind = cluster.Kind{
 		GVK: cluster.GVK("config.openshift.io/v1", "Scheduler"), Resource: "schedulers", Name: cluster.Singleton,
 	}
-	known = model.Named("mastersSchedulable policy profile profileCustomizations defaultNodeSelector")
+	known = model.ParseFields("mastersSchedulable policy profile profileCustomizations defaultNodeSelector")
 )
 
 // Kinds implements model.Model.
@@ -34,18 +34,18 @@ func (Model) Forecast(c model.Change) (r model.Result) {
 		was, is := s.Was != nil && s.Was.Spec.MastersSchedulable, s.Is != nil && s.Is.Spec.MastersSchedulable
 		masters := c.Select(labels.SelectorFromSet(labels.Set{model.MasterLabel: ""}))
 		others := c.Select(labels.SelectorFromSet(labels.Set{model.WorkerLabel: ""})).Without(masters)
-		if len(masters.Nodes) > 0 && !c.Sees(kind) {
+		if len(masters.Nodes) > 0 && !c.WasRead(kind) {
 			was = len(masters.Without(c.Select(labels.SelectorFromSet(labels.Set{model.WorkerLabel: ""}))).Nodes) == 0
 		}
 		if was == is {
 			continue
 		}
-		if c.Sees(cluster.Nodes) {
+		if c.WasRead(cluster.Nodes) {
 			relabel(*c.After, &r, s.Source, is)
 		} else if names := model.MaySelect(c.After, model.WorkerLabel); len(names) > 0 {
 			r.MarkUnknown(s.Source, "%s: spec.mastersSchedulable gives or takes the masters' worker label, "+
 				"and what %s then %s to them is not known; give --snapshot",
-				s, safetext.List(names, model.Listed), safetext.Pick(len(names), "does", "do"))
+				s, safetext.List(names, model.MaxListed), safetext.Plural(len(names), "does", "do"))
 		}
 		if !is && !others.Reaches() {
 			r.WarnOfHarm("NoWorkers", s.Source, "%s: the cluster has only masters, so no new pod of a workload can "+

@@ -178,7 +178,7 @@ func reconfigure(was, is setup, hasVfs, systemd bool) outcome {
 	case was.numVfs == 0:
 		return outcome{model.Evict, "a card that has virtual functions already is set up anew" + evicts, true}
 	case len(fields) > 0:
-		return outcome{action: model.Evict, reason: fields.Change() + evicts}
+		return outcome{action: model.Evict, reason: fields.Describe() + evicts}
 	case is.external:
 		return outcome{model.Evict, "an externally managed card is set up anew for any change" + evicts, true}
 	}

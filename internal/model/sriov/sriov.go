@@ -71,7 +71,7 @@ func (Model) Forecast(change model.Change) model.Result {
 func (f *forecast) readEdits() {
 	markOthersUnknown := func(e model.Edit, known []string) {
 		fields := e.ChangedFields(map[string]string{"enableOvsOffload": "false"})
-		fields.Take(known...)
+		fields.Extract(known...)
 		f.MarkChangedUnknown(e, fields)
 	}
 	f.policyEdits, f.poolEdits =

@@ -47,11 +47,11 @@ func Completed(u model.Upgrade, warnings []model.Note) *model.Upgrade {
 	return &u
 }
 
-// Course models how an upgrade proceeds, and runs after the pools are planned. It handles no kind.
-type Course struct{}
+// Progress models how an upgrade proceeds, and runs after the pools are planned. It handles no kind.
+type Progress struct{}
 
 // Kinds implements model.Model.
-func (Course) Kinds() []cluster.Kind { return nil }
+func (Progress) Kinds() []cluster.Kind { return nil }
 
 // course is one call of Forecast.
 type course struct {
@@ -60,7 +60,7 @@ type course struct {
 }
 
 // Forecast implements model.Model.
-func (Course) Forecast(change model.Change) model.Result {
+func (Progress) Forecast(change model.Change) model.Result {
 	if change.Earlier.Upgrade == nil {
 		return model.Result{}
 	}
@@ -80,7 +80,7 @@ func (c *course) steps() {
 	var together, later []string
 	lifted := func(name string) bool {
 		return slices.ContainsFunc(c.After.MachineConfigPools, func(p mcfgv1.MachineConfigPool) bool {
-			return p.Name == name && rollout.LiftsForUpgrade(&p)
+			return p.Name == name && rollout.ResumesForUpgrade(&p)
 		})
 	}
 	for _, pool := range c.Earlier.Pools {
@@ -93,17 +93,17 @@ func (c *course) steps() {
 		}
 	}
 	pools := func(names []string) string {
-		return safetext.Pick(len(names), "pool ", "pools ") + safetext.List(names, 2*model.Listed)
+		return safetext.Plural(len(names), "pool ", "pools ") + safetext.List(names, 2*model.MaxListed)
 	}
 	c.Upgrade.Steps = []string{"the control plane and the other operators update, which reboots no node"}
 	if len(together) > 0 {
 		c.Upgrade.Steps = append(c.Upgrade.Steps,
 			fmt.Sprintf("the Machine Config Operator comes last, and updates %s%s",
-				pools(together), safetext.Pick(len(together), "", " side by side, each in its own order")))
+				pools(together), safetext.Plural(len(together), "", " side by side, each in its own order")))
 	}
 	if len(later) > 0 {
 		c.Upgrade.Steps = append(c.Upgrade.Steps,
-			pools(later)+safetext.Pick(len(later), " follows", " follow")+" once resumed")
+			pools(later)+safetext.Plural(len(later), " follows", " follow")+" once resumed")
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *course) heldPools() {
 		pool := &c.After.MachineConfigPools[i]
 		source, nodes := c.SourceOf(cluster.MachineConfigPools, pool.Name), members.Nodes[pool.Name]
 		switch {
-		case !pool.Spec.Paused, rollout.LiftsForUpgrade(pool):
+		case !pool.Spec.Paused, rollout.ResumesForUpgrade(pool):
 		case !mco.IsCustom(pool.Name) && pool.Name != mco.Worker:
 			c.WarnOfHarm(codePoolPaused, source, "pool %s is paused, so the upgrade cannot complete, "+
 				"and the operator machine-config degrades; resume it first", pool.Name)
@@ -141,5 +141,5 @@ func degradation(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) string {
 			signs = append(signs, "node "+nodes[i].Name)
 		}
 	}
-	return safetext.List(model.Sorted(signs), model.Listed)
+	return safetext.List(model.Sorted(signs), model.MaxListed)
 }

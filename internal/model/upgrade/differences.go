@@ -67,7 +67,7 @@ func (c *course) differences() {
 		d.bootImages()
 	}
 	for note, pools := range d.pools {
-		where := safetext.Pick(len(pools), "pool ", "pools ") + safetext.List(model.Sorted(pools), model.Listed)
+		where := safetext.Plural(len(pools), "pool ", "pools ") + safetext.List(model.Sorted(pools), model.MaxListed)
 		note.Message, note.Harmful = where+": "+note.Message, note.Code == codeRefuses
 		c.Warnings = append(c.Warnings, note)
 	}
@@ -143,8 +143,8 @@ func (d *comparison) pool(pool *mcfgv1.MachineConfigPool) {
 			!sameFile(change.Subject, was, is) {
 			d.inPool(pool.Name, codeDiffers, d.sourceOf(setters[len(setters)-1]),
 				"%s comes out differently in %s, which has other rules for merging %s %s; check which is to count",
-				change.Name, d.to, safetext.Pick(len(setters), "MachineConfig", "the MachineConfigs"),
-				safetext.List(setters, model.Listed))
+				change.Name, d.to, safetext.Plural(len(setters), "MachineConfig", "the MachineConfigs"),
+				safetext.List(setters, model.MaxListed))
 		}
 	}
 }
@@ -257,7 +257,7 @@ func (d *comparison) bootImages() {
 		d.Warn(codeDiffers, "",
 			"%s keeps the boot image of MachineSet %s current, and degrades if an applier keeps setting the old one; "+
 				"take the image out of what is applied, or opt out with managedBootImages", d.to,
-			safetext.List(model.Sorted(sets), model.Listed))
+			safetext.List(model.Sorted(sets), model.MaxListed))
 	}
 }
 

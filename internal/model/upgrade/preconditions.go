@@ -131,7 +131,7 @@ func (c *forecast) checkOffer() {
 			}
 			waits("It is not recommended for this cluster (%s); read oc adm upgrade --include-not-recommended, "+
 				"and name its image to accept the risk",
-				cmp.Or(safetext.List(risks, model.Listed), "no reason is given"))
+				cmp.Or(safetext.List(risks, model.MaxListed), "no reason is given"))
 			return
 		}
 	}
@@ -139,6 +139,6 @@ func (c *forecast) checkOffer() {
 		waits("The cluster retrieves no updates (%s); fix that, or name the release's image", failed.Reason)
 	} else if len(offers) > 0 {
 		waits("The channel %s offers %s; choose one of those, or another channel", c.was.Spec.Channel,
-			safetext.List(offers, model.Listed))
+			safetext.List(offers, model.MaxListed))
 	}
 }

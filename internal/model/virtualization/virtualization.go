@@ -33,7 +33,7 @@ var (
 	}
 
 	// The last line has the fields of v1.
-	inert = model.Named(
+	inert = model.ParseFields(
 		`localStorageClassName tuningPolicy infra workloads featureGates liveMigrationConfig permittedHostDevices
 		mediatedDevicesConfiguration certConfig resourceRequirements scratchSpaceStorageClass vddkInitImage
 		defaultCPUModel defaultRuntimeClass obsoleteCPUs commonTemplatesNamespace storageImport workloadUpdateStrategy
@@ -121,7 +121,7 @@ func features(c *model.Change, r *model.Result, h model.Versions[hyperConverged]
 		changed = append(changed, "the feature gate CPUManager")
 	}
 	if len(changed) > 0 {
-		rewrite(c, r, h.Edit, changed.Change()+" what the platform autopilot writes")
+		rewrite(c, r, h.Edit, changed.Describe()+" what the platform autopilot writes")
 	}
 }
 

@@ -1,7 +1,10 @@
 package workerpool
 
 import (
+	"reflect"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 )
 
 func count[T any](items []T, match func(T) bool) int {
@@ -30,3 +33,6 @@ func with(m map[string]string, key, value string) map[string]string {
 	m[key] = value
 	return m
 }
+
+// sameObject is semantic equality. Most objects are unchanged copies, which reflect compares several times faster.
+func sameObject[T any](a, b *T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }

@@ -24,8 +24,8 @@ func DeletesNodes(workerPool *v1alpha1.WorkerPool) bool {
 		object.IsYes(workerPool.Annotations[v1alpha1.ConfirmDeleteAnnotation])
 }
 
-// Remains are what a deleted pool has left behind.
-type Remains struct {
+// OrphanedSets are what a deleted pool has left behind.
+type OrphanedSets struct {
 	sets    []*machinev1.MachineSet
 	records []record
 	// Confirmed is a resource version at which the pool's deletion was confirmed,
@@ -34,8 +34,8 @@ type Remains struct {
 }
 
 // RemainsOf finds what a pool of that name has left behind.
-func RemainsOf(state *cluster.State, poolName string) Remains {
-	var remains Remains
+func RemainsOf(state *cluster.State, poolName string) OrphanedSets {
+	var remains OrphanedSets
 	for i := range state.MachineSets {
 		set := &state.MachineSets[i]
 		if set.Namespace != Namespace || set.Labels[v1alpha1.PoolLabel] != poolName || set.DeletionTimestamp != nil {
@@ -76,17 +76,17 @@ func PoolsWithOrphanedSets(state *cluster.State) []string {
 }
 
 // Sets returns the MachineSets among the remains.
-func (r Remains) Sets() []*machinev1.MachineSet { return r.sets }
+func (r OrphanedSets) Sets() []*machinev1.MachineSet { return r.sets }
 
 // DeletionStarted reports whether the removal of the nodes has been decided. Every set must record that, because a
 // later pool of the same name may have failed to clear the record of one set.
-func (r Remains) DeletionStarted() bool {
+func (r OrphanedSets) DeletionStarted() bool {
 	return len(r.sets) > 0 && !slices.ContainsFunc(r.records, func(of record) bool { return !of.DeletionStarted })
 }
 
 // StartDeletion returns the steps that record the decision on the sets. The removal may take days, and the API server
 // keeps the pool's last state only for minutes.
-func (r Remains) StartDeletion() []Step {
+func (r OrphanedSets) StartDeletion() []Step {
 	var steps []Step
 	for i, set := range r.sets {
 		if next := r.records[i]; !next.DeletionStarted {
@@ -116,7 +116,7 @@ func deletedPool(state *cluster.State, poolName string) *pool {
 }
 
 // removeAll removes a deleted pool's Machines and sets, by treating every zone as one that has left the pool.
-func (p planner) removeAll(remains Remains) Decision {
+func (p planner) removeAll(remains OrphanedSets) Decision {
 	for i, set := range remains.sets {
 		p.leaving = append(p.leaving, &zone{setName: set.Name, set: set, record: remains.records[i]})
 	}
@@ -141,8 +141,9 @@ func (p planner) removeAll(remains Remains) Decision {
 	return p.decision()
 }
 
-// Keep returns the steps that clear a deletion's confirmation from the sets, so that their nodes are kept for good.
-func (r Remains) Keep(why string) []Step {
+// CancelDeletion returns the steps that clear a deletion's confirmation from the sets, so that their nodes are kept for
+// good.
+func (r OrphanedSets) CancelDeletion(why string) []Step {
 	var steps []Step
 	for i, set := range r.sets {
 		if next := r.records[i]; next.Confirmed != "" || next.DeletionStarted {

@@ -18,8 +18,8 @@ import (
 // maxRounds is far above the dozen or so that a forecast takes, whatever the pool's size.
 const maxRounds = 200
 
-// An Outlook is where a pool's decisions lead if every new Machine comes up and every drain ends.
-type Outlook struct {
+// An ForecastResult is where a pool's decisions lead if every new Machine comes up and every drain ends.
+type ForecastResult struct {
 	// Sets are the pool's MachineSets, past and future, by name.
 	Sets []SetOutlook
 	// State is the cluster at the end, without the Machines and Nodes that do not exist yet. Deleted Nodes are still in
@@ -55,7 +55,7 @@ type SetOutlook struct {
 
 // Forecast simulates a pool's decisions against a model of the Machine API. newNode may be nil if the state has no
 // pods.
-func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode NodeOf) Outlook {
+func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode NodeOf) ForecastResult {
 	workerPool = workerPool.DeepCopy()
 	return forecast(state, newNode, func(state *cluster.State) *pool { return newPool(state, workerPool) },
 		func(p planner) Decision {
@@ -66,7 +66,7 @@ func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode Nod
 }
 
 // ForecastDeletion returns what the confirmed deletion of a pool removes.
-func ForecastDeletion(state *cluster.State, poolName string) Outlook {
+func ForecastDeletion(state *cluster.State, poolName string) ForecastResult {
 	return forecast(state, nil, func(state *cluster.State) *pool { return deletedPool(state, poolName) },
 		func(p planner) Decision {
 			return p.removeAll(RemainsOf(p.state, poolName))
@@ -75,10 +75,10 @@ func ForecastDeletion(state *cluster.State, poolName string) Outlook {
 
 func forecast(
 	state *cluster.State, newNode NodeOf, poolIn func(*cluster.State) *pool, decide func(planner) Decision,
-) Outlook {
+) ForecastResult {
 	w := newModel(state)
 	w.newNode = newNode
-	outlook := Outlook{Unfinished: true}
+	outlook := ForecastResult{Unfinished: true}
 	sets := map[string]*SetOutlook{}
 	var before map[string]string
 	for round, quiet, healed := 0, 0, false; round < maxRounds; round++ {
@@ -144,7 +144,7 @@ func noteExchanges(p *pool, sets map[string]*SetOutlook) {
 	}
 }
 
-func (o *Outlook) tally(start *cluster.State, w *model, sets map[string]*SetOutlook, before map[string]string) {
+func (o *ForecastResult) tally(start *cluster.State, w *model, sets map[string]*SetOutlook, before map[string]string) {
 	liveSets, liveMachines := index(start.MachineSets, Namespace), index(start.Machines, Namespace)
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if w.machines[name] == nil {
@@ -234,7 +234,7 @@ func (w *model) assumeUsable(p *pool) {
 // Subtract removes from the outlook the creations and deletions that also happen without the change, as given by
 // anyway. It does so only if both delete the same Machines and end with the same provider specs, no set ends smaller,
 // and the change does not end a wait that blocked them. It returns the number of deletions removed.
-func (o *Outlook) Subtract(anyway Outlook) (deleted int) {
+func (o *ForecastResult) Subtract(anyway ForecastResult) (deleted int) {
 	if anyway.Wait.Reason != "" && o.Wait.Reason == "" {
 		return 0
 	}

@@ -42,15 +42,15 @@ func (s updater) updateMachine(z *zone, m *machinev1.Machine, releasedFrom strin
 		delete(after.Annotations, ReleasedAnnotation)
 	}
 	dropped := s.nodeSettings.applyTo(&after.Spec, m.Annotations)
-	if len(dropped) > 0 && !equality.Semantic.DeepEqual(m.Spec, after.Spec) {
+	sameSpec := sameObject(&m.Spec, &after.Spec)
+	if len(dropped) > 0 && !sameSpec {
 		after.Spec.Annotations = with(after.Spec.Annotations, RevisionAnnotation, strconv.FormatInt(m.Generation+1, 10))
 	}
-	if node := s.capacity.Node(m); node != nil && equality.Semantic.DeepEqual(m.Spec, after.Spec) &&
-		s.updateNode(node, m, dropped) {
+	if node := s.capacity.Node(m); node != nil && sameSpec && s.updateNode(node, m, dropped) {
 		dropped = nil
 	}
 	after.Annotations[KeysAnnotation] = joinKeys(append(s.nodeSettings.keys(), dropped...))
-	if !equality.Semantic.DeepEqual(m, after) {
+	if !sameObject(m, after) {
 		s.write(m, after, Note{})
 	}
 }

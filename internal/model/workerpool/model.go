@@ -90,7 +90,7 @@ func (w *model) state() *cluster.State {
 		// Evicted pods become pending, so that capacity is reserved for them.
 		state.Pods = slices.Clone(state.Pods)
 		for i := range state.Pods {
-			if pod := &state.Pods[i]; w.departed[pod.Spec.NodeName] != nil && capacity.Evicted(pod) {
+			if pod := &state.Pods[i]; w.departed[pod.Spec.NodeName] != nil && capacity.Evictable(pod) {
 				pod.Spec.NodeName = ""
 			}
 		}

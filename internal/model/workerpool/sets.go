@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -34,7 +33,7 @@ func (s updater) updateSets() {
 		if z.set != nil && z.set.DeletionTimestamp == nil {
 			after := z.set.DeepCopy()
 			z.next.Confirmed, z.next.DeletionStarted = s.confirmedAt(z), false
-			if z.next.storeOn(after); !equality.Semantic.DeepEqual(z.set, after) {
+			if z.next.storeOn(after); !sameObject(z.set, after) {
 				s.write(z.set, after, Note{})
 			}
 		}
@@ -72,7 +71,7 @@ func (s updater) updateSet(z *zone) {
 		s.write(z.set, after, notef(ReasonScaled, "scaled MachineSet %s from %d to %d", z.setName, z.count, z.raised))
 	case respecified:
 		s.write(z.set, after, notef(ReasonSetUpdated, "changed the provider spec of MachineSet %s", z.setName))
-	case !equality.Semantic.DeepEqual(z.set, after):
+	case !sameObject(z.set, after):
 		s.write(z.set, after, Note{})
 	}
 }

@@ -230,7 +230,7 @@ func TestMachinesWithoutANodeGoTogether(t *testing.T) {
 func TestAChangeThatEndsAWaitIsChargedWithTheMachines(t *testing.T) {
 	w := busyPool(t, "{replicas: 3, zones: [r-a]}", 2).want("{replicas: 2, zones: [r-a]}")
 	w.settles(capacity.ReasonDoesNotFit)
-	discount := func(anyway Outlook) int {
+	discount := func(anyway ForecastResult) int {
 		outlook := Forecast(w.state(), w.pool, sizedNode)
 		return outlook.Subtract(anyway)
 	}

@@ -64,7 +64,8 @@ func (r reporter) status() v1alpha1.WorkerPoolStatus {
 	if r.Spec.Rollout.Paused && !hasPendingChanges(r.allZones(), r.rolling()) {
 		r.warn("rollout.paused is set, so the next change replaces and removes no Machine")
 	}
-	if why := handover.Off(r.state.OperatorConfig); why != "" && r.Spec.InstallerSets == v1alpha1.InstallerSetsRetire &&
+	if why := handover.WhyDisabled(r.state.OperatorConfig); why != "" &&
+		r.Spec.InstallerSets == v1alpha1.InstallerSetsRetire &&
 		r.sources.installerHasWorkers() {
 		r.warn("installerSets: Retire removes none of the installer's workers, as %s", why)
 	}
@@ -268,5 +269,5 @@ func (r reporter) changes() (changes []v1alpha1.FieldChange) {
 			changes = fielddiff.Join(changes, fielddiff.Between(was, is, nil))
 		}
 	}
-	return fielddiff.First(changes)
+	return fielddiff.Truncate(changes)
 }

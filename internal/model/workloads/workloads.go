@@ -38,7 +38,7 @@ func (Model) Forecast(change model.Change) model.Result {
 		return c.Result
 	}
 	others := model.Result{Pools: change.Earlier.Pools, Effects: change.Earlier.Effects}
-	c.unforced = sets.New(change.Earlier.Unforced...).Delete(others.Drained()...)
+	c.unforced = sets.New(change.Earlier.DrainChecked...).Delete(others.Drained()...)
 	state := *c.Before
 	state.Budgets = c.After.Budgets
 	index := capacity.New(&state)
@@ -49,7 +49,7 @@ func (Model) Forecast(change model.Change) model.Result {
 	c.blockedDrains(index, evicted)
 	replicas := map[string]int{}
 	for i := range c.Before.Pods {
-		if pod := &c.Before.Pods[i]; capacity.Evicted(pod) && pod.Spec.NodeName != "" {
+		if pod := &c.Before.Pods[i]; capacity.Evictable(pod) && pod.Spec.NodeName != "" {
 			replicas[workloadOf(pod)]++
 		}
 	}
@@ -81,8 +81,8 @@ func (c *forecast) blockedDrains(index *capacity.Cluster, evicted []*corev1.Pod)
 			meanwhile = "daytwo leaves in service meanwhile"
 		}
 		c.WarnOfHarm("BudgetBlocksDrain", "", "PodDisruptionBudget %s/%s blocks the drain of %s %s, which %s. It %s",
-			budget.Namespace, budget.Name, safetext.Pick(len(nodes), "node", "nodes"),
-			safetext.List(nodes, model.Listed), meanwhile, why)
+			budget.Namespace, budget.Name, safetext.Plural(len(nodes), "node", "nodes"),
+			safetext.List(nodes, model.MaxListed), meanwhile, why)
 	}
 }
 
@@ -93,8 +93,8 @@ func (c *forecast) strandedPods(index *capacity.Cluster, nodes []string, replica
 		name := workloadOf(pod)
 		return name != "" && (!strings.HasPrefix(pod.Namespace, "openshift-") || replicas[name] == 1)
 	}
-	const shown = 2 * model.Listed
-	stranded := index.Stranded(nodes, matters, shown)
+	const shown = 2 * model.MaxListed
+	stranded := index.UnschedulablePods(nodes, matters, shown)
 	for _, s := range stranded[:min(len(stranded), shown)] {
 		c.WarnOfHarm("NowhereToGo", "", "a pod of %s is down until node %s is back, as no other takes it (%s)",
 			workloadOf(s.Pod), s.Pod.Spec.NodeName, s.Why)
@@ -122,16 +122,16 @@ func (c *forecast) lostWorkloads(evicted []*corev1.Pod, replicas map[string]int)
 	}
 	if n := len(alone); n > 0 {
 		c.WarnOfHarm("OnlyReplica", "", "%s %s only replica during a drain: %s", safetext.Count(n, "workload"),
-			safetext.Pick(n, "loses its", "lose their"), safetext.List(model.Sorted(alone), 2*model.Listed))
+			safetext.Plural(n, "loses its", "lose their"), safetext.List(model.Sorted(alone), 2*model.MaxListed))
 	}
 	if len(kept) > 0 {
 		c.WarnOfHarm("BarePod", "",
 			"daytwo leaves a node in service while it runs a pod that no controller brings back: %s",
-			safetext.List(model.Sorted(kept), 2*model.Listed))
+			safetext.List(model.Sorted(kept), 2*model.MaxListed))
 	}
 	if n := len(bare); n > 0 {
 		c.WarnOfHarm("BarePod", "", "a drain deletes %s that no controller brings back: %s", safetext.Count(n, "pod"),
-			safetext.List(model.Sorted(bare), 2*model.Listed))
+			safetext.List(model.Sorted(bare), 2*model.MaxListed))
 	}
 }
 

@@ -41,8 +41,8 @@ func New() *Evidence {
 // ReportKey identifies a condition of an object that has no namespace.
 func ReportKey(kind, name, condition string) string { return kind + "/" + name + "/" + condition }
 
-// Drained is the pseudo-condition in a Node's ReportKey for the MCO's last message about a failing drain.
-const Drained = "Drained"
+// DrainFailure is the pseudo-condition in a Node's ReportKey for the MCO's last message about a failing drain.
+const DrainFailure = "Drained"
 
 // Pod says why a pod is not Ready, or not gone.
 type Pod struct {

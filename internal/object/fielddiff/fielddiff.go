@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// Listed is how many changes a status names.
-	Listed = 20
+	// MaxListed is how many changes a status names.
+	MaxListed = 20
 	// maxText bounds a field's path, and each of its values.
 	maxText = 200
 )
@@ -43,13 +43,13 @@ func Join(changes, more []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	return append(changes, slices.DeleteFunc(slices.Clone(more), known.Has)...)
 }
 
-// First cuts a list to Listed, and ends it with a count of the rest.
-func First(changes []v1alpha1.FieldChange) []v1alpha1.FieldChange {
-	if len(changes) <= Listed {
+// Truncate cuts a list to Listed, and ends it with a count of the rest.
+func Truncate(changes []v1alpha1.FieldChange) []v1alpha1.FieldChange {
+	if len(changes) <= MaxListed {
 		return changes
 	}
-	rest := v1alpha1.FieldChange{Field: "… and " + safetext.Count(len(changes)-Listed, "more field")}
-	return append(changes[:Listed:Listed], rest)
+	rest := v1alpha1.FieldChange{Field: "… and " + safetext.Count(len(changes)-MaxListed, "more field")}
+	return append(changes[:MaxListed:MaxListed], rest)
 }
 
 // Lines formats each change, as in "instanceType: m6i.large → m6i.xlarge".

@@ -60,11 +60,11 @@ func TestBetween(t *testing.T) {
 
 func TestFirstCountsTheRest(t *testing.T) {
 	fields := map[string]any{}
-	for i := range fielddiff.Listed + 3 {
+	for i := range fielddiff.MaxListed + 3 {
 		fields[fmt.Sprint("k", i)] = "v"
 	}
-	lines := fielddiff.Lines(fielddiff.First(fielddiff.Between(nil, fields, nil)))
-	if len(lines) != fielddiff.Listed+1 || lines[fielddiff.Listed] != "… and 3 more fields" {
+	lines := fielddiff.Lines(fielddiff.Truncate(fielddiff.Between(nil, fields, nil)))
+	if len(lines) != fielddiff.MaxListed+1 || lines[fielddiff.MaxListed] != "… and 3 more fields" {
 		t.Errorf("got %q", lines)
 	}
 }

@@ -25,8 +25,8 @@ func List(names []string, limit int) string {
 	return strings.Join(names, "")
 }
 
-// Pick chooses between a singular and a plural.
-func Pick(n int, one, many string) string {
+// Plural chooses between a singular and a plural.
+func Plural(n int, one, many string) string {
 	if n == 1 {
 		return one
 	}

@@ -6,8 +6,8 @@ import (
 	"unicode"
 )
 
-// Unlike is the edit distance at which two words count as unrelated.
-const Unlike = 3
+// MaxDistance is the edit distance at which two words count as unrelated.
+const MaxDistance = 3
 
 // NormalizeKey drops the case and the separators in which max_disruption, maxDisruption and MAX-DISRUPTION differ.
 func NormalizeKey(key string) string {
@@ -23,8 +23,8 @@ func NormalizeKey(key string) string {
 // up to Unlike.
 func EditDistance(written, known string) int {
 	a, b := NormalizeKey(written), NormalizeKey(known)
-	if max(len(a)-len(b), len(b)-len(a)) >= Unlike {
-		return Unlike
+	if max(len(a)-len(b), len(b)-len(a)) >= MaxDistance {
+		return MaxDistance
 	}
 	d := make([][]int, len(a)+1)
 	for i := range d {
@@ -42,5 +42,5 @@ func EditDistance(written, known string) int {
 			}
 		}
 	}
-	return min(d[len(a)][len(b)], Unlike)
+	return min(d[len(a)][len(b)], MaxDistance)
 }

@@ -37,7 +37,7 @@ func (q *diagnoser) drainCause(node *corev1.Node, began time.Time, level Level) 
 		return cause
 	}
 	overdue := level == Problem || q.levelAfter(began, stepTimeout, Working) == Problem
-	report := q.nodeReport(node, evidence.Drained)
+	report := q.nodeReport(node, evidence.DrainFailure)
 	if reported := q.reportedPods(report, overdue); reported != nil {
 		return cause.because(reported)
 	}
@@ -76,7 +76,7 @@ func (q *diagnoser) reportedPods(report string, overdue bool) *Cause {
 	}
 	slices.Sort(commands)
 	return newCause(level, "EvictionFailed", "the Machine Config Operator could not evict %s %s",
-		safetext.Pick(len(pods), "pod", "pods"), safetext.List(pods, listed)).
+		safetext.Plural(len(pods), "pod", "pods"), safetext.List(pods, listed)).
 		quoting(report).detail("That namespace could not be read, so daytwo cannot say why.").
 		remedy("Look at the budgets there", slices.Compact(commands)...)
 }
@@ -283,7 +283,7 @@ func (q *diagnoser) terminatingPod(pod *corev1.Pod, node *corev1.Node) *Cause {
 		return newCause(level, "PodNotEnding", "%s cannot end while its node is down", podName(pod)).
 			because(q.healthCause(node))
 	case due.Sub(q.Now) > time.Minute:
-		return newCause(Waiting, "GracePeriod", "%s may take until %s to end", podName(pod), When(due))
+		return newCause(Waiting, "GracePeriod", "%s may take until %s to end", podName(pod), FormatTime(due))
 	case len(finalizers) > 0 && !due.After(q.Now):
 		remove := command("oc patch pod -n %s %s --type merge -p %s", pod.Namespace, pod.Name,
 			`{"metadata":{"finalizers":null}}`)
@@ -292,11 +292,11 @@ func (q *diagnoser) terminatingPod(pod *corev1.Pod, node *corev1.Node) *Cause {
 			remove = command("oc edit pod -n %s %s", pod.Namespace, pod.Name)
 		}
 		return newCause(level, "Finalizer", "%s is kept by the %s %s", podName(pod),
-			safetext.Pick(len(finalizers), "finalizer", "finalizers"), safetext.List(finalizers, listed)).
+			safetext.Plural(len(finalizers), "finalizer", "finalizers"), safetext.List(finalizers, listed)).
 			remedy("Fix the controller that owns the finalizer. If that is gone for good, remove the finalizer, "+
 				"which skips its clean-up", remove)
 	case level == Problem:
-		return newCause(level, "PodNotEnding", "%s should have ended at %s", podName(pod), When(due)).
+		return newCause(level, "PodNotEnding", "%s should have ended at %s", podName(pod), FormatTime(due)).
 			remedy("See what its kubelet waits for, often a volume",
 				command("oc describe pod -n %s %s", pod.Namespace, pod.Name))
 	}

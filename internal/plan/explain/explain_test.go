@@ -170,7 +170,7 @@ func TestDrains(t *testing.T) {
 				draining(w)
 				w.Unread = []cluster.Unread{{Kind: "Pod", Permission: "list pods"}}
 				w.evidence.Reports[evidence.ReportKey("Node", "worker-0",
-					evidence.Drained)] = `error when evicting pods/"web-1" -n "shop": global timeout reached: 1m30s`
+					evidence.DrainFailure)] = `error when evicting pods/"web-1" -n "shop": global timeout reached: 1m30s`
 			},
 			level: Problem, chain: "Draining EvictionFailed", text: []string{"could not evict pod shop/web-1"},
 		},

@@ -59,9 +59,9 @@ type Rollout struct {
 	// From names the configs that nodes ran before. Changes is the diff from the first of them.
 	From []string `json:"from"`
 	To   string   `json:"to"`
-	// Return is set if To had been the target before, as after a revert. Joined is set if the target stayed the same,
+	// Revert is set if To had been the target before, as after a revert. Joined is set if the target stayed the same,
 	// and nodes joined the pool.
-	Return bool `json:"return,omitempty"`
+	Revert bool `json:"return,omitempty"`
 	Joined bool `json:"joined,omitempty"`
 
 	Rendered time.Time `json:"rendered,omitzero"`
@@ -265,15 +265,15 @@ func (r *Rollout) summary() string {
 	when := "At a time that is not known"
 	switch {
 	case !r.Started.IsZero():
-		when = When(r.Started)
-	case !r.Return && !r.Rendered.IsZero():
-		when = "Rendered " + When(r.Rendered)
+		when = FormatTime(r.Started)
+	case !r.Revert && !r.Rendered.IsZero():
+		when = "Rendered " + FormatTime(r.Rendered)
 	}
 	nodes, n := "nodes", 2
 	if r.Nodes > 0 {
 		nodes, n = safetext.Count(r.Nodes, "node"), r.Nodes
 	}
-	doing := nodes + " update" + safetext.Pick(n, "s", "")
+	doing := nodes + " update" + safetext.Plural(n, "s", "")
 	if r.Action != rollout.Unknown {
 		doing = nodes + " " + model.DescribeActions(n, r.Actions, r.Action == rollout.Drain)
 	}
@@ -281,7 +281,7 @@ func (r *Rollout) summary() string {
 	switch {
 	case r.Joined:
 		parts[0] += " on joining the pool"
-	case r.Return:
+	case r.Revert:
 		parts[0] += ", back to an earlier config"
 	}
 	state := map[string]string{

@@ -52,7 +52,7 @@ type index struct {
 	record    rollout.Record
 	recordErr error
 
-	rules     mco.Cluster
+	rules     mco.UpdateSettings
 	renderer  *mco.Renderer
 	describer *machineconfig.Describer
 	loaded    map[string]*mco.Config

@@ -154,7 +154,7 @@ func (q *diagnoser) updateCause(node *corev1.Node, s mco.NodeState) *Cause {
 	case !capacity.Ready(node):
 		return q.addRecovery(node,
 			newCause(Problem, "NotBack", "node %s went down in its update at %s, and has not come back", node.Name,
-				When(ready.LastTransitionTime.Time)).
+				FormatTime(ready.LastTransitionTime.Time)).
 				quoting(q.nodeReport(node, corev1.NodeReady)))
 	}
 	active = latest(active, q.lastEvent(node.Name, evidence.EventCordon).Time,

@@ -61,7 +61,7 @@ func (q *index) newTracer(pool *mcfgv1.MachineConfigPool, r Rollout) *tracer {
 		changedSince: map[mco.Subject]bool{},
 	}
 	t.from, t.to = t.prev.CreationTimestamp.Time, t.next.CreationTimestamp.Time
-	if r.Return {
+	if r.Revert {
 		if t.to = r.Started; t.to.IsZero() {
 			t.to = q.Now
 		}
@@ -241,10 +241,10 @@ func (q *index) applied(kind string, obj metav1.Object, o *Origin, by time.Time)
 		return ""
 	case write.Time.After(by):
 		return fmt.Sprintf("written again by %s at %s, so who applied it then is not known", writer(obj, write.Manager),
-			When(write.Time))
+			FormatTime(write.Time))
 	}
 	o.Manager, o.AppliedAt = write.Manager, write.Time
-	text := fmt.Sprintf("applied by %s at %s", writer(obj, write.Manager), When(write.Time))
+	text := fmt.Sprintf("applied by %s at %s", writer(obj, write.Manager), FormatTime(write.Time))
 	if !delivered {
 		return text
 	}

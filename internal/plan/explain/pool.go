@@ -56,7 +56,7 @@ func (q *explainer) explainPoolWith(pool *mcfgv1.MachineConfigPool, more []*Caus
 		state = "has nothing to roll out"
 	default:
 		state = fmt.Sprintf("is up to date: %s %s %s", safetext.Count(counts.Machines, "node"),
-			safetext.Pick(counts.Machines, "runs", "run"), target)
+			safetext.Plural(counts.Machines, "runs", "run"), target)
 		if pool.Spec.Paused {
 			state += ", and it is paused"
 		}
@@ -112,7 +112,7 @@ func (q *explainer) stallCause(pool *mcfgv1.MachineConfigPool, schedule mco.Roll
 	}
 	cause := newCause(Problem, "MaxUnavailable",
 		"no node can start: maxUnavailable is %d, and %s %s unavailable already",
-		schedule.Limit, safetext.Count(down, "node"), safetext.Pick(down, "is", "are"))
+		schedule.Limit, safetext.Count(down, "node"), safetext.Plural(down, "is", "are"))
 	// Do not suggest raising maxUnavailable on the control plane, where one more node down loses etcd's quorum; after a
 	// failure, as the next node may fail too; or during a canary, for which the guard has lowered it.
 	_, canary := pool.Annotations[rollout.SavedAnnotation]
@@ -160,7 +160,7 @@ func (q *explainer) notStarted(pool *mcfgv1.MachineConfigPool, node string) *Cau
 	if active.IsZero() || q.Now.Sub(active) < time.Minute {
 		return nil
 	}
-	return cause.detail("The last sign of work was at "+When(active)+". It normally takes seconds.").
+	return cause.detail("The last sign of work was at "+FormatTime(active)+". It normally takes seconds.").
 		remedy("If this lasts, read the controller's log", controllerLog())
 }
 
@@ -188,7 +188,8 @@ func (q *explainer) otherConditions(pool *mcfgv1.MachineConfigPool) []*Cause {
 
 func (q *explainer) timeLeft(pool *mcfgv1.MachineConfigPool, left int) string {
 	nodeTime, measured := q.record.NodeTime(pool.Name, q.actionOf(pool))
-	work := rollout.Work{Nodes: left, AtOnce: mco.Limit(pool, len(q.members.Nodes[pool.Name])), NodeTime: nodeTime}
+	work := rollout.Work{Nodes: left, AtOnce: mco.MaxUnavailable(pool, len(q.members.Nodes[pool.Name])),
+		NodeTime: nodeTime}
 	text := rollout.About(work.Estimate(rollout.Calendar{}, q.Now).Duration) + " left"
 	if !measured {
 		text += ", at an assumed " + strconv.Itoa(int(nodeTime.Minutes())) + " min a node"

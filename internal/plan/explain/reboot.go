@@ -24,13 +24,13 @@ func (q *historyBuilder) lastReboot(
 	near := func(t time.Time) bool { return booted.Sub(t).Abs() < bootTimeout }
 	if q.hasAllEvents() && booted.After(at) && !near(at) && !near(done) && !near(node.CreationTimestamp.Time) {
 		e.Notes = append(e.Notes,
-			"Its kubelet reported a reboot at "+When(booted)+", and the Machine Config Operator no update near that "+
-				"time. The journal of the boot before may say why: "+
+			"Its kubelet reported a reboot at "+FormatTime(booted)+", and the Machine Config Operator no update "+
+				"near that time. The journal of the boot before may say why: "+
 				onNode(node.Name, "journalctl -b -1 -n 100"))
 	}
 	if !at.IsZero() {
 		e.Rollouts = append(e.Rollouts,
-			q.detailed(pool, behind, "Why the Machine Config Operator last rebooted it, at "+When(at)))
+			q.detailed(pool, behind, "Why the Machine Config Operator last rebooted it, at "+FormatTime(at)))
 		return
 	}
 	note := "No event or record tells of a reboot by the Machine Config Operator. Events last 3 hours."
@@ -75,7 +75,7 @@ func (q *historyBuilder) provenReboot(
 		behind.applyRecord(&recorded)
 		for _, r := range timeline {
 			if r.recorded != nil && r.Started.Equal(recorded.Started) && r.To == recorded.Target {
-				behind.Return = r.Return
+				behind.Revert = r.Revert
 			}
 		}
 	}

@@ -78,10 +78,10 @@ func (q *historyBuilder) timeline(pool *mcfgv1.MachineConfigPool) []Rollout {
 
 func (q *historyBuilder) newRollout(config string, seen time.Time, earlier []Rollout) Rollout {
 	r := Rollout{To: config, From: []string{}, State: Unproven, Basis: FromConfigs, seen: seen}
-	r.Return = slices.ContainsFunc(earlier, func(e Rollout) bool { return e.To == config })
+	r.Revert = slices.ContainsFunc(earlier, func(e Rollout) bool { return e.To == config })
 	if stored := q.configs[config]; stored != nil {
 		r.Rendered = stored.CreationTimestamp.UTC()
-		r.Return = r.Return || len(earlier) > 0 && r.Rendered.Before(earlier[len(earlier)-1].Rendered)
+		r.Revert = r.Revert || len(earlier) > 0 && r.Rendered.Before(earlier[len(earlier)-1].Rendered)
 	}
 	return r
 }

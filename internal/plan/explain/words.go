@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	listed = model.Listed
+	listed = model.MaxListed
 	// maxQuote is the length to which the MCO truncates a node's error.
 	maxQuote = 2000
 )
@@ -26,15 +26,15 @@ const (
 // quote masks and truncates another program's message for display.
 func quote(message string) string { return safetext.Truncate(mask.Report(message), maxQuote) }
 
-// When returns a time as explanations give it.
-func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+// FormatTime returns a time as explanations give it.
+func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
 // since returns " since TIME", or "" for a zero time.
 func since(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
-	return " since " + When(t)
+	return " since " + FormatTime(t)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
@@ -101,9 +101,9 @@ func setBy(obj metav1.Object, write evidence.Write) string {
 	case write.Manager == "":
 		return ""
 	case write.Sole:
-		return " by " + writer(obj, write.Manager) + " at " + When(write.Time)
+		return " by " + writer(obj, write.Manager) + " at " + FormatTime(write.Time)
 	}
-	return " by " + writer(obj, write.Manager) + ", at " + When(write.Time) + " or before"
+	return " by " + writer(obj, write.Manager) + ", at " + FormatTime(write.Time) + " or before"
 }
 
 // gitHint returns advice to make an edit in Git if a GitOps tool would revert it on the cluster, or else "".

@@ -69,7 +69,7 @@ func FleetMarkdown(w io.Writer, f plan.Fleet) error {
 	return fitComment(w, func(out *markdownPage, d detail) {
 		var about string
 		if list := snapshots(f.Clusters); len(list) > 0 {
-			about = "From snapshots: " + safetext.List(list, model.Listed) + "."
+			about = "From snapshots: " + safetext.List(list, model.MaxListed) + "."
 		}
 		if len(told) == 0 && len(f.Groups) == 1 {
 			oneLine(out, f.Groups[0].Verdict, "Planned for "+safetext.Count(len(f.Clusters), "cluster")+". "+about)
@@ -115,7 +115,7 @@ func table(out *markdownPage, members []plan.Member, d detail) {
 	}
 	out.block("| Cluster | What happens | Why |\n|---|---|---|")
 	for _, r := range limited(rows, d.rows) {
-		out.row(safetext.List(r.names, model.Listed), r.verdict, r.reason)
+		out.row(safetext.List(r.names, model.MaxListed), r.verdict, r.reason)
 	}
 	rest := 0
 	for _, r := range rows[min(len(rows), d.rows):] {

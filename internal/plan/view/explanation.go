@@ -133,7 +133,7 @@ func layOutReport(r explain.Report, out outline) {
 func layOutSource(b explain.Basis, out outline) {
 	if !b.TakenAt.IsZero() {
 		out.paragraph("This is cluster " + cmp.Or(b.Cluster, "(unnamed)") + " as it was at " +
-			explain.When(b.TakenAt) + ".")
+			explain.FormatTime(b.TakenAt) + ".")
 	}
 }
 
@@ -182,7 +182,7 @@ func layOutRemedies(causes []explain.Cause, out outline) {
 			out.heading("What to do, as " + safetext.Truncate(cause.Text, 120))
 		}
 		for _, remedy := range cause.Remedies {
-			out.link(0, strings.TrimSuffix(remedy.Text, ".")+safetext.Pick(min(len(remedy.Commands), 1), ":", "."))
+			out.link(0, strings.TrimSuffix(remedy.Text, ".")+safetext.Plural(min(len(remedy.Commands), 1), ":", "."))
 			out.commands(remedy.Commands)
 		}
 	}

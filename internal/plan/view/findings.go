@@ -151,7 +151,7 @@ func places(pools, clusters []string) string {
 			return name == ""
 		})
 		if noun := []string{"pool", "cluster"}[i]; len(names) > 0 {
-			parts = append(parts, safetext.Pick(len(names), noun, noun+"s")+" "+safetext.List(names, model.Listed))
+			parts = append(parts, safetext.Plural(len(names), noun, noun+"s")+" "+safetext.List(names, model.MaxListed))
 		}
 	}
 	if len(parts) == 0 {

@@ -20,10 +20,10 @@ func FleetText(w io.Writer, f plan.Fleet, options TextOptions) error {
 	if slices.ContainsFunc(f.Groups[min(len(f.Groups), groupsInSight):], func(g plan.Group) bool {
 		return reboots(g.Members[0])
 	}) {
-		out.line(plain, "  ", "Nodes reboot on "+safetext.List(names(f.Clusters, reboots), 4*model.Listed))
+		out.line(plain, "  ", "Nodes reboot on "+safetext.List(names(f.Clusters, reboots), 4*model.MaxListed))
 	}
 	for _, group := range f.Groups {
-		out.item(safetext.List(group.Clusters, max(d.notes, 2*model.Listed)) + ": " + group.Verdict)
+		out.item(safetext.List(group.Clusters, max(d.notes, 2*model.MaxListed)) + ": " + group.Verdict)
 	}
 	for _, group := range f.Groups {
 		if told := withoutQuiet(group.Members); len(told) > 0 {
@@ -109,7 +109,7 @@ func differences(members []plan.Member) []string {
 		}
 	}
 	for i, remark := range order {
-		order[i] = safetext.List(clusters[remark], model.Listed) + ": " + remark
+		order[i] = safetext.List(clusters[remark], model.MaxListed) + ": " + remark
 	}
 	return order
 }

@@ -219,7 +219,7 @@ func layOutPool(p plan.Pool, out page, d detail, earlier []plan.Pool, assumed bo
 	for _, update := range limited(p.Updates, d.causes) {
 		if len(p.Updates) > 1 {
 			n := len(update.Nodes)
-			out.item(fmt.Sprintf("%s, now on %s, %s", safetext.List(update.Nodes, model.Listed), update.From,
+			out.item(fmt.Sprintf("%s, now on %s, %s", safetext.List(update.Nodes, model.MaxListed), update.From,
 				model.DescribeActions(n, update.Actions, update.Drain)))
 		}
 		if update.DrainReason != "" && same < 0 {
@@ -254,7 +254,7 @@ func layOutCauses(p plan.Pool, out page, d detail) {
 	for _, cause := range limited(p.Causes, d.causes) {
 		var more []string
 		if len(cause.From) > 0 {
-			more = append(more, "from "+safetext.List(cause.From, model.Listed))
+			more = append(more, "from "+safetext.List(cause.From, model.MaxListed))
 		}
 		out.item(causeLine(cause), append(more, cause.Details...)...)
 		if d.diffLines > 0 {
@@ -300,7 +300,7 @@ func causeLine(c plan.Cause) string {
 }
 
 func moveLine(m plan.Move) string {
-	line := safetext.List(m.Nodes, model.Listed) + safetext.Pick(len(m.Nodes), " joins", " join") + " the pool"
+	line := safetext.List(m.Nodes, model.MaxListed) + safetext.Plural(len(m.Nodes), " joins", " join") + " the pool"
 	if m.From != "" {
 		line += ", from pool " + m.From
 	}
@@ -316,7 +316,7 @@ func setLine(s plan.MachineSet) string {
 		line += "; " + s.Reason
 	}
 	if len(s.Nodes) > 0 {
-		line += "; " + safetext.List(s.Nodes, model.Listed) + safetext.Pick(len(s.Nodes), " goes", " go")
+		line += "; " + safetext.List(s.Nodes, model.MaxListed) + safetext.Plural(len(s.Nodes), " goes", " go")
 	}
 	if s.Source != "" {
 		line += " (" + s.Source + ")"
@@ -328,7 +328,7 @@ func setLine(s plan.MachineSet) string {
 func effectLine(e model.Effect) string {
 	line := e.Object + ": " + e.Summary()
 	if len(e.Nodes) > 0 {
-		line += " (" + safetext.List(e.Nodes, model.Listed) + ")"
+		line += " (" + safetext.List(e.Nodes, model.MaxListed) + ")"
 	}
 	if line += ", as " + e.Reason; e.Source != "" {
 		line += " (" + e.Source + ")"

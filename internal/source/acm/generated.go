@@ -170,7 +170,7 @@ func carryGenerated(generate kustomize.Generator) carrier.Carrier {
 		}
 		return []carrier.Delivery{{
 			Render: func(ctx context.Context, env carrier.Env) (manifest.Output, error) {
-				return generate(ctx, env.Local(), path.Dir(name), obj, kustomize.Reach{
+				return generate(ctx, env.Local(), path.Dir(name), obj, kustomize.Remotes{
 					Repository: env.Repository, Chart: env.Chart,
 				})
 			},

@@ -102,7 +102,7 @@ func (o *policyOptions) inherit(from policyOptions) {
 
 // generatePolicies does what the PolicyGenerator plugin does. Paths start at the kustomization.
 func generatePolicies(
-	ctx context.Context, t *tree.Tree, dir string, obj object.Manifest, reach kustomize.Reach,
+	ctx context.Context, t *tree.Tree, dir string, obj object.Manifest, reach kustomize.Remotes,
 ) (manifest.Output, error) {
 	config, err := decode[generatorConfig](obj)
 	g := &generation{tree: t, dir: dir, config: obj, namespace: config.Defaults.Namespace}
@@ -143,7 +143,7 @@ type policyBuilder struct {
 	consolidatedName string
 }
 
-func (g *generation) policy(ctx context.Context, policy policyConfig, reach kustomize.Reach) error {
+func (g *generation) policy(ctx context.Context, policy policyConfig, reach kustomize.Remotes) error {
 	b := policyBuilder{
 		generation: g, policy: policy, spec: policySpec{Disabled: *policy.Disabled}, named: map[string]int{},
 	}

@@ -22,7 +22,7 @@ import (
 
 // manifests returns the objects of one entry, patched, with stand-ins for what cannot be read.
 func (g *generation) manifests(
-	ctx context.Context, entry manifestConfig, reach kustomize.Reach,
+	ctx context.Context, entry manifestConfig, reach kustomize.Remotes,
 ) ([]object.Manifest, error) {
 	if entry.Path == "" {
 		return nil, g.faultf("each manifest needs a path")
@@ -80,7 +80,7 @@ func unpatched(name string, objects []object.Manifest, err error) object.Unseen 
 }
 
 // read takes a file, a kustomization, or the YAML files at the top of a directory.
-func (g *generation) read(ctx context.Context, name string, reach kustomize.Reach) (out manifest.Output, err error) {
+func (g *generation) read(ctx context.Context, name string, reach kustomize.Remotes) (out manifest.Output, err error) {
 	files := []string{name}
 	if g.tree.IsDir(name) {
 		if g.tree.Exists(path.Join(name, "kustomization.yaml")) || g.tree.Exists(path.Join(name, "kustomization.yml")) {
@@ -151,7 +151,7 @@ func patch(
 			&fstest.MapFile{Data: schema}, map[string]string{"path": "schema.json"}
 	}
 	write("kustomization.yaml", kustomization)
-	built, err := kustomize.Build(ctx, tree.New(files, nil), ".", kustomize.Overrides{}, kustomize.Reach{})
+	built, err := kustomize.Build(ctx, tree.New(files, nil), ".", kustomize.Overrides{}, kustomize.Remotes{})
 	for i, obj := range built.Objects {
 		from := objects[max(slices.Index(kustomization.Resources, obj.File), 0)]
 		built.Objects[i].File, built.Objects[i].Line = from.File, from.Line

@@ -58,7 +58,7 @@ type overlay struct {
 
 // generateFromSourceCRs does what ZTP's PolicyGenTemplate plugin does.
 func generateFromSourceCRs(
-	_ context.Context, t *tree.Tree, dir string, obj object.Manifest, _ kustomize.Reach,
+	_ context.Context, t *tree.Tree, dir string, obj object.Manifest, _ kustomize.Remotes,
 ) (manifest.Output, error) {
 	g := &generation{tree: t, dir: dir, config: obj, namespace: obj.GetNamespace()}
 	spec, err := specOf[genTemplateSpec](obj)

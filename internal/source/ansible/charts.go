@@ -42,7 +42,7 @@ func (r *chartRenderer) addAll(s scope, list field) {
 		if r.count++; r.count > maxCharts {
 			r.failf(entry.pos, "the configuration has more than %d charts; split it", maxCharts)
 		}
-		how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), Handling{})
+		how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), ApplyOptions{})
 		r.okAt(entry.pos, err)
 		req := helm.TemplateRequest{Namespace: cmp.Or(s.namespace, r.in.Namespace), Values: r.chartValues(entry)}
 		if entry.key("fetch").isSet() {
@@ -60,7 +60,7 @@ func (r *chartRenderer) addAll(s scope, list field) {
 }
 
 func (r *chartRenderer) chartValues(entry field) []byte {
-	values, err := r.env.Plain(entry.key("chart_values").mapping(), nil)
+	values, err := r.env.ToUnstructured(entry.key("chart_values").mapping(), nil)
 	if !r.ok(err) {
 		return nil
 	}
@@ -135,17 +135,17 @@ func (r *chartRenderer) fetchChart(entry field) (string, []byte) {
 	return shown, archive
 }
 
-func (r *chartRenderer) addChart(s scope, entry field, how Handling, result *helm.TemplateResult) {
-	r.inputs[fmt.Sprint("chart ", r.count)] = result.Files
-	for _, hook := range result.LeftOut {
+func (r *chartRenderer) addChart(s scope, entry field, how ApplyOptions, result *helm.TemplateResult) {
+	r.inputs[fmt.Sprint("chart ", r.count)] = result.FilesDigest
+	for _, hook := range result.SkippedHooks {
 		r.warnf(entry.pos, "%s is a hook for a test, a deletion or a rollback, and is not applied", hook)
 	}
 	for _, obj := range result.Objects {
 		pos := jinja.Pos{File: obj.File, Line: obj.Line}
 		var generated [][]string
-		if len(obj.Others) > 0 {
-			others := make([]any, len(obj.Others))
-			for i, other := range obj.Others {
+		if len(obj.Variants) > 0 {
+			others := make([]any, len(obj.Variants))
+			for i, other := range obj.Variants {
 				others[i] = other
 			}
 			generated, r.random.used = differences(nil, obj.Content, others), true

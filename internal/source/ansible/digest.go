@@ -77,7 +77,7 @@ func (h *hashingFS) Stat(name string) (fs.FileInfo, error) {
 		h.notef("file %q %d", name, info.Size())
 	} else if errors.Is(err, fs.ErrNotExist) {
 		// Callers skip a missing file and try the next candidate, so a submodule or a broken link must be an error.
-		err = cmp.Or(git.Gap(h.files, name), err)
+		err = cmp.Or(git.CheckMissing(h.files, name), err)
 	}
 	return info, err
 }

@@ -50,14 +50,14 @@ func (e *evaluation) warnf(pos jinja.Pos, format string, args ...any) {
 // charge counts memory derived from values against the limits, as one small value can be used any number of times.
 func (e *evaluation) charge(pos jinja.Pos, bytes int) {
 	if e.err == nil {
-		e.ok(e.env.Charge(bytes, pos))
+		e.ok(e.env.ChargeBytes(bytes, pos))
 	}
 }
 
 // spend counts work against the limits, in steps, as one large task can be run any number of times.
 func (e *evaluation) spend(pos jinja.Pos, steps int) {
 	if e.err == nil {
-		e.ok(e.env.Spend(steps, pos))
+		e.ok(e.env.ChargeSteps(steps, pos))
 	}
 }
 

@@ -224,7 +224,7 @@ func (f field) textMap() map[string]string {
 	return m
 }
 
-func (f field) flag() bool { return jinja.Flag(f.value) }
+func (f field) flag() bool { return jinja.ToBool(f.value) }
 
 // required returns the text of a key that must not be empty.
 func (f field) required(key string) string {

@@ -52,8 +52,8 @@ func currentKind(apiVersion, kind string) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(apiVersion, kind)
 }
 
-// Modernize moves an object to the API version that serves it today, and keeps its meaning.
-func Modernize(obj *unstructured.Unstructured) error {
+// ConvertLegacyAPI moves an object to the API version that serves it today, and keeps its meaning.
+func ConvertLegacyAPI(obj *unstructured.Unstructured) error {
 	old := obj.GetAPIVersion()
 	gvk := currentKind(old, obj.GetKind())
 	if gvk.Version == "" {

@@ -29,7 +29,7 @@ rules:
 			t.Fatal(err)
 		}
 	}
-	if err := Modernize(&got); err != nil {
+	if err := ConvertLegacyAPI(&got); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -47,8 +47,8 @@ func (r *Result) List() *unstructured.UnstructuredList {
 	return list
 }
 
-// Unrendered says what List leaves out, in a sentence for each step.
-func (r *Result) Unrendered() (notes []string) {
+// OmittedNotes says what List leaves out, in a sentence for each step.
+func (r *Result) OmittedNotes() (notes []string) {
 	for _, step := range r.Steps {
 		if t := step.Template; t != nil {
 			notes = append(notes,

@@ -21,7 +21,7 @@ const (
 )
 
 // objectStep validates an object, converts it to a current API version and determines its action. It modifies content.
-func objectStep(content map[string]any, inherited Handling) (Step, error) {
+func objectStep(content map[string]any, inherited ApplyOptions) (Step, error) {
 	obj := &unstructured.Unstructured{Object: content}
 	if obj.GetKind() == "" {
 		return Step{}, errors.New("the object has no kind")
@@ -30,7 +30,7 @@ func objectStep(content map[string]any, inherited Handling) (Step, error) {
 		return Step{}, fmt.Errorf("the %s needs a metadata.name that is text", obj.GetKind())
 	}
 	how, err := extractHandling(obj, inherited)
-	if err = cmp.Or(checkStringFields(obj), err, Modernize(obj)); err != nil {
+	if err = cmp.Or(checkStringFields(obj), err, ConvertLegacyAPI(obj)); err != nil {
 		return Step{}, fmt.Errorf("%s %s: %w", obj.GetKind(), obj.GetName(), err)
 	}
 	request := schema.GroupKind{Group: "project.openshift.io", Kind: "ProjectRequest"}
@@ -46,7 +46,7 @@ func objectStep(content map[string]any, inherited Handling) (Step, error) {
 		}
 		return Step{Project: project}, nil
 	}
-	return Step{Resource: &Resource{Handling: how, Object: obj}}, nil
+	return Step{Resource: &Resource{ApplyOptions: how, Object: obj}}, nil
 }
 
 // checkStringFields rejects non-string values where strings are required. The API server would reject them too, but
@@ -77,7 +77,7 @@ func checkStringFields(obj *unstructured.Unstructured) error {
 
 // extractHandling returns an object's action and patch type. It removes the top-level fields action and patch_type,
 // which are not part of the Kubernetes object.
-func extractHandling(obj *unstructured.Unstructured, inherited Handling) (Handling, error) {
+func extractHandling(obj *unstructured.Unstructured, inherited ApplyOptions) (ApplyOptions, error) {
 	annotations := object.MapAt(obj.Object, "metadata", "annotations")
 	choose := func(annotation, key string) string {
 		chosen, _ := annotations[annotation].(string)
@@ -90,8 +90,8 @@ func extractHandling(obj *unstructured.Unstructured, inherited Handling) (Handli
 	return parseHandling(choose(actionAnnotation, "action"), choose(patchTypeAnnotation, "patch_type"), inherited)
 }
 
-func parseHandling(action, patchType string, inherited Handling) (Handling, error) {
-	how := Handling{Action: cmp.Or(Action(action), inherited.Action, Apply), PatchType: inherited.PatchType}
+func parseHandling(action, patchType string, inherited ApplyOptions) (ApplyOptions, error) {
+	how := ApplyOptions{Action: cmp.Or(Action(action), inherited.Action, Apply), PatchType: inherited.PatchType}
 	if !slices.Contains([]Action{Apply, Create, Replace, Patch, Delete, Ignore}, how.Action) {
 		return how, fmt.Errorf("the action %q is not one of apply, create, replace, patch, delete and ignore", action)
 	}

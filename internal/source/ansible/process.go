@@ -51,7 +51,7 @@ func (s Step) Expand(template *unstructured.Unstructured) (all []Step, err error
 // processor does what `oc process` does. OpenShift's library generates the values; substitution is done here,
 // because the library's is unbounded, takes quadratic time and quotes parameter values in its errors.
 type processor struct {
-	use      TemplateUse
+	use      TemplateRef
 	random   randv2.Source
 	expanded *int
 
@@ -78,7 +78,7 @@ func (p *processor) resolve(template map[string]any) error {
 			}
 			p.generated[name] = true
 		}
-		if value == "" && jinja.Flag(declared["required"]) {
+		if value == "" && jinja.ToBool(declared["required"]) {
 			return fmt.Errorf("the parameter %s is required; give it a value under parameters", name)
 		}
 		p.values[name] = value
@@ -154,7 +154,7 @@ func (p *processor) steps(obj map[string]any) (steps []Step, err error) {
 	if err := p.grow(0); err != nil {
 		return nil, err
 	}
-	step, err := objectStep(obj, p.use.Handling)
+	step, err := objectStep(obj, p.use.ApplyOptions)
 	if step.Resource != nil {
 		step.Resource.Generated = generated
 	}

@@ -68,9 +68,9 @@ func (r *clusterRenderer) createByName(s scope, list field, apiVersion, kind str
 			continue
 		}
 		r.steps.add(s, entry.pos, Step{Resource: &Resource{
-			Handling: Handling{Action: Create},
-			Object:   NewObject(apiVersion, kind, s.project, name),
-			Command:  "oc create " + strings.ToLower(kind) + " " + name + " -n " + s.project,
+			ApplyOptions: ApplyOptions{Action: Create},
+			Object:       NewObject(apiVersion, kind, s.project, name),
+			Command:      "oc create " + strings.ToLower(kind) + " " + name + " -n " + s.project,
 		}})
 	}
 }

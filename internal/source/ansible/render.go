@@ -55,9 +55,9 @@ type Input struct {
 	RenderChart func(context.Context, helm.TemplateRequest) (*helm.TemplateResult, error)
 	// CommitTime returns the time of the checkout's commit, or the zero time if there is none. It may be nil.
 	CommitTime func() time.Time
-	// Large, if set, is called once before the render uses much memory or time. It may block, or return an error to
+	// OnLarge, if set, is called once before the render uses much memory or time. It may block, or return an error to
 	// stop the render.
-	Large func() error
+	OnLarge func() error
 }
 
 // Render evaluates a configuration. An error names the file and line, and holds no Secret value.
@@ -109,7 +109,8 @@ func render(ctx context.Context, in Input, random *trackedRandSource, inputs map
 	files := &repository{evaluation: e, tree: tree, documents: map[fileKey][]jinja.Value{}}
 	steps := &stepList{evaluation: e, ownNamespace: in.Namespace}
 	state := &renderState{evaluation: e, ctx: ctx, in: in, files: files, steps: steps, random: random, inputs: inputs}
-	e.env = jinja.NewEnv(ctx, jinja.Options{Tree: tree, Environ: in.Env, Rand: random, Now: state.now, Large: in.Large})
+	e.env = jinja.NewEnv(ctx,
+		jinja.Options{Tree: tree, Environ: in.Env, Rand: random, Now: state.now, OnLarge: in.OnLarge})
 	vars := precedence{e.env, map[string]*[levels]*definition{}}
 
 	files.checkPlugins()

@@ -361,7 +361,7 @@ items:
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}}
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: own}}
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: c}}`)
-	expectYAML(t, result.Unrendered(), `["main.yml:14: Secret d has the action delete, so it is not shown"]`)
+	expectYAML(t, result.OmittedNotes(), `["main.yml:14: Secret d has the action delete, so it is not shown"]`)
 
 	data, err := json.Marshal(result)
 	stored := &ansible.Result{}

@@ -48,13 +48,13 @@ func (r *repository) filesBelow(dir string, matching *regexp.Regexp) (files []st
 		case entry.Type() == fs.ModeSymlink && !strings.HasPrefix(entry.Name(), "."):
 			// Report a link that cannot be followed: if it is a directory of variables, defaults would silently apply.
 			_, err := r.tree.Stat(name)
-			if _, isGap := errors.AsType[*git.GapError](err); isGap {
+			if _, isGap := errors.AsType[*git.MissingFilesError](err); isGap {
 				r.okAt(jinja.Pos{File: dir}, err)
 			} else if err != nil {
 				r.warnf(jinja.Pos{File: dir}, "%s leads out of the repository, and is not read", name)
 			}
 		}
-		return r.env.Charge(visitBytes, jinja.Pos{File: dir})
+		return r.env.ChargeBytes(visitBytes, jinja.Pos{File: dir})
 	}))
 	slices.SortStableFunc(files, func(a, b string) int {
 		return strings.Compare(a[:max(0, strings.LastIndex(a, "/"))], b[:max(0, strings.LastIndex(b, "/"))])

@@ -62,11 +62,11 @@ func (r *clusterRenderer) object(s scope, f field, inline bool) {
 		apiVersion, _ := f.key("apiVersion").value.(string)
 		adjust = retyper(apiVersion, kind)
 	}
-	content, err := r.env.Plain(d, adjust)
+	content, err := r.env.ToUnstructured(d, adjust)
 	if !r.ok(err) {
 		return
 	}
-	step, err := objectStep(content, Handling{})
+	step, err := objectStep(content, ApplyOptions{})
 	if r.okAt(f.pos, err) {
 		r.steps.add(s, f.pos, step)
 	}

@@ -53,7 +53,7 @@ type Step struct {
 	Project  *Project     `json:"project,omitempty"`
 	Group    *Group       `json:"group,omitempty"`
 	Binding  *Binding     `json:"binding,omitempty"`
-	Template *TemplateUse `json:"template,omitempty"`
+	Template *TemplateRef `json:"template,omitempty"`
 }
 
 // Connection is an API server and a token to use in place of the run's service account.
@@ -79,15 +79,15 @@ const (
 	Ignore  Action = "ignore"
 )
 
-// Handling is how an object is written.
-type Handling struct {
+// ApplyOptions is how an object is written.
+type ApplyOptions struct {
 	Action    Action          `json:"action"`
 	PatchType types.PatchType `json:"patchType,omitempty"`
 }
 
 // Resource is an object and what to do with it.
 type Resource struct {
-	Handling
+	ApplyOptions
 	Object *unstructured.Unstructured `json:"object"`
 	// Command is the oc command that the change record shows for creating a service account or image stream that is
 	// listed by name. It is empty for other objects.
@@ -133,9 +133,9 @@ type Binding struct {
 	RemoveGroups bool             `json:"removeGroups,omitempty"`
 }
 
-// TemplateUse is an OpenShift Template to process. In a Step it is one that lives in the cluster.
-type TemplateUse struct {
-	Handling
+// TemplateRef is an OpenShift Template to process. In a Step it is one that lives in the cluster.
+type TemplateRef struct {
+	ApplyOptions
 	Name       string            `json:"name"`
 	Namespace  string            `json:"namespace"`
 	Parameters map[string]string `json:"parameters,omitempty"`

@@ -122,7 +122,7 @@ func (r *taskRunner) taskList(list field, s taskScope) {
 
 func (t task) run() {
 	for _, tag := range t.key("tags").items() {
-		text, _ := jinja.Written(tag.value)
+		text, _ := jinja.SourceText(tag.value)
 		t.r.spend(tag.pos, len(text)/stepBytes)
 		for word := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
 			t.never, t.always = t.never || word == "never", t.always || word == "always"
@@ -336,7 +336,7 @@ func (t task) allTrue(conditions []field) bool {
 func (t task) fail(pos jinja.Pos, what string, message field) {
 	var lines []string
 	for _, line := range message.elements() {
-		if text, ok := jinja.Written(line.value); ok && t.r.err == nil {
+		if text, ok := jinja.SourceText(line.value); ok && t.r.err == nil {
 			t.r.charge(line.pos, len(text))
 			lines = append(lines, strings.Fields(text)...)
 		}

@@ -94,7 +94,7 @@ func (t task) arguments(bare string) field {
 	for key, v := range t.key("args").mapping().All() {
 		args.Set(key, v)
 	}
-	text, isText := jinja.Written(f.value)
+	text, isText := jinja.SourceText(f.value)
 	if !isText {
 		if args.Len() == 0 {
 			return f
@@ -157,7 +157,7 @@ func (t task) setFact(args field) *jinja.Dict {
 			key.failf("has the key %q, which does not give a variable's name: letters, digits and _", entry.name)
 		}
 		if text, ok := v.(string); ok && slices.Contains(booleanWords, strings.ToLower(text)) {
-			v = jinja.Flag(text)
+			v = jinja.ToBool(text)
 		}
 		if name != "cacheable" && !jinja.Omitted(v) {
 			facts.Set(name, v)
@@ -180,7 +180,7 @@ func (t task) assert(args field) {
 		args.failf("needs the key \"that\"")
 	}
 	conditions := that.elements()
-	if _, isText := jinja.Written(that.value); isText {
+	if _, isText := jinja.SourceText(that.value); isText {
 		// A template may give the list of conditions.
 		if list, ok := that.rendered().value.(*jinja.List); ok {
 			that.value = list

@@ -227,7 +227,7 @@ func TestRemovalsAreToldOffline(t *testing.T) {
 	expectYAML(t, render(t, inputOf(files{"main.yml": `openshift_provision:
   groups: [{name: g, members: [ann], remove_unlisted_members: true}, {name: h}]
   cluster_role_bindings: [{role: view, users: [ann], groups: [g], remove_unlisted_groups: true}, {role: a, users: [b]}]
-  projects: [{name: shop, role_bindings: [{role: edit, remove_unlisted: true}]}]`})).Unrendered(), `
+  projects: [{name: shop, role_bindings: [{role: edit, remove_unlisted: true}]}]`})).OmittedNotes(), `
 - "main.yml:2: the group g loses every member but ann"
 - "main.yml:3: the role view is taken across the cluster from every group but g, whichever binding gives it; --check lists them"
 - "main.yml:4: the role edit is taken in the project shop from every user and service account, and from every group,

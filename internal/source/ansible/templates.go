@@ -37,9 +37,9 @@ func (r *templateRenderer) addAll(s scope, lists ...field) {
 
 func (r *templateRenderer) template(s scope, entry field) {
 	entry.warnUnknownKeys("file name namespace parameters action patch_type")
-	how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), Handling{})
+	how, err := parseHandling(entry.key("action").text(), entry.key("patch_type").text(), ApplyOptions{})
 	r.okAt(entry.pos, err)
-	use := TemplateUse{Handling: how, Parameters: map[string]string{}}
+	use := TemplateRef{ApplyOptions: how, Parameters: map[string]string{}}
 	for _, p := range entry.key("parameters").entries() {
 		if p.value == nil {
 			use.Parameters[p.name] = "None"
@@ -102,7 +102,7 @@ func (r *templateRenderer) download(address string) (string, error) {
 	return string(data), err
 }
 
-func (r *templateRenderer) templateFile(s scope, entry field, use TemplateUse, documents []jinja.Value) {
+func (r *templateRenderer) templateFile(s scope, entry field, use TemplateRef, documents []jinja.Value) {
 	t := field{r.evaluation, "the Template", entry.pos, &jinja.List{Items: documents}}.items()
 	if len(t) == 1 && t[0].key("kind").value == "List" {
 		t = t[0].key("items").items()
@@ -111,7 +111,7 @@ func (r *templateRenderer) templateFile(s scope, entry field, use TemplateUse, d
 		entry.key("file").failf("must hold exactly one object, of kind Template; list other files under resources")
 		return
 	}
-	content, err := r.env.Plain(t[0].mapping(), nil)
+	content, err := r.env.ToUnstructured(t[0].mapping(), nil)
 	if !r.ok(err) {
 		return
 	}

@@ -35,7 +35,7 @@ func readApplication(_ context.Context, env carrier.Env, obj object.Manifest) ([
 	}
 	empty := false
 	return []carrier.Delivery{{
-		Cluster: cluster, Picked: obj.GetAnnotations()[pickedKey],
+		Cluster: cluster, SelectionDigest: obj.GetAnnotations()[pickedKey],
 		Render: func(ctx context.Context, env carrier.Env) (manifest.Output, error) {
 			out, err := app.render(ctx, env)
 			empty = len(out.Objects)+len(out.Unseen) == 0

@@ -32,7 +32,7 @@ func faultIn(obj object.Manifest, format string, args ...any) error {
 	return object.Faultf(obj.File, obj.Line, "%s: %w", obj, fmt.Errorf(format, args...))
 }
 
-// IsOwnSetting reports whether an object configures Argo CD itself.
-func IsOwnSetting(id object.ID) bool {
+// ConfiguresArgoCD reports whether an object configures Argo CD itself.
+func ConfiguresArgoCD(id object.ID) bool {
 	return id.Kind == "ArgoCD" || id.Kind == "AppProject" || id.Kind == "ConfigMap" && id.Name == "argocd-cm"
 }

@@ -186,7 +186,8 @@ func (r *rendering) locate(ctx context.Context, written string) (*tree.Tree, str
 		part.Name, part.Reason = "the value file "+file, "a Helm plugin reads it, and plugins are never run"
 		part.Digest = object.Digest(name, r.tree.Digest(r.inside(file)))
 	case isURL:
-		part.Name, part.Reason = "the value file "+checkout.Name(name), "it lies at a URL; keep it in the repository"
+		part.Name, part.Reason =
+			"the value file "+checkout.NormalizeURL(name), "it lies at a URL; keep it in the repository"
 	case r.tree != nil:
 		return r.tree, r.inside(name), nil
 	}

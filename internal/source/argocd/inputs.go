@@ -55,6 +55,6 @@ func kustomizationDigest(ctx context.Context, env carrier.Env, t *tree.Tree, dir
 }
 
 func scanKustomization(ctx context.Context, env carrier.Env, t *tree.Tree, dir string, visit func([]byte)) error {
-	reach := kustomize.Reach{Repository: env.Repository, Chart: env.Chart}
+	reach := kustomize.Remotes{Repository: env.Repository, Chart: env.Chart}
 	return kustomize.Scan(ctx, t, dir, kustomize.Overrides{}, reach, visit)
 }

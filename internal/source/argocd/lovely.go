@@ -60,7 +60,7 @@ func (r *rendering) lovely(ctx context.Context, variables map[string]string) (ou
 
 func (r *rendering) lovelyPart(ctx context.Context, variables map[string]string) (out manifest.Output, err error) {
 	has := func(name string) bool { return r.tree.Exists(path.Join(r.dir, name)) }
-	isChart, isKustomization := has(helm.ChartFile), kustomize.In(r.tree, r.dir)
+	isChart, isKustomization := has(helm.ChartFile), kustomize.HasKustomization(r.tree, r.dir)
 	switch {
 	case slices.ContainsFunc([]string{"helmfile.yaml", "helmfile.yml", "helmfile.yaml.gotmpl", "helmfile.d"}, has):
 		return r.unseenPlugin(ctx, r.dir, "Helmfile is never run"), nil

@@ -57,7 +57,7 @@ func (r *rendering) open(ctx context.Context) (err error) {
 	case r.RepoURL == "":
 		return r.faultf("a source has no repoURL")
 	case r.isOCI() && r.Chart == "" && !isSet(r.Helm):
-		name := "the OCI artifact " + checkout.Name(r.RepoURL)
+		name := "the OCI artifact " + checkout.NormalizeURL(r.RepoURL)
 		return &tree.UnseenError{Unseen: object.Unseen{
 			Name: name, Reason: "only charts are read from a registry; plan its files",
 			Digest: object.Digest(name, r.TargetRevision, r.dir),
@@ -125,7 +125,7 @@ func (r *rendering) build(ctx context.Context) (out manifest.Output, err error) 
 		return out, r.faultf("a source has settings for %s; keep one of them", strings.Join(tools, " and "))
 	case isSet(r.Plugin):
 		return r.plugin(ctx)
-	case isSet(r.Kustomize), len(tools) == 0 && kustomize.In(r.tree, r.dir):
+	case isSet(r.Kustomize), len(tools) == 0 && kustomize.HasKustomization(r.tree, r.dir):
 		return r.kustomization(ctx)
 	case isSet(r.Helm), len(tools) == 0 && r.tree.Exists(path.Join(r.dir, helm.ChartFile)):
 		return r.chart(ctx)

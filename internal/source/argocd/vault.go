@@ -25,7 +25,7 @@ var (
 // vault reads the chart, kustomization or plain files that argocd-vault-plugin fills in.
 func (r *rendering) vault(ctx context.Context, variables map[string]string) (manifest.Output, error) {
 	switch name := r.Plugin.Name; {
-	case !strings.Contains(name, "helm") && kustomize.In(r.tree, r.dir):
+	case !strings.Contains(name, "helm") && kustomize.HasKustomization(r.tree, r.dir):
 		return r.kustomization(ctx)
 	case !r.tree.Exists(path.Join(r.dir, helm.ChartFile)):
 		return r.files(r.dir, true, manifest.HasExtension)

@@ -64,7 +64,7 @@ func (m *meteredFS) ReadDir(name string) ([]fs.DirEntry, error) {
 			if entry.Type() != fs.ModeSymlink || strings.HasPrefix(entry.Name(), ".") {
 				continue
 			}
-			if gap := git.Gap(m.files, path.Join(name, entry.Name())); gap != nil {
+			if gap := git.CheckMissing(m.files, path.Join(name, entry.Name())); gap != nil {
 				m.gaps = append(m.gaps, gap.Error())
 			}
 		}

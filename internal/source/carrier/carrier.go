@@ -35,9 +35,9 @@ type Delivery struct {
 	Deletes func(object.Manifest, Removal) bool
 	// Pending is set if the tool applies nothing until someone acts: "if enforced", "once resumed".
 	Pending string
-	// Picked is a digest of whatever selects the destination, if the files cannot resolve that selection, as with a
-	// selector on cluster labels that they lack. If it changes, everything delivered becomes unknown.
-	Picked string
+	// SelectionDigest is a digest of whatever selects the destination, if the files cannot resolve that selection, as
+	// with a selector on cluster labels that they lack. If it changes, everything delivered becomes unknown.
+	SelectionDigest string
 }
 
 // Removal is a way in which an object stops being delivered.

@@ -52,7 +52,7 @@ func Fetch(ctx context.Context, cacheDir, url, revision string) (*Commit, error)
 	want := refFor(cmp.Or(revision, "HEAD"), listing)
 	switch {
 	case want == "" && !commitName.MatchString(revision):
-		return nil, fmt.Errorf("%s has no branch or tag %q", Name(url), revision)
+		return nil, fmt.Errorf("%s has no branch or tag %q", NormalizeURL(url), revision)
 	case want == "" && len(revision) < 40:
 		// A server cannot fetch an abbreviated hash, so fetch all branches with their history.
 		_, err = m.git(ctx, "fetch", "--quiet", "--depth=2147483647", "--", url, "+refs/heads/*:refs/heads/*")
@@ -128,7 +128,7 @@ func (m mirror) git(ctx context.Context, args ...string) (string, error) {
 	if err == nil {
 		return string(out), nil
 	}
-	said, _, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(stderr.String(), m.url, Name(m.url))), "\n")
+	said, _, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(stderr.String(), m.url, NormalizeURL(m.url))), "\n")
 	return "", fmt.Errorf("git %s failed: %s", args[0],
 		safetext.Truncate(cmp.Or(said, cmp.Or(context.Cause(ctx), err).Error()), 300))
 }

@@ -9,8 +9,8 @@ import (
 var urlParts = regexp.MustCompile(
 	`^(?:git::)?(?:[a-zA-Z][\w+.-]*://)?(?:[^?#]*@)?([^/:?#]*)(?::\d+(?:/|$)|:|/|$)([^?#]*)`)
 
-// Name returns a repository's host and path. It is the same over HTTPS and SSH, and holds no credentials.
-func Name(url string) string {
+// NormalizeURL returns a repository's host and path. It is the same over HTTPS and SSH, and holds no credentials.
+func NormalizeURL(url string) string {
 	parts := urlParts.FindStringSubmatch(strings.TrimSpace(url))
 	if parts == nil {
 		return ""

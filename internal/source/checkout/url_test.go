@@ -10,14 +10,14 @@ func TestNameIsTheSameOverEveryProtocol(t *testing.T) {
 		"https://ci:pass/wo@rd@git.example.com/platform/cluster.git?token=secret",
 		"git::https://git.example.com:8443/platform/cluster.git/", "git.example.com/platform/cluster",
 	} {
-		if got := Name(url); got != "git.example.com/platform/cluster" {
+		if got := NormalizeURL(url); got != "git.example.com/platform/cluster" {
 			t.Errorf("%q: got %q", url, got)
 		}
 	}
 }
 
 func TestNameHasNoPort(t *testing.T) {
-	if got := Name("https://charts.example.com:8443"); got != "charts.example.com" {
+	if got := NormalizeURL("https://charts.example.com:8443"); got != "charts.example.com" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -79,7 +79,7 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 			survey, err := reader.Survey(ctx, "HEAD", paths...)
 			if survey.Partial {
 				// Building every overlay takes minutes, and their source files suffice to detect alternatives.
-				survey.Objects = append(survey.Objects, l.objectsIn(survey.Files, survey.Delivers)...)
+				survey.Objects = append(survey.Objects, l.objectsIn(survey.Files, survey.HasCarriers)...)
 			}
 			p.recordSurvey(survey, harmless)
 			p.fault = cmp.Or(err, survey.Fault)
@@ -108,7 +108,7 @@ func Find(ctx context.Context, repo *checkout.Repository, harmless func(object.M
 		result.OtherValues = append(result.OtherValues, l.otherValues(p)...)
 	}
 	result.Clusters = clustersOf(l.mergeIntoDirectories(kept),
-		path.Base(cmp.Or(checkout.Name(repo.Origin()), filepath.ToSlash(repo.Root))))
+		path.Base(cmp.Or(checkout.NormalizeURL(repo.Origin()), filepath.ToSlash(repo.Root))))
 	if n := len(result.Clusters); n > project.MaxClusters {
 		return Result{}, fmt.Errorf("found %d clusters, and %s takes %d; list those that you use by hand", n,
 			project.FileName, project.MaxClusters)

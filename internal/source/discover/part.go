@@ -51,7 +51,7 @@ func (p *part) paths() []string {
 }
 
 func (p *part) recordSurvey(survey source.Survey, harmless func(object.Manifest) bool) {
-	p.reads, p.delivers, p.destinations = survey.Files, survey.Delivers, survey.Destinations
+	p.reads, p.delivers, p.destinations = survey.Files, survey.HasCarriers, survey.Destinations
 	p.objects, p.carriers = map[object.ID]content{}, map[string]bool{}
 	for _, obj := range survey.Objects {
 		p.objects[obj.ID()] = content{object.Digest(p.objects[obj.ID()].digest, obj.Object), harmless(obj)}

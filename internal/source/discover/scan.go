@@ -192,7 +192,7 @@ func (l *layout) otherValues(p *part) []string {
 	var names []string
 	entries, _ := l.view().ReadDir(p.dir) // It was listed before.
 	for _, entry := range entries {
-		if name := entry.Name(); helm.IsOtherValues(name) {
+		if name := entry.Name(); helm.IsExtraValuesFile(name) {
 			names = append(names, path.Join(p.dir, name))
 		}
 	}

@@ -18,9 +18,9 @@ func (l *layout) otherURLs(origin string) []string {
 		if i := strings.IndexAny(dir, "*?[{$"); i >= 0 {
 			dir = path.Dir(dir[:i] + "x")
 		}
-		name, dir := checkout.Name(url), path.Clean("./"+dir)
+		name, dir := checkout.NormalizeURL(url), path.Clean("./"+dir)
 		if dir == "." || !strings.Contains(name, "/") || strings.ContainsAny(name, "{$ ") ||
-			name == checkout.Name(origin) {
+			name == checkout.NormalizeURL(origin) {
 			return
 		}
 		if found[name] == nil {

@@ -113,7 +113,7 @@ func (k kustomization) buildIn(ctx context.Context, source artifact) (manifest.O
 	overrides.Components = slices.DeleteFunc(slices.Clone(k.Components), func(component string) bool {
 		return k.IgnoreMissingComponents && !source.tree.Exists(path.Join(source.dir, component))
 	})
-	if kustomize.In(source.tree, source.dir) {
+	if kustomize.HasKustomization(source.tree, source.dir) {
 		return source.kustomize(ctx, overrides)
 	}
 	listed, err := source.list()

@@ -46,7 +46,7 @@ func (p postRenderer) apply(
 		}
 		return owner.Source()
 	})
-	built, err := kustomize.Build(ctx, t, ".", overrides, kustomize.Reach{})
+	built, err := kustomize.Build(ctx, t, ".", overrides, kustomize.Remotes{})
 	if err != nil && len(in.Unseen) > 0 {
 		// A patch may be for an object that is unseen.
 		made, err := fingerprint(ctx, in, nil)

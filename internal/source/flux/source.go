@@ -225,7 +225,7 @@ func (a artifact) asUnseenError(
 
 func (a artifact) kustomize(ctx context.Context, overrides kustomize.Overrides) (manifest.Output, error) {
 	if a.joined {
-		return kustomize.Build(ctx, a.tree, a.dir, overrides, kustomize.Reach{
+		return kustomize.Build(ctx, a.tree, a.dir, overrides, kustomize.Remotes{
 			Repository: a.env.Repository, Chart: a.env.Chart,
 		})
 	}

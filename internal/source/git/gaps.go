@@ -10,25 +10,25 @@ import (
 // empty directory, which would look as if all its files had been removed.
 const submoduleTarget = ".git/submodule"
 
-// GapError reports a submodule or broken symlink, whose files are missing from the checkout.
-type GapError struct {
+// MissingFilesError reports a submodule or broken symlink, whose files are missing from the checkout.
+type MissingFilesError struct {
 	Name      string
 	Submodule bool
 }
 
-func (e *GapError) Error() string {
+func (e *MissingFilesError) Error() string {
 	if e.Submodule {
 		return fmt.Sprintf("%s is a submodule, and those are not fetched; commit its files, or remove it", e.Name)
 	}
 	return fmt.Sprintf("%s is a link that leads to nothing in the repository; fix it, or remove it", e.Name)
 }
 
-// Gap returns a *GapError if name, or a directory above it, is a submodule or a link that cannot be followed.
-func Gap(checkout fs.FS, name string) error {
+// CheckMissing returns a *GapError if name, or a directory above it, is a submodule or a link that cannot be followed.
+func CheckMissing(checkout fs.FS, name string) error {
 	for ; name != "." && name != "/"; name = path.Dir(name) {
 		if target, err := fs.ReadLink(checkout, name); err == nil {
 			if _, err := fs.Stat(checkout, name); err != nil {
-				return &GapError{Name: name, Submodule: target == submoduleTarget}
+				return &MissingFilesError{Name: name, Submodule: target == submoduleTarget}
 			}
 		}
 	}

@@ -52,8 +52,9 @@ type Chart struct{ Repository, Name, Version string }
 // Remote returns a tree with the chart at its root. Without --fetch its error is a *tree.UnseenError.
 type Remote func(context.Context, Chart) (*tree.Tree, error)
 
-// IsOtherValues reports whether a file in a chart's directory is named like values, and is not the chart's defaults.
-func IsOtherValues(name string) bool {
+// IsExtraValuesFile reports whether a file in a chart's directory is named like values, and is not the chart's
+// defaults.
+func IsExtraValuesFile(name string) bool {
 	return strings.Contains(name, "values") && manifest.HasExtension(name) && name != "values.yaml" &&
 		name != "values.schema.json"
 }

@@ -407,6 +407,9 @@ func TestHelmLogsNoValue(t *testing.T) {
 }
 
 func TestTemplatesOverALimit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs templates up to their real limits")
+	}
 	for _, template := range []string{
 		`{{ range 99999999999 }}{{ end }}`,
 		`{{ range until 1000 }}{{ range until 1000 }}{{ range until 1000 }}{{ end }}{{ end }}{{ end }}`,

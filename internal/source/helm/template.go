@@ -28,10 +28,10 @@ type TemplateRequest struct {
 // TemplateResult is a chart's objects, in the order in which Helm installs their kinds.
 type TemplateResult struct {
 	Objects []TemplatedObject `json:"objects"`
-	// Files is a digest of the chart's files.
-	Files string `json:"files"`
-	// LeftOut names the hooks for a test, a deletion or a rollback, none of which is taking place.
-	LeftOut []string `json:"leftOut,omitempty"`
+	// FilesDigest is a digest of the chart's files.
+	FilesDigest string `json:"files"`
+	// SkippedHooks names the hooks for a test, a deletion or a rollback, none of which is taking place.
+	SkippedHooks []string `json:"leftOut,omitempty"`
 }
 
 // TemplatedObject is one object of a chart.
@@ -39,8 +39,8 @@ type TemplatedObject struct {
 	Content map[string]any `json:"content"`
 	File    string         `json:"file"`
 	Line    int            `json:"line"`
-	// Others holds the object as rendered with other random values and times, where the result differs.
-	Others []map[string]any `json:"others,omitempty"`
+	// Variants holds the object as rendered with other random values and times, where the result differs.
+	Variants []map[string]any `json:"others,omitempty"`
 }
 
 // Template renders a chart to be applied. Unlike Render, it draws real random values and keys.
@@ -90,7 +90,7 @@ func (req TemplateRequest) open(checkout fs.FS) (t *tree.Tree, dir string, err e
 }
 
 func (r *rendering) templateResult(applied *run, others []*run) (*TemplateResult, error) {
-	result := &TemplateResult{Files: r.filesDigest()}
+	result := &TemplateResult{FilesDigest: r.filesDigest()}
 	for _, name := range slices.Sorted(maps.Keys(applied.texts)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			continue
@@ -110,11 +110,12 @@ func (r *rendering) templateResult(applied *run, others []*run) (*TemplateResult
 			}
 			for i := range objects {
 				if !reflect.DeepEqual(objects[i].Content, alike[i].Content) {
-					objects[i].Others = append(objects[i].Others, alike[i].Content)
+					objects[i].Variants = append(objects[i].Variants, alike[i].Content)
 				}
 			}
 		}
-		result.Objects, result.LeftOut = append(result.Objects, objects...), append(result.LeftOut, leftOut...)
+		result.Objects, result.SkippedHooks =
+			append(result.Objects, objects...), append(result.SkippedHooks, leftOut...)
 	}
 	slices.SortStableFunc(result.Objects, func(a, b TemplatedObject) int {
 		return cmp.Compare(a.installOrder(), b.installOrder())

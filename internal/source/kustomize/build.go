@@ -16,7 +16,7 @@ import (
 //
 // It first loads all that the kustomization needs, renders its charts and runs its generators. kustomize then works on
 // a copy in memory, which refers to nothing that it could fetch or run.
-func Build(ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Reach) (manifest.Output, error) {
+func Build(ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Remotes) (manifest.Output, error) {
 	l := newLoader(ctx, reach)
 	top, err := l.load(&layer{directory: directory{t: t, dir: path.Clean(dir)}}, overrides)
 	if err != nil {
@@ -28,7 +28,7 @@ func Build(ctx context.Context, t *tree.Tree, dir string, overrides Overrides, r
 // Scan reads every file that Build could read, without building, and passes each except an OpenAPI schema to visit. It
 // fails if it cannot be sure that it found them all.
 func Scan(
-	ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Reach, visit func(data []byte),
+	ctx context.Context, t *tree.Tree, dir string, overrides Overrides, reach Remotes, visit func(data []byte),
 ) error {
 	l := newLoader(ctx, reach)
 	l.visit, l.scanned = visit, map[scanKey]bool{}
@@ -40,7 +40,7 @@ func Scan(
 // read what the other does not.
 type loader struct {
 	ctx   context.Context
-	reach Reach
+	reach Remotes
 	// reads counts files, also those of the builds that generators start.
 	reads *int
 	// visit is called with each file. scanned is set for a scan, and holds the directories that are done.
@@ -56,7 +56,7 @@ type scanKey struct{ tree, dir, namespace string }
 
 type readsKey struct{}
 
-func newLoader(ctx context.Context, reach Reach) *loader {
+func newLoader(ctx context.Context, reach Remotes) *loader {
 	reads, ok := ctx.Value(readsKey{}).(*int)
 	if !ok {
 		reads = new(int)

@@ -51,7 +51,7 @@ func TestOverrides(t *testing.T) {
 		Images:   []types.Image{{Name: "app", NewName: "*", NewTag: "v2"}},
 		Replicas: []types.Replica{{Name: "app", Count: 5}},
 		Patches:  []types.Patch{{Target: &types.Selector{}, Patch: "- {op: add, path: /spec/paused, value: true}"}},
-	}, Reach{})
+	}, Remotes{})
 	wantPlaces(t, out, "Deployment prod/own-app-1 d/a.yaml:1")
 	for field, want := range map[string]string{
 		"spec selector matchLabels": "map[a:own b:over]", "spec replicas": "5", "spec paused": "true",
@@ -61,7 +61,7 @@ func TestOverrides(t *testing.T) {
 		wantField(t, out, 0, field, want)
 	}
 	generated := Overrides{Generate: true, Resources: []string{"d/a.yaml"}, Namespace: "flux"}
-	wantPlaces(t, buildWith(t, repository.tree(), ".", generated, Reach{}), "Deployment flux/app d/a.yaml:1")
+	wantPlaces(t, buildWith(t, repository.tree(), ".", generated, Remotes{}), "Deployment flux/app d/a.yaml:1")
 }
 
 func TestOlderFieldsKeepTheirOrder(t *testing.T) {
@@ -141,7 +141,7 @@ func TestWhereChartsComeFrom(t *testing.T) {
 			"releaseName: plugin"),
 	})
 	out := buildWith(t, repository.tree(), "d", Overrides{},
-		Reach{Chart: func(_ context.Context, chart helm.Chart) (*tree.Tree, error) {
+		Remotes{Chart: func(_ context.Context, chart helm.Chart) (*tree.Tree, error) {
 			return tree.Pinned("c", chartIn("").fs(), func(name string) string {
 				return chart.Version + ":" + name
 			}), nil
@@ -156,9 +156,9 @@ func TestWhereChartsComeFrom(t *testing.T) {
 }
 
 // wrapper is a generator that builds the directory in its configuration, and hides the Secrets.
-var wrapper = Reach{Generators: map[schema.GroupKind]Generator{
+var wrapper = Remotes{Generators: map[schema.GroupKind]Generator{
 	{Group: "example.com", Kind: "Wrap"}: func(
-		ctx context.Context, t *tree.Tree, _ string, config object.Manifest, reach Reach,
+		ctx context.Context, t *tree.Tree, _ string, config object.Manifest, reach Remotes,
 	) (manifest.Output, error) {
 		out, err := Build(ctx, t, config.GetName(), Overrides{}, reach)
 		out.Hide(func(obj object.Manifest) string { return map[string]string{"Secret": "it is random"}[obj.GetKind()] })
@@ -210,7 +210,7 @@ func TestFetchedBasesBuild(t *testing.T) {
 	out := buildWith(t, files{
 		top: "resources: ['https://example.com/org/one/apps/a?ref=v1', 'https://example.com/x/y/f.yaml']\n" +
 			"patches: [{path: 'https://example.com/p'}]",
-	}.tree(), "d", Overrides{}, Reach{
+	}.tree(), "d", Overrides{}, Remotes{
 		Repository: func(_ context.Context, url, revision, dir string) (*tree.Tree, error) {
 			return tree.Pinned(url, remotes[url+" "+revision+" "+dir].fs(), func(name string) string {
 				return "remote:" + name
@@ -271,7 +271,7 @@ func TestSchemasStayInTheirBuilds(t *testing.T) {
 			"none": "[map[k:old]]", "plain": "[map[k:new]]", "custom": both, "late": both,
 		} {
 			builds.Go(func() {
-				if out, err := Build(t.Context(), repository.tree(), dir, Overrides{}, Reach{}); err != nil {
+				if out, err := Build(t.Context(), repository.tree(), dir, Overrides{}, Remotes{}); err != nil {
 					t.Error(err)
 				} else {
 					wantField(t, out, 0, "list", want)
@@ -289,7 +289,7 @@ func TestScanIsLinearAndListsNoDirectory(t *testing.T) {
 	}
 	view, reads := repository.tree().Track()
 	visits := 0
-	if err := Scan(t.Context(), view, "k0", Overrides{}, Reach{}, func([]byte) { visits++ }); err != nil ||
+	if err := Scan(t.Context(), view, "k0", Overrides{}, Remotes{}, func([]byte) { visits++ }); err != nil ||
 		visits > 2*len(repository) {
 		t.Error(visits, err)
 	}
@@ -297,7 +297,7 @@ func TestScanIsLinearAndListsNoDirectory(t *testing.T) {
 		reads.SameIn(repository.with(files{"k3/Kustomization": ""}).tree()) {
 		t.Error("a scan must depend on the files that a build could read, and on no others")
 	}
-	if _, err := Build(t.Context(), repository.tree(), "k0", Overrides{}, Reach{}); !errors.Is(err, tree.ErrLimit) {
+	if _, err := Build(t.Context(), repository.tree(), "k0", Overrides{}, Remotes{}); !errors.Is(err, tree.ErrLimit) {
 		t.Error(err)
 	}
 }

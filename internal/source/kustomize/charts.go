@@ -193,7 +193,7 @@ func (c *chartUse) inlineValues() (map[string]any, error) {
 
 func (c *chartUse) asUnseen() object.Unseen {
 	settings := c.HelmChart
-	settings.Repo, settings.ValuesFile, settings.AdditionalValuesFiles = checkout.Name(c.Repo), "", nil
+	settings.Repo, settings.ValuesFile, settings.AdditionalValuesFiles = checkout.NormalizeURL(c.Repo), "", nil
 	inputs := []any{settings, digests(c.unseen)}
 	for _, file := range append([]*document{c.values}, c.more...) {
 		if file == nil {

@@ -131,7 +131,7 @@ func (p plugin) ksops() error {
 }
 
 func encrypted(id object.ID, digest string) object.Unseen {
-	id = manifest.Readable(id)
+	id = manifest.WithoutEncryptedFields(id)
 	part := object.Unseen{Name: "the encrypted " + id.String(), Reason: sopsReason, Digest: digest}
 	if id.Kind != "" {
 		part.AffectedIDs = []object.ID{id}

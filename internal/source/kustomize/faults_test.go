@@ -135,7 +135,7 @@ func TestFaultsNameCauseFileAndLine(t *testing.T) {
 			top + ":2: kustomize cannot apply namespace: namespace transformation produces ID conflict"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := Build(t.Context(), files{"d/a.yaml": secret}.with(c.files).tree(), "d", Overrides{}, Reach{})
+			_, err := Build(t.Context(), files{"d/a.yaml": secret}.with(c.files).tree(), "d", Overrides{}, Remotes{})
 			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") ||
 				strings.Contains(err.Error(), "staged") {
 				t.Errorf("got %v, want %s", err, c.want)
@@ -161,7 +161,7 @@ func FuzzMarks(f *testing.F) {
 	f.Add("\"é\": |\n  a\r\nkind: A\nmetadata: {name: a}\n---\n  ? kind\n  : B\n  metadata: {name: b}")
 	f.Add("kind: List\nitems: [{kind: A, metadata: &m {name: a}},\n  {kind: B, metadata: *m}]")
 	f.Fuzz(func(t *testing.T, text string) {
-		l := newLoader(t.Context(), Reach{})
+		l := newLoader(t.Context(), Remotes{})
 		k := &layer{directory: directory{loader: l, t: files{}.tree()}, scope: &scope{tracker: &l.tracker}}
 		if strings.Contains(text, markField) || k.addFile(place{}, &document{data: []byte(text)}) != nil {
 			return

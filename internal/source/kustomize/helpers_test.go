@@ -56,11 +56,11 @@ func machineConfig(name string, rest ...string) string {
 
 func mustBuild(t *testing.T, f files) manifest.Output {
 	t.Helper()
-	return buildWith(t, f.tree(), "d", Overrides{}, Reach{})
+	return buildWith(t, f.tree(), "d", Overrides{}, Remotes{})
 }
 
 // buildWith builds a directory. So that every test checks it, it also holds Scan to what the build has read.
-func buildWith(t *testing.T, from *tree.Tree, dir string, overrides Overrides, reach Reach) manifest.Output {
+func buildWith(t *testing.T, from *tree.Tree, dir string, overrides Overrides, reach Remotes) manifest.Output {
 	t.Helper()
 	view, built := from.Track()
 	out, err := Build(t.Context(), view, dir, overrides, reach)

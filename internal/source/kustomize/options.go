@@ -36,8 +36,9 @@ type Overrides struct {
 	Components []string
 }
 
-// Reach holds the functions with which a build fetches what is outside its tree. If one is nil, that content is unseen.
-type Reach struct {
+// Remotes holds the functions with which a build fetches what is outside its tree. If one is nil, that content is
+// unseen.
+type Remotes struct {
 	// Repository returns a Git repository at a revision, for the directory dir in it.
 	// Without --fetch its error is a *tree.UnseenError, as is that of Chart and Download.
 	Repository func(ctx context.Context, url, revision, dir string) (*tree.Tree, error)
@@ -49,7 +50,7 @@ type Reach struct {
 
 // Generator makes objects from a plugin's configuration, for the kustomization in dir. It may call Build.
 type Generator func(
-	ctx context.Context, t *tree.Tree, dir string, config object.Manifest, reach Reach,
+	ctx context.Context, t *tree.Tree, dir string, config object.Manifest, reach Remotes,
 ) (manifest.Output, error)
 
 // IsFile reports whether a name is that of a kustomization file.
@@ -57,8 +58,8 @@ func IsFile(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
 }
 
-// In reports whether a directory has a kustomization.
-func In(t *tree.Tree, dir string) bool {
+// HasKustomization reports whether a directory has a kustomization.
+func HasKustomization(t *tree.Tree, dir string) bool {
 	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
 		return t.Exists(path.Join(dir, name))
 	})

@@ -77,7 +77,7 @@ func afterSegments(name string, from, count int) int {
 }
 
 func (l *loader) clone(b base) (t *tree.Tree, err error) {
-	repository := checkout.Name(b.repository)
+	repository := checkout.NormalizeURL(b.repository)
 	if err = notFetchedError(); l.reach.Repository != nil {
 		t, err = l.reach.Repository(l.ctx, b.repository, b.revision, b.dir)
 	}
@@ -96,7 +96,7 @@ func (l *loader) downloadInstead(entry string, b base, cloneErr error) (*documen
 }
 
 func (l *loader) download(address string) (*document, error) {
-	name := checkout.Name(address)
+	name := checkout.NormalizeURL(address)
 	if err := l.count(name); err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func renameUnseen(err error, name string, inputs ...any) error {
 
 // pull is a helm.Remote that is never nil.
 func (l *loader) pull(ctx context.Context, chart helm.Chart) (t *tree.Tree, err error) {
-	name := "the chart " + checkout.Name(chart.Repository) + "/" + chart.Name
+	name := "the chart " + checkout.NormalizeURL(chart.Repository) + "/" + chart.Name
 	if err = notFetchedError(); l.reach.Chart != nil {
 		t, err = l.reach.Chart(ctx, chart)
 	}

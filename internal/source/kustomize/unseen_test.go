@@ -188,7 +188,7 @@ func TestWhatAnEditTouches(t *testing.T) {
 					name = strings.Replace(strings.ReplaceAll(name, "§", value), "d/", dir+"/", 1)
 					repository[name] = strings.ReplaceAll(text, "§", value)
 				}
-				return buildWith(t, repository.tree(), dir, Overrides{}, Reach{})
+				return buildWith(t, repository.tree(), dir, Overrides{}, Remotes{})
 			}
 			before, after := build("1", "d"), build("2", "d")
 			if got := touched(before, after); got != c.want || len(before.Unseen) == 0 {
@@ -254,7 +254,7 @@ func (w withSubmodule) Lstat(name string) (fs.FileInfo, error) {
 func TestAnAbsentSubmodule(t *testing.T) {
 	build := func(commit, dir string) manifest.Output {
 		return buildWith(t, tree.New(withSubmodule{files{top: "resources: [../vendor/" + dir + "]"}.fs(), commit}, nil),
-			"d", Overrides{}, Reach{})
+			"d", Overrides{}, Remotes{})
 	}
 	if first := build("1", "a"); touched(first, build("1", "a")) != "" || touched(first, build("2", "a")) == "" ||
 		touched(first, build("1", "b")) == "" {

@@ -45,7 +45,7 @@ func (o *Output) Hide(why func(object.Manifest) string, inputs ...any) {
 		part := object.Unseen{
 			Name: obj.String(), Source: obj.Source(), Reason: reason, Digest: object.Digest(obj.Object, inputs),
 		}
-		if id := Readable(obj.ID()); id.Kind == "" {
+		if id := WithoutEncryptedFields(obj.ID()); id.Kind == "" {
 			part.Name = "an encrypted object"
 		} else {
 			part.AffectedIDs = []object.ID{id}
@@ -58,8 +58,8 @@ func (o *Output) Hide(why func(object.Manifest) string, inputs ...any) {
 // sopsValue starts each value that SOPS has encrypted.
 const sopsValue = "ENC["
 
-// Readable returns an identity without the fields that SOPS has encrypted.
-func Readable(id object.ID) object.ID {
+// WithoutEncryptedFields returns an identity without the fields that SOPS has encrypted.
+func WithoutEncryptedFields(id object.ID) object.ID {
 	for _, field := range []*string{&id.Kind, &id.Namespace, &id.Name} {
 		if strings.HasPrefix(*field, sopsValue) {
 			*field = ""

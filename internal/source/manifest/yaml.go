@@ -103,7 +103,7 @@ func syntaxFault(name string, text []byte, err error) error {
 }
 
 // budget is what parsing has cost so far.
-type budget tree.Parsed
+type budget tree.ParseCost
 
 // weigh charges a text to the budget before it is parsed.
 func (b *budget) weigh(name string, text []byte) error {

@@ -46,11 +46,11 @@ type revision struct {
 
 type spent struct {
 	files, bytes int
-	parsed       Parsed
+	parsed       ParseCost
 }
 
-// Parsed is the cost of parsing so far: the bytes added by YAML aliases, and the total from object.CheckWeight.
-type Parsed struct{ AliasBytes, Weight int }
+// ParseCost is the cost of parsing so far: the bytes added by YAML aliases, and the total from object.CheckWeight.
+type ParseCost struct{ AliasBytes, Weight int }
 
 // New returns a tree of the local repository. display turns a name into the one that the user knows; nil keeps it.
 func New(fsys fs.FS, display func(string) string) *Tree { return Pinned("", fsys, display) }
@@ -71,7 +71,7 @@ func (t *Tree) ID() string { return t.id }
 func (t *Tree) Display(name string) string { return t.display(name) }
 
 // Parsed returns the parsing cost counters of this view.
-func (t *Tree) Parsed() *Parsed { return &t.spent.parsed }
+func (t *Tree) Parsed() *ParseCost { return &t.spent.parsed }
 
 // Stat resolves the symlinks in name, and returns the resolved name and its FileInfo.
 func (t *Tree) Stat(name string) (string, fs.FileInfo, error) {

@@ -43,6 +43,8 @@ func (f *upFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.RolloutDelay, "rollout-delay", 0,
 		"how long after a render, or a node's change, the next nodes are picked")
 	flags.DurationVar(&f.UpdateTime, "update-time", 0, "the least time that one node's update takes")
+	flags.BoolVar(&f.OpenAPI, "openapi", true,
+		"serve the OpenAPI documents, which oc apply needs; without them, the start takes less CPU")
 	flags.StringVar(&f.Operator.Binary, "operator", "", "daytwo binary to install and run")
 	flags.StringArrayVar(&f.Operator.Args, "operator-arg", nil,
 		"further argument for the operator, replacing its Deployment's flag of that name (repeatable)")

@@ -39,6 +39,8 @@ import (
 
 // Options describes a sandbox.
 type Options struct {
+	// OpenAPI has the API server publish its OpenAPI documents.
+	OpenAPI bool
 	install.Cluster
 	mco.Timing
 	Dir string
@@ -137,6 +139,7 @@ func (s *sandbox) readManifests(context.Context) (err error) {
 func (s *sandbox) startControlPlane(ctx context.Context) error {
 	options := controlplane.Options{
 		Dir: s.private, AuditLog: filepath.Join(s.Dir, auditFile), Log: filepath.Join(s.Dir, logFile),
+		OpenAPI: s.OpenAPI,
 	}
 	if s.openShift() {
 		options.Extension = projects.Extension

@@ -100,6 +100,8 @@ func (p *Plane) startAPIServer(parent context.Context) (*apiServer, error) {
 	generic := config.KubeAPIs.ControlPlane.Generic
 	generic.AdmissionControl = p.options.Lacks.admission(generic.AdmissionControl)
 	generic.EffectiveVersion = releaseVersion{generic.EffectiveVersion, p.options.Lacks}
+	generic.SkipOpenAPIInstallation = !p.options.OpenAPI
+	config.ApiExtensions.GenericConfig.SkipOpenAPIInstallation = !p.options.OpenAPI
 	front := &config.Aggregator.GenericConfig.Config
 	front.EffectiveVersion = generic.EffectiveVersion
 	if err := p.wrapHandlers(s, front); err != nil {

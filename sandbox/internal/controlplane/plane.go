@@ -45,6 +45,8 @@ type Options struct {
 	AuditLog, Log string
 	Extension     Extension
 	Lacks         Lacks
+	// OpenAPI serves the documents that oc apply needs. Building them is a good part of the start.
+	OpenAPI bool
 }
 
 // Plane is a running etcd and API server. They end with the process.

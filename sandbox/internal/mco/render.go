@@ -148,7 +148,9 @@ func (o *Operator) renderPool(
 }
 
 // render returns the pool's next target, or why it must keep the one it has.
-func render(cluster mc.Cluster, pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) (*mc.Config, error) {
+func render(
+	cluster mc.UpdateSettings, pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig,
+) (*mc.Config, error) {
 	renderer := mc.NewRenderer(cluster.Version)
 	next, err := renderer.Render(pool, configs, mc.ReleaseOf(configs))
 	if err != nil {

@@ -59,8 +59,8 @@ func (o *Operator) managesBootImagesByDefault() bool {
 }
 
 // cluster returns what bears on a node's update. The policy is the status's, as on a real node.
-func (o *Operator) cluster(settings *opv1.MachineConfiguration) mc.Cluster {
-	return mc.Cluster{
+func (o *Operator) cluster(settings *opv1.MachineConfiguration) mc.UpdateSettings {
+	return mc.UpdateSettings{
 		Version:   o.Version,
 		Policy:    settings.Status.NodeDisruptionPolicyStatus.ClusterPolicies,
 		Overrides: settings.Spec.IrreconcilableValidationOverrides.Storage,

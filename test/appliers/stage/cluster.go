@@ -25,7 +25,7 @@ type Cluster struct{ *harness.Sandbox }
 // Start gives the test a cluster of its own, whose first workers stay whatever sets are added.
 func Start(t testing.TB, platform string) Cluster {
 	t.Helper()
-	sb := harness.Start(t, harness.Options{Platform: platform, Operator: true})
+	sb := harness.Start(t, harness.Options{Platform: platform, OpenAPI: true, Operator: true})
 	sb.Apply(t, `{apiVersion: daytwo.dev/v1alpha1, kind: OperatorConfig, metadata: {name: cluster},
   spec: {handover: {mode: Disabled}}}`)
 	sb.Apply(t, harness.ClusterAutoscaler)

@@ -26,7 +26,7 @@ type (
 // cluster is the sandbox that most tests share. Those that kill its operator, or change its nodes, are not parallel.
 func cluster(t *testing.T) *harness.Sandbox {
 	return harness.Shared(t, harness.Options{
-		Operator: true, OperatorArgs: []string{"--gitsync-max-checkout-mib=4"},
+		OpenAPI: true, Operator: true, OperatorArgs: []string{"--gitsync-max-checkout-mib=4"},
 		OperatorEnv: []string{"DAYTWO_VAR_SITE=east", "NOT_FOR_TENANTS=hidden", "LOGGING_LEVEL=DEBUG"},
 	})
 }

@@ -125,7 +125,7 @@ func TestAWriteIsMadeOnlyAsItWasJudged(t *testing.T) {
 		}
 		delete(checkout, "k8s/vars/main.yml")
 		settings := gitsync.Files{Path: layout["path"], ConfigPath: strings.Fields(layout["config_path"])}
-		output, err := gitsync.Render(t.Context(), checkout, settings, gitsync.Site{})
+		output, err := gitsync.Render(t.Context(), checkout, settings, gitsync.RenderEnv{})
 		harness.Must(t, err)
 
 		// The commit only labels the budget. Once someone has tightened it, the same write would relax it.
@@ -164,7 +164,7 @@ func TestHalfOfARenameIsNotApplied(t *testing.T) {
 // runByHand applies manifests as daytwo sync does under max_disruption none.
 func runByHand(ctx context.Context, runner gitsync.Runner, manifests string) error {
 	checkout := fstest.MapFS{"a.yaml": {Data: []byte(manifests)}}
-	output, err := gitsync.Render(ctx, checkout, gitsync.Files{Path: "."}, gitsync.Site{})
+	output, err := gitsync.Render(ctx, checkout, gitsync.Files{Path: "."}, gitsync.RenderEnv{})
 	if err == nil {
 		_, err = runner.Run(ctx, gitsync.Request{Output: output, Gate: guard.Gate{Limit: guard.None}})
 	}

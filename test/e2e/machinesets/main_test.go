@@ -27,6 +27,7 @@ var onlyMachineSets = []string{"--features=machinesets"}
 func shared(t *testing.T, options harness.Options) *harness.Sandbox {
 	t.Helper()
 	options.Operator, options.OperatorArgs, options.Workers = true, onlyMachineSets, harness.NoWorkers
+	options.OpenAPI = true
 	return harness.Shared(t, options)
 }
 

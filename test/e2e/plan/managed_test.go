@@ -154,9 +154,8 @@ func TestManagedResources(t *testing.T) {
 			UID: config.UID, Origin: managedresource.Created, Managers: []string{config.ManagedFields[0].Manager},
 		}
 		var status espejote.ManagedResourceStatus
-		harness.Must(t,
-			(&managedresource.Inventory{Outputs: map[object.ID]managedresource.Record{record.ID(): record}}).Describe(
-				&status))
+		inventory := &managedresource.Inventory{Outputs: map[object.ID]managedresource.Record{record.ID(): record}}
+		harness.Must(t, inventory.WriteToStatus(&status))
 		sb.PatchStatus(t, sb.Apply(t, before).Objects[0], `{status: {inventory: "`+status.Inventory+`"}}`)
 		for _, want := range []string{"No node is affected", rebootsWorkers} {
 			for _, files := range []string{after, ""} {

@@ -42,8 +42,8 @@ const (
 	Ignored         = "Ignored"
 	// Vital is for a broken service that a node needs to become Ready after a reboot.
 	Vital = "VitalService"
-	// Unreadable is for a file that the kubelet or CRI-O needs and rejects.
-	Unreadable = "Unreadable"
+	// RejectedFile is for a file that the kubelet or CRI-O needs and rejects.
+	RejectedFile = "Unreadable"
 )
 
 type warnings struct {

@@ -132,7 +132,7 @@ func (w *inspection) checkFile(config string, file *ign.File, data []byte) {
 			"the script %s has Windows line ends, so its interpreter is not found; save it with LF", file.Path)
 	}
 	if program, fault := refusal(file.Path, data); fault != "" {
-		w.add(Unreadable, config, "%s refuses %s: %s", program, file.Path, fault)
+		w.add(RejectedFile, config, "%s refuses %s: %s", program, file.Path, fault)
 	} else if key, table := misplacedKey(file.Path, data); key != "" {
 		w.add(Ignored, config, "CRI-O passes over %s in %s; move it %s", key, file.Path, table)
 	}

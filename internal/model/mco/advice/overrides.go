@@ -83,9 +83,9 @@ func (w *warnings) checkOverrides(r *mco.Renderer, configs []*mcfgv1.MachineConf
 	}
 }
 
-// Hidden finds changes to generated configs that never reach the nodes, because a user's config overrides them. live
-// holds the configs as they are now.
-func Hidden(
+// OverriddenGenerated finds changes to generated configs that never reach the nodes, because a user's config overrides
+// them. live holds the configs as they are now.
+func OverriddenGenerated(
 	r *mco.Renderer, pools []mcfgv1.MachineConfigPool, after, live []mcfgv1.MachineConfig, regenerated []string,
 ) []Warning {
 	var w warnings

@@ -75,7 +75,7 @@ type Suggestion struct {
 
 // Suggest returns the policy entries that avoid the reboot from prev to next. It suggests nothing unless it knows an
 // action for every cause of the reboot, and never overrides an existing entry that asks for a reboot.
-func Suggest(cluster mco.Cluster, prev, next *mco.Config) (Suggestion, bool) {
+func Suggest(cluster mco.UpdateSettings, prev, next *mco.Config) (Suggestion, bool) {
 	now := mco.Update(cluster, prev, next)
 	if !now.Reboot || !cluster.Version.HasPolicies() {
 		return Suggestion{}, false

@@ -96,9 +96,9 @@ func Policy(members string) opv1.NodeDisruptionPolicyConfig {
 }
 
 // Cluster returns a cluster of the version with the user's policy.
-func Cluster(version, policy string) mco.Cluster {
+func Cluster(version, policy string) mco.UpdateSettings {
 	v := Version(version)
-	return mco.Cluster{Version: v, Policy: mco.EffectivePolicy(v, Policy(policy))}
+	return mco.UpdateSettings{Version: v, Policy: mco.EffectivePolicy(v, Policy(policy))}
 }
 
 // Worker returns the stock worker pool.

@@ -145,7 +145,7 @@ func verdict(v mco.Version, live []mcfgv1.MachineConfig, added mcfgv1.MachineCon
 	if err != nil {
 		return err.Error()
 	}
-	o := mco.Update(mco.Cluster{Version: v, Policy: mco.EffectivePolicy(v, mt.Policy(""))}, running, next)
+	o := mco.Update(mco.UpdateSettings{Version: v, Policy: mco.EffectivePolicy(v, mt.Policy(""))}, running, next)
 	return fmt.Sprint(mt.Summary(o), o.Failures, next.Size())
 }
 

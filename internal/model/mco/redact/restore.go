@@ -137,7 +137,7 @@ func (d *dictionary) lookUp(text string) string {
 	if d.bySalt[kind] == nil {
 		d.bySalt[kind] = map[string]string{}
 		for _, e := range d.known {
-			d.bySalt[kind][kind.Opened(d.key).Sum([]byte(e.text))] = e.text
+			d.bySalt[kind][kind.WithKey(d.key).Sum([]byte(e.text))] = e.text
 		}
 	}
 	return d.bySalt[kind][s.Text]
