@@ -88,7 +88,7 @@ func TestRemovingAProtectionCountsAsWhatItHeldBack(t *testing.T) {
 	// A pool has no finalizer, so while its nodes are removed only its sets tell of it.
 	gone, orphaned := blocked(t, pooled()), blocked(t, pooled())
 	gone.WorkerPools, orphaned.WorkerPools = nil, nil
-	for i, step := range workerpool.RemainsOf(gone, pooled().WorkerPools[0].Name).StartDeletion() {
+	for i, step := range workerpool.OrphanedSetsOf(gone, pooled().WorkerPools[0].Name).StartDeletion() {
 		gone.MachineSets[i].Annotations = step.After.GetAnnotations()
 	}
 	leaving := blocked(t,

@@ -33,7 +33,7 @@ func workerPoolItems(ctx context.Context, source Source) ([]Item, error) {
 	err := source.List(ctx, &sets, client.InNamespace(machineapi.Namespace), client.HasLabels{v1alpha1.PoolLabel})
 	state := &cluster.State{WorkerPools: pools.Items, MachineSets: sets.Items}
 	for _, name := range workerpool.PoolsWithOrphanedSets(state) {
-		items = append(items, leftBehindItem(name, workerpool.RemainsOf(state, name)))
+		items = append(items, leftBehindItem(name, workerpool.OrphanedSetsOf(state, name)))
 	}
 	return items, err
 }

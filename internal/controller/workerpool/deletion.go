@@ -61,7 +61,7 @@ func (r *reconciler) afterDeletion(ctx context.Context, request reconcile.Reques
 	if err := r.cached.Observe(ctx, state, "MachineSet"); err != nil {
 		return 0, err
 	}
-	remains := workerpool.RemainsOf(state, key.Name)
+	remains := workerpool.OrphanedSetsOf(state, key.Name)
 	known, found := r.deleted.Load(key)
 	if key.Namespace == workerpool.Namespace && remains.DeletionStarted() &&
 		(!found || workerpool.DeletesNodes(known.(deletedPool).pool)) {
@@ -110,7 +110,7 @@ func (r *reconciler) handleDeletion(
 	if err := r.live.Observe(ctx, state, "MachineSet"); err != nil {
 		return 0, err
 	}
-	remains = workerpool.RemainsOf(state, pool.Name)
+	remains = workerpool.OrphanedSetsOf(state, pool.Name)
 	// If a new pool with the same name exists, it has adopted the nodes.
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(pool), &v1alpha1.WorkerPool{}); !apierrors.IsNotFound(err) {
 		return 0, err

@@ -1,6 +1,7 @@
 package handover_test
 
 import (
+	"reflect"
 	"slices"
 
 	machinev1 "github.com/openshift/api/machine/v1beta1"
@@ -43,7 +44,15 @@ func newWorld(t fataler) *world {
 
 func (w *world) mode(mode v1alpha1.HandoverMode) { w.OperatorConfig.Spec.Handover.Mode = mode }
 
-func (w *world) decide() handover.Decision { return handover.Decide(&w.State, handover.WithWorkloads) }
+// decide also checks that the steps do not depend on the order of the state's lists.
+func (w *world) decide() handover.Decision {
+	decision := handover.Decide(&w.State, handover.WithWorkloads)
+	other := handover.Decide(capacitytest.Reversed(&w.State), handover.WithWorkloads)
+	if !reflect.DeepEqual(decision.Steps, other.Steps) {
+		w.t.Fatalf("the steps depend on the order of the lists: %+v, or %+v", decision.Steps, other.Steps)
+	}
+	return decision
+}
 
 func (w *world) apply(steps ...handover.Step) {
 	for _, step := range steps {

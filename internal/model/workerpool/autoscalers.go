@@ -42,8 +42,7 @@ func (s updater) updateAutoscalers() {
 			wanted[z.setName] = z
 		}
 	}
-	for i := range s.state.MachineAutoscalers {
-		live := &s.state.MachineAutoscalers[i]
+	for _, live := range sortedByName(s.state.MachineAutoscalers) {
 		if live.Namespace != Namespace || untouched[live.Name] {
 			continue
 		}

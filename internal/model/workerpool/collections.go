@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/daytwo-dev/daytwo/internal/object"
 )
 
 func count[T any](items []T, match func(T) bool) int {
@@ -35,4 +37,17 @@ func with(m map[string]string, key, value string) map[string]string {
 }
 
 // sameObject is semantic equality. Most objects are unchanged copies, which reflect compares several times faster.
-func sameObject[T any](a, b *T) bool { return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b) }
+func sameObject[T any](a, b *T) bool {
+	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
+}
+
+// sortedByName gives steps the same order whether the objects come from a cache or from a live read. The reconciler
+// acts only when the two decisions agree.
+func sortedByName[T any, P object.Named[T]](objects []T) []P {
+	sorted := make([]P, len(objects))
+	for i := range objects {
+		sorted[i] = &objects[i]
+	}
+	slices.SortFunc(sorted, object.CompareNames)
+	return sorted
+}

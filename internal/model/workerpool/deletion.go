@@ -33,11 +33,10 @@ type OrphanedSets struct {
 	Confirmed string
 }
 
-// RemainsOf finds what a pool of that name has left behind.
-func RemainsOf(state *cluster.State, poolName string) OrphanedSets {
+// OrphanedSetsOf finds the MachineSets that a pool of that name has left behind.
+func OrphanedSetsOf(state *cluster.State, poolName string) OrphanedSets {
 	var remains OrphanedSets
-	for i := range state.MachineSets {
-		set := &state.MachineSets[i]
+	for _, set := range sortedByName(state.MachineSets) {
 		if set.Namespace != Namespace || set.Labels[v1alpha1.PoolLabel] != poolName || set.DeletionTimestamp != nil {
 			continue
 		}
@@ -53,7 +52,7 @@ func RemainsOf(state *cluster.State, poolName string) OrphanedSets {
 // DeletingPools names the pools that are gone, and whose nodes are being removed or may be about to be.
 func DeletingPools(state *cluster.State) []string {
 	return filter(PoolsWithOrphanedSets(state), func(name string) bool {
-		return slices.ContainsFunc(RemainsOf(state, name).records, func(r record) bool {
+		return slices.ContainsFunc(OrphanedSetsOf(state, name).records, func(r record) bool {
 			return r.DeletionStarted || r.Confirmed != ""
 		})
 	})
@@ -102,7 +101,7 @@ func (r OrphanedSets) StartDeletion() []Step {
 // DecideDeletion returns the next steps for the remains of a deleted pool: none unless DeletionStarted is true. It
 // reads what Decide reads, and removes nodes with the same checks.
 func DecideDeletion(state *cluster.State, poolName string) Decision {
-	remains := RemainsOf(state, poolName)
+	remains := OrphanedSetsOf(state, poolName)
 	if !remains.DeletionStarted() {
 		return Decision{}
 	}

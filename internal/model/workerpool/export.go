@@ -39,7 +39,7 @@ func UnlabelCommand(poolName string) string {
 // Export returns the sets and autoscalers of a pool as they are. The pool itself may be gone.
 func Export(state *cluster.State, poolName string) (Exported, error) {
 	var e Exported
-	remains, index := RemainsOf(state, poolName), capacity.New(state)
+	remains, index := OrphanedSetsOf(state, poolName), capacity.New(state)
 	for i := range state.MachineSets {
 		if set := &state.MachineSets[i]; set.Labels[v1alpha1.PoolLabel] == poolName {
 			if _, _, err := recordOf(set); err != nil {

@@ -69,7 +69,7 @@ func Forecast(state *cluster.State, workerPool *v1alpha1.WorkerPool, newNode Nod
 func ForecastDeletion(state *cluster.State, poolName string) ForecastResult {
 	return forecast(state, nil, func(state *cluster.State) *pool { return deletedPool(state, poolName) },
 		func(p planner) Decision {
-			return p.removeAll(RemainsOf(p.state, poolName))
+			return p.removeAll(OrphanedSetsOf(p.state, poolName))
 		})
 }
 

@@ -168,7 +168,7 @@ func TestRecords(t *testing.T) {
 		set.Labels, set.Annotations = w.sets[name].Labels, w.sets[name].Annotations
 	})
 	w.settles(ReasonReady, "1 of 1", "MachineSet copy")
-	equal(t, "the sets that a deletion takes", 1, len(RemainsOf(w.state(), "p").StartDeletion()))
+	equal(t, "the sets that a deletion takes", 1, len(OrphanedSetsOf(w.state(), "p").StartDeletion()))
 	for text, want := range map[string]string{`{"version":2}`: "newer daytwo", `{"vers`: "damaged"} {
 		w.editSet(name, func(set *machinev1.MachineSet) { set.Annotations[RecordAnnotation] = text })
 		w.settles(ReasonUnreadableRecord, want)

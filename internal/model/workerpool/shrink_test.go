@@ -16,6 +16,7 @@ import (
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
+	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
 // sizedNode has room for two pods, or for four if its type is large.
@@ -177,12 +178,14 @@ func TestAMarkComesOffWhenItsNodeCanNoLongerGo(t *testing.T) {
 func TestADeletedPoolIsEmptiedWhileItsPodsFit(t *testing.T) {
 	w := busyPool(t, "{autoscaling: {min: 6, max: 9}}", 1)
 	w.addHandMade("other", 1, awsSpec("r-a"))
-	decide := func() Decision { return DecideDeletion(w.state(), "p") }
+	decide := func() Decision {
+		return w.inAnyOrder(func(state *cluster.State) Decision { return DecideDeletion(state, "p") })
+	}
 	equal(t, "the steps without a sentence", 0, len(decide().Steps))
 
 	foreseen := ForecastDeletion(w.state(), "p")
 	equal(t, "the forecast", []any{capacity.ReasonDoesNotFit, 3}, []any{foreseen.Wait.Reason, len(foreseen.Sets)})
-	for _, step := range RemainsOf(w.state(), "p").StartDeletion() {
+	for _, step := range OrphanedSetsOf(w.state(), "p").StartDeletion() {
 		w.apply(step)
 	}
 	last := w.play(decide)

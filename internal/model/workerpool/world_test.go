@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
+	"github.com/daytwo-dev/daytwo/internal/model/capacity/capacitytest"
 	"github.com/daytwo-dev/daytwo/internal/model/machineapi"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
@@ -113,7 +115,21 @@ func (w *world) want(spec string) *world {
 	return w
 }
 
-func (w *world) decide() Decision { return Decide(w.state(), w.pool) }
+func (w *world) decide() Decision {
+	return w.inAnyOrder(func(state *cluster.State) Decision { return Decide(state, w.pool) })
+}
+
+// inAnyOrder decides, and checks that the steps do not depend on the order of the state's lists.
+func (w *world) inAnyOrder(decide func(*cluster.State) Decision) Decision {
+	state := w.state()
+	decision := decide(state)
+	if decision.Risk > Safe && len(decision.Steps) > 0 {
+		if other := decide(capacitytest.Reversed(state)); !reflect.DeepEqual(decision.Steps, other.Steps) {
+			w.t.Fatalf("the steps depend on the order of the lists: %v, or %v", decision.Steps, other.Steps)
+		}
+	}
+	return decision
+}
 
 // act takes one decision's steps, and returns it.
 func (w *world) act() Decision {
