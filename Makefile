@@ -41,15 +41,16 @@ SANDBOX_TEST := DAYTWO_BIN=$(CURDIR)/bin $(GO_TEST) -count=1 -timeout=30m -p=4
 E2E_PACKAGES := $(addprefix ./test/e2e/,rollouts workerpool faults gitsync operator ...)
 UNIT_PACKAGES := ./cmd/... ./api/... ./internal/... $(addprefix ./test/,layout reference roles)
 
+# These modules' tests mostly wait, so they run side by side.
 define test-modules
-cd release && $(SANDBOX_TEST) ./...
-cd test/appliers && $(SANDBOX_TEST) ./flux
+(cd release && $(SANDBOX_TEST) ./...) & release=$$!; \
+(cd sandbox && $(GO_TEST) ./... && cd ../test/appliers && $(SANDBOX_TEST) ./flux); others=$$?; \
+wait $$release && exit $$others
 endef
 
 # Packages of benchmarks have no tests, so they are not linked. verify compiles them.
 test: build bin/promtool ## Run every test; it never touches the cluster of KUBECONFIG
 	$(SANDBOX_TEST) $(E2E_PACKAGES) $$(go list ./... | grep -v /test/bench/)
-	cd sandbox && $(GO_TEST) ./...
 	$(test-modules)
 
 test-unit: ## Run the quick tests, which need no cluster

@@ -81,7 +81,7 @@ func (r *Runner) judge(ctx context.Context, req Request, preview converge.Outcom
 		c.State.OperatorAlive = c.State.OperatorAlive || r.Store != nil
 	}
 	c.Now = r.Clock.Now()
-	if j = req.Gate.Judge(c); req.RepairsOlderOutput {
+	if j = req.Gate.Judge(c); req.KeepsHold {
 		return j, nil
 	}
 	if inherited && j.Hold == nil {

@@ -41,7 +41,7 @@ type Output struct {
 	Provision *ansible.Result `json:"provision,omitempty"`
 	Manifests []Manifest      `json:"manifests,omitempty"`
 	Prune     bool            `json:"prune,omitempty"`
-	// Unreadable describe the parts of the path that could not be read. An object that seems to be removed may be in
+	// Unreadable lists the parts of the path that could not be read. An object that seems to be removed may be in
 	// one.
 	Unreadable []string `json:"gaps,omitempty"`
 }

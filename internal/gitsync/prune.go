@@ -213,7 +213,8 @@ func (p *pathRun) dryRunPrune(ctx context.Context, inStage func(stage) bool) err
 	return nil
 }
 
-// delete reads the object again, and deletes it only if it is unchanged since the preview.
+// delete reads the object again, and deletes it only if its UID, generation and prune annotation are as in the preview.
+// An object that the gate has judged must be wholly unchanged.
 func (p *pathRun) delete(ctx context.Context, a apply.Applier, c converge.Change) error {
 	live, err := get(ctx, p.Client, c.Ref)
 	if err != nil || live == nil {

@@ -29,7 +29,7 @@ func (r *Runner) leaveOutRemovals(ctx context.Context, req Request, run converge
 	if req.Gate.Limit != guard.NoLimit {
 		rest := converge.Outcome{Changes: slices.DeleteFunc(slices.Clone(held.Changes), awaitsConsent)}
 		// Judge the rest without the approval, and without changing the stored hold.
-		req.RepairsOlderOutput, req.Gate.Approval = true, guard.Approval{}
+		req.KeepsHold, req.Gate.Approval = true, guard.Approval{}
 		if j, err := r.judge(ctx, req, rest); err != nil || !j.Passes() {
 			return false, err
 		}

@@ -49,9 +49,9 @@ type Request struct {
 	Path string
 	// Repair is set if the output was applied before, so that each write corrects drift. A repair prunes nothing.
 	Repair bool
-	// RepairsOlderOutput marks a repair of an older output while a newer one is held or broken. It may use the open
-	// hold, but not replace it.
-	RepairsOlderOutput bool
+	// KeepsHold lets the run use the open hold, but not replace it. It is set for a trial judgement, and for a repair
+	// of an older output while a newer one is held or broken.
+	KeepsHold bool
 	// Only, if not nil, restricts a run of manifests to these objects.
 	Only map[converge.Ref]bool
 }
@@ -174,7 +174,7 @@ func (r *Runner) attempt(ctx context.Context, req Request) (result Result, err e
 	result.Outcome, result.Hold = done, nil
 	result.Admitted, result.EverAdmitted, result.Written, result.RetryAt = true, true, result.Changes, pace.retryAt
 	if judgement.Released {
-		complete := err == nil && len(result.Skipped) == 0 && !req.RepairsOlderOutput
+		complete := err == nil && len(result.Skipped) == 0 && !req.KeepsHold
 		err = errors.Join(err, r.consumeApproval(ctx, judgement.Hold, result.Changes, complete))
 	}
 	return result, err

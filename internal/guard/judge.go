@@ -87,7 +87,7 @@ type GateInput struct {
 	// Output is the digest of the whole desired output, including the objects that need no write.
 	Output string
 	Writes []Write
-	// State is the cluster. It may be nil if Gate.Plans is false for the writes.
+	// State is the cluster. It may be nil if Gate.NeedsPlan is false for the writes.
 	State *cluster.State
 	// Open is the hold that an earlier judgement gave and that has not ended, or nil.
 	Open *Hold
@@ -97,7 +97,7 @@ type GateInput struct {
 	Now                time.Time
 }
 
-// Judgement is the gate's decision. It is valid only for exactly the writes of the Case.
+// Judgement is the gate's decision. It is valid only for exactly the writes of the GateInput.
 type Judgement struct {
 	// Plan is what the writes mean for nodes. It is nil if none of them can bear on nodes.
 	Plan *plan.Plan

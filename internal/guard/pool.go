@@ -139,14 +139,19 @@ func (r *poolRun) canariesInProgress() bool {
 	if !r.inCanary() {
 		return false
 	}
-	underWay := slices.IndexFunc(r.Nodes, isUnderWay)
+	var underWay []string
+	for _, node := range r.Nodes {
+		if isUnderWay(node) {
+			underWay = append(underWay, node.Name)
+		}
+	}
 	switch c := r.Status.Canary; {
-	case c != nil && len(c.Nodes) > 0 && (underWay >= 0 || r.canariesLeft() == 0):
+	case c != nil && len(c.Nodes) > 0 && (len(underWay) > 0 || r.canariesLeft() == 0):
 		r.setState(v1alpha1.RolloutInCanary, "waiting for %s to be done and Ready; then %s",
 			r.canaryNames(), r.Status.Plan)
-	case underWay >= 0:
+	case len(underWay) > 0:
 		r.setState(v1alpha1.RolloutInCanary, "the canary waits for node %s to finish an earlier update",
-			r.Nodes[underWay].Name)
+			slices.Min(underWay))
 	default:
 		return false
 	}

@@ -35,7 +35,7 @@ var EspejotePermission = rbacv1.PolicyRule{
 	APIGroups: []string{"espejote.io"}, Resources: []string{"managedresources/status"}, Verbs: []string{"update"},
 }
 
-// EspejoteLeases returns the Leases named EspejoteLease in namespaces where a service account has EspejoteRight.
+// EspejoteLeases returns the Leases named EspejoteLease in namespaces where a service account has EspejotePermission.
 func EspejoteLeases(ctx context.Context, r client.Reader) ([]*coordinationv1.Lease, error) {
 	leases, err := LeasesNamed(ctx, r, EspejoteLease)
 	if err != nil {

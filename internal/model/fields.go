@@ -82,7 +82,7 @@ func changedFields(path string, was, is any, defaults map[string]string) (fields
 // ParseFields returns the fields whose names are separated by white space.
 func ParseFields(names string) Fields { return strings.Fields(names) }
 
-// FieldsUnder is Named for the fields of one parent.
+// FieldsUnder is ParseFields for the fields of one parent.
 func FieldsUnder(parent, names string) (fields Fields) {
 	for _, name := range ParseFields(names) {
 		fields = append(fields, parent+"."+name)
@@ -90,13 +90,13 @@ func FieldsUnder(parent, names string) (fields Fields) {
 	return fields
 }
 
-// Under returns what Take would, and removes nothing.
+// Under returns what Extract would, and removes nothing.
 func (f Fields) Under(paths ...string) Fields {
 	f = slices.Clone(f)
 	return f.Extract(paths...)
 }
 
-// Except returns what Take would leave.
+// Except returns what Extract would leave.
 func (f Fields) Except(paths ...string) Fields {
 	f = slices.Clone(f)
 	f.Extract(paths...)

@@ -53,11 +53,10 @@ func randomFiles(r *rand.Rand, risky bool) string {
 // forAll runs check on seeded changes to seeded clusters.
 func forAll(t *testing.T, check func(t *testing.T, r *rand.Rand, in plan.Input)) {
 	t.Helper()
-	seeds := uint64(40)
 	if testing.Short() {
-		seeds = 8
+		t.Skip("it makes plans for many clusters")
 	}
-	for seed := range seeds {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			s := story{base: randomFiles(r, false), files: randomFiles(r, true)}

@@ -63,7 +63,7 @@ type side struct {
 	lookupDigests map[lookup]string
 	skipped       map[string][]mentions
 	indexes       map[indexKey]*index
-	// planned holds, for each revision of a repository, the files that the Reader's Listed paths cover.
+	// planned holds, for each revision of a repository, the files that the Reader's PlannedPaths cover.
 	planned map[*tree.Tree]map[string]bool
 }
 

@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// defaultGC keeps the GOGC with which make speeds up the tests away from daytwo, which is tested as users run it.
+// defaultGC keeps the GOGC with which make speeds up the tests away from the operator and from a Command of daytwo.
 const defaultGC = "GOGC="
 
 // Command is one run of a program, by default daytwo.

@@ -93,10 +93,10 @@ func TestAWatchGoesNodeByNode(t *testing.T) {
 		" "); !strings.HasSuffix(got, want) {
 		t.Errorf("got %s", got)
 	}
-	if due := mco.CountPending(pool, nodes); due != 3 {
+	if due := mco.CountDue(pool, nodes); due != 3 {
 		t.Errorf("%d nodes are due", due)
 	}
-	if pool.Spec.Paused = true; mco.CountPending(pool, nodes) != 1 {
+	if pool.Spec.Paused = true; mco.CountDue(pool, nodes) != 1 {
 		t.Error("in a paused pool, only the node that has started is due")
 	}
 }

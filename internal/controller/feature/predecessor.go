@@ -21,14 +21,14 @@ import (
 const leaseGrace = 30 * time.Second
 
 // A Predecessor is a cluster-wide operator that a feature replaces. It can run in any namespace, and any tenant can
-// create a Lease or Deployment with the same name. So these count only in a namespace where a service account has the
-// permission Right, which only a cluster administrator can grant.
+// create a Lease or Deployment with the same name. So these count only in a namespace where a service account has
+// Permission, which only a cluster administrator can grant.
 type Predecessor struct {
 	Lease, Deployment string
 	Permission        rbacv1.PolicyRule
 }
 
-// A Evidence is an object that shows that a predecessor is running.
+// Evidence is an object that shows that a predecessor is running.
 type Evidence struct {
 	// Kind is Lease or Deployment.
 	Kind string

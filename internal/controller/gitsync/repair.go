@@ -101,7 +101,7 @@ func (s *syncer) repairDue(now time.Time) bool {
 func (s *syncer) repair(ctx context.Context) {
 	drifted := s.watch.take()
 	maps.Copy(drifted, s.waiting)
-	req := gitsync.Request{Repair: true, Check: s.config.CheckMode, Gate: s.config.Gate, RepairsOlderOutput: s.behind}
+	req := gitsync.Request{Repair: true, Check: s.config.CheckMode, Gate: s.config.Gate, KeepsHold: s.behind}
 	if !s.all && !req.Check {
 		req.Only = drifted
 	}

@@ -40,7 +40,7 @@ func (p *progress) record(pools []*poolDecision) {
 			failed = 1
 		}
 		all = append(all,
-			prometheus.MustNewConstMetric(dueMetric, prometheus.GaugeValue, float64(mco.CountPending(d.Pool, d.Nodes)),
+			prometheus.MustNewConstMetric(dueMetric, prometheus.GaugeValue, float64(mco.CountDue(d.Pool, d.Nodes)),
 				name),
 			prometheus.MustNewConstMetric(renderMetric, prometheus.GaugeValue, failed, name))
 	}

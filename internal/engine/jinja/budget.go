@@ -15,7 +15,7 @@ const (
 	MaxText = 16 << 20
 	// MaxMemory bounds the bytes of all the values that are made.
 	MaxMemory = 64 << 20
-	// largeMemory and largeSteps are the thresholds above which Options.Large is called.
+	// largeMemory and largeSteps are the thresholds above which Options.OnLarge is called.
 	largeMemory, largeSteps = 8 << 20, 2_000_000
 )
 
@@ -35,7 +35,7 @@ const (
 type budget struct {
 	stack
 	ctx context.Context
-	// large is Options.Large, until it has been called.
+	// large is Options.OnLarge, until it has been called.
 	large                   func() error
 	steps, nextPoll, memory int
 }

@@ -44,12 +44,12 @@ func newWorld(t fataler) *world {
 
 func (w *world) mode(mode v1alpha1.HandoverMode) { w.OperatorConfig.Spec.Handover.Mode = mode }
 
-// decide also checks that the steps do not depend on the order of the state's lists.
+// decide also checks that the order of the state's lists does not matter.
 func (w *world) decide() handover.Decision {
 	decision := handover.Decide(&w.State, handover.WithWorkloads)
 	other := handover.Decide(capacitytest.Reversed(&w.State), handover.WithWorkloads)
-	if !reflect.DeepEqual(decision.Steps, other.Steps) {
-		w.t.Fatalf("the steps depend on the order of the lists: %+v, or %+v", decision.Steps, other.Steps)
+	if !reflect.DeepEqual(decision, other) {
+		w.t.Fatalf("the decision depends on the order of the lists: %+v, or %+v", decision, other)
 	}
 	return decision
 }

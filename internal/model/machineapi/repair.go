@@ -49,12 +49,16 @@ func PlanRepair(set *machinev1beta1.MachineSet, machines []machinev1beta1.Machin
 		}
 		return Repair{}
 	}
+	var withNodes []string
 	for i := range machines {
 		if m := &machines[i]; Belongs(m, set) && m.Status.NodeRef != nil {
-			return Repair{LeaveAlone,
-				fmt.Sprintf("%s, and its Machine %s has a Node", selectorTokenMessage(token), m.Name),
-				"apply the file under a new name, wait for those nodes, then scale this set to 0 and delete it"}
+			withNodes = append(withNodes, m.Name)
 		}
+	}
+	if len(withNodes) > 0 {
+		return Repair{LeaveAlone,
+			fmt.Sprintf("%s, and its Machine %s has a Node", selectorTokenMessage(token), slices.Min(withNodes)),
+			"apply the file under a new name, wait for those nodes, then scale this set to 0 and delete it"}
 	}
 	return Repair{Action: Recreate, Reason: selectorTokenMessage(token)}
 }

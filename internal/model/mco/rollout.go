@@ -82,9 +82,9 @@ func Count(nodes []corev1.Node, target string) Counts {
 	return counts
 }
 
-// CountPending counts the nodes that should be updating to the pool's target. In a paused pool, only nodes that have
+// CountDue counts the nodes that should be updating to the pool's target. In a paused pool, only nodes that have
 // already started count.
-func CountPending(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) int {
+func CountDue(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) int {
 	due := 0
 	for i := range nodes {
 		s := StateOf(&nodes[i])

@@ -13,7 +13,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-// Model handles the ClusterVersion. It runs before the Machine Config Operator's model, and Course runs after.
+// Model handles the ClusterVersion. It runs before the Machine Config Operator's model, and Progress runs after.
 type Model struct{}
 
 // Kinds implements model.Model.

@@ -16,8 +16,7 @@ func (p *pool) otherScalerOf(z *zone) string {
 	if z.set == nil {
 		return ""
 	}
-	for i := range p.state.MachineAutoscalers {
-		a := &p.state.MachineAutoscalers[i]
+	for _, a := range sortedByName(p.state.MachineAutoscalers) {
 		if a.Namespace == Namespace && a.Spec.ScaleTargetRef.Name == z.setName && !p.owns(a) {
 			return "MachineAutoscaler " + a.Name + " is not the pool's, and holds MachineSet " + z.setName +
 				"; delete it to hand the count over"

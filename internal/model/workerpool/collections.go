@@ -41,8 +41,8 @@ func sameObject[T any](a, b *T) bool {
 	return reflect.DeepEqual(a, b) || equality.Semantic.DeepEqual(a, b)
 }
 
-// sortedByName gives steps the same order whether the objects come from a cache or from a live read. The reconciler
-// acts only when the two decisions agree.
+// sortedByName keeps a decision independent of the order of a cache's lists. Otherwise a status would be rewritten, and
+// the reconciler could keep waiting for a step that a live read does not choose.
 func sortedByName[T any, P object.Named[T]](objects []T) []P {
 	sorted := make([]P, len(objects))
 	for i := range objects {

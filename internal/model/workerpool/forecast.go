@@ -18,7 +18,7 @@ import (
 // maxRounds is far above the dozen or so that a forecast takes, whatever the pool's size.
 const maxRounds = 200
 
-// An ForecastResult is where a pool's decisions lead if every new Machine comes up and every drain ends.
+// A ForecastResult is where a pool's decisions lead if every new Machine comes up and every drain ends.
 type ForecastResult struct {
 	// Sets are the pool's MachineSets, past and future, by name.
 	Sets []SetOutlook
@@ -29,7 +29,7 @@ type ForecastResult struct {
 	Status v1alpha1.WorkerPoolStatus
 	// Problem is why the pool's spec would stall it, if it would.
 	Problem Note
-	// Wait is what in the cluster blocks the pool today. The rest of the Outlook assumes that this ends.
+	// Wait is what in the cluster blocks the pool today. The rest of the ForecastResult assumes that this ends.
 	Wait Note
 	// Paused means that the pool has Machines to replace, move or remove, and will not until it is resumed.
 	Paused bool

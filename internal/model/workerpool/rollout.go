@@ -95,8 +95,7 @@ func selectorKeys(set *machinev1.MachineSet) []string {
 
 // selectedBy names a set, other than the one given, that would adopt the Machine if it had no owner.
 func (r replacer) selectedBy(m *machinev1.Machine, except *machinev1.MachineSet) string {
-	for i := range r.state.MachineSets {
-		set := &r.state.MachineSets[i]
+	for _, set := range sortedByName(r.state.MachineSets) {
 		if set == except || set.Namespace != m.Namespace {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -119,13 +120,14 @@ func (w *world) decide() Decision {
 	return w.inAnyOrder(func(state *cluster.State) Decision { return Decide(state, w.pool) })
 }
 
-// inAnyOrder decides, and checks that the steps do not depend on the order of the state's lists.
+// inAnyOrder decides, and checks that the order of the state's lists does not matter. The long property tests check
+// only the decisions that remove or add Machines.
 func (w *world) inAnyOrder(decide func(*cluster.State) Decision) Decision {
 	state := w.state()
 	decision := decide(state)
-	if decision.Risk > Safe && len(decision.Steps) > 0 {
-		if other := decide(capacitytest.Reversed(state)); !reflect.DeepEqual(decision.Steps, other.Steps) {
-			w.t.Fatalf("the steps depend on the order of the lists: %v, or %v", decision.Steps, other.Steps)
+	if _, example := w.t.(*testing.T); example || decision.Risk > Safe && len(decision.Steps) > 0 {
+		if other := decide(capacitytest.Reversed(state)); !reflect.DeepEqual(decision, other) {
+			w.t.Fatalf("the decision depends on the order of the lists: %+v, or %+v", decision, other)
 		}
 	}
 	return decision

@@ -43,7 +43,7 @@ func Join(changes, more []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	return append(changes, slices.DeleteFunc(slices.Clone(more), known.Has)...)
 }
 
-// Truncate cuts a list to Listed, and ends it with a count of the rest.
+// Truncate cuts a list to MaxListed, and ends it with a count of the rest.
 func Truncate(changes []v1alpha1.FieldChange) []v1alpha1.FieldChange {
 	if len(changes) <= MaxListed {
 		return changes

@@ -20,7 +20,7 @@ func NormalizeKey(key string) string {
 }
 
 // EditDistance counts the letters of normalized keys that are added, dropped, changed, or swapped with their neighbour,
-// up to Unlike.
+// up to MaxDistance.
 func EditDistance(written, known string) int {
 	a, b := NormalizeKey(written), NormalizeKey(known)
 	if max(len(a)-len(b), len(b)-len(a)) >= MaxDistance {

@@ -19,7 +19,7 @@ import (
 // guessedKey marks an Application that was generated from placeholders or may not exist. Its value is the reason.
 const guessedKey = "daytwo.dev/guessed"
 
-// pickedKey holds the Delivery.Picked of an Application for a stand-in.
+// pickedKey holds the Delivery.SelectionDigest of an Application for a stand-in.
 const pickedKey = "daytwo.dev/picked"
 
 // dependsOnUnknown reports whether placeholders shape what a source renders.

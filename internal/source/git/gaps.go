@@ -23,7 +23,8 @@ func (e *MissingFilesError) Error() string {
 	return fmt.Sprintf("%s is a link that leads to nothing in the repository; fix it, or remove it", e.Name)
 }
 
-// CheckMissing returns a *GapError if name, or a directory above it, is a submodule or a link that cannot be followed.
+// CheckMissing returns a *MissingFilesError if name, or a directory above it, is a submodule or a link that cannot be
+// followed.
 func CheckMissing(checkout fs.FS, name string) error {
 	for ; name != "." && name != "/"; name = path.Dir(name) {
 		if target, err := fs.ReadLink(checkout, name); err == nil {
