@@ -28,9 +28,9 @@ const (
 )
 
 var (
-	// ErrReopen, returned by Handle, reopens the watch at once. The new watch delivers the same event again.
+	// ErrReopen is returned by Handle to reopen the watch at once. The new watch delivers the same event again.
 	ErrReopen = errors.New("the watch has to be reopened")
-	// ErrRelist, returned by Watch, lists the objects again at once.
+	// ErrRelist is returned by Watch to list the objects again at once.
 	ErrRelist = errors.New("the objects have to be listed again")
 	// ErrNoWatch is passed to Ended for a kind that can only be listed.
 	ErrNoWatch = errors.New("the kind cannot be watched")

@@ -40,7 +40,7 @@ const (
 const (
 	// Namespace is where the MCO runs.
 	Namespace = "openshift-machine-config-operator"
-	// DrainOverrideConfigMap, if it exists in Namespace, skips the drain for unsafe registry changes. It works up to
+	// DrainOverrideConfigMap skips the drain for unsafe registry changes if it exists in Namespace. It works up to
 	// 4.19.
 	DrainOverrideConfigMap = "image-registry-override-drain"
 )
