@@ -28,7 +28,7 @@ func BenchmarkStart(b *testing.B) {
 		b.Run(platform, func(b *testing.B) {
 			var sb *harness.Sandbox
 			for b.Loop() {
-				sb = harness.Start(b, harness.Options{Platform: platform, Operator: true})
+				sb = harness.Start(b, harness.Options{Platform: platform, OpenAPI: true, Operator: true})
 			}
 			cpu, resident := usage(b, sb)
 			b.ReportMetric(cpu, "cpu-s")
