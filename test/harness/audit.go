@@ -91,9 +91,10 @@ func (sb *Sandbox) Requests(t testing.TB, since Mark) Requests {
 	t.Helper()
 	all, err := sb.audit.read()
 	Must(t, err)
+	requests := all.Where(func(r Request) bool { return r.received >= since })
 	// The log's order is that of the answers, in which a write can come after one that it caused.
-	return slices.SortedStableFunc(slices.Values(all.Where(func(r Request) bool { return r.received >= since })),
-		func(a, b Request) int { return cmp.Compare(a.received, b.received) })
+	slices.SortStableFunc(requests, func(a, b Request) int { return cmp.Compare(a.received, b.received) })
+	return requests
 }
 
 // Writes returns one user's writes since a mark, apart from those to Leases.

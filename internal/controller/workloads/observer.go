@@ -44,8 +44,7 @@ func AutoscalerTarget(obj client.Object) string {
 	if !untyped {
 		return ""
 	}
-	name := object.StringAt(autoscaler.Object, "spec", "scaleTargetRef", "name")
-	return name
+	return object.StringAt(autoscaler.Object, "spec", "scaleTargetRef", "name")
 }
 
 // Observer reads the machines that workloads run on, and the settings that govern them.
