@@ -165,12 +165,16 @@ func TestErrorPolicies(t *testing.T) {
 		x.existing("continued", "before", "aborted", "inherited", "after-nested", "two-below", "overridden"))
 }
 
+// This test is not parallel. The operator handles RBAC changes in batches, and applies every output again if a batch
+// has both the creation of this test's service account and another test's deletion of a RoleBinding.
 func TestApplyIsSkippedOnlyWhileTheObjectHoldsIt(t *testing.T) {
-	x := newTenant(t)
+	x := tenantOf(t, harness.Shared(t, plain))
 	x.resource("pin", `{applyOptions: {force: true}, triggers: [{name: out, watchResource: {apiVersion: v1, kind: `+
 		`ConfigMap, name: watched}}]}`,
 		`[cm('watched', { k: 'v' }), cm('unwatched', { k: 'v' })]`)
 	x.awaitReady("pin")
+	// Creating the watched output queues a render. While that is queued, the render for the poke would merge into it.
+	harness.Eventually(t, "the trigger's render", func() error { return same(true, x.renders("pin", "out") > 0) })
 	mark := harness.Now()
 	x.poke("pin")
 	expect(t, "writes with nothing changed", 0, len(x.requests(mark).Writes()))

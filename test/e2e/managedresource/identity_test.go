@@ -24,8 +24,22 @@ func (x *tenant) putSecret(value string) {
 	x.apply(`{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {v: "` + value + `"}}`)
 }
 
+// awaitAccountsSeen waits until the operator's watch has delivered the service accounts that exist so far. Each of
+// those events drops the account's cached token. They arrive in order, so it is enough to see a later one take effect.
+func (x *tenant) awaitAccountsSeen() {
+	x.Helper()
+	marker := &corev1.ServiceAccount{ObjectMeta: x.meta("marker")}
+	x.create(marker)
+	x.resource("marker", "serviceAccountRef: {name: marker}", "null")
+	x.awaitReady("marker")
+	x.delete(marker)
+	x.awaitState("marker", v1alpha1.StateServiceAccountError)
+	x.delete(x.mr("marker"))
+}
+
 func TestRequestsAreMadeAsTheAccountWithOneToken(t *testing.T) {
 	x := newTenant(t)
+	x.awaitAccountsSeen()
 	mark := harness.Now()
 	x.resource("one", watching(""), `cm('one', { names: names(esp.context().inputs) })`)
 	x.resource("two", `serviceAccountRef: {name: ""}`, `cm('two')`)
@@ -34,7 +48,7 @@ func TestRequestsAreMadeAsTheAccountWithOneToken(t *testing.T) {
 	x.awaitData("one", data{"names": "a"})
 
 	operator := x.sb.Requests(t, mark).By(x.sb.Operator.User(t)).Where(func(r harness.Request) bool {
-		return r.Namespace == x.ns
+		return r.Namespace == x.ns && r.Name != "marker"
 	})
 	expect(t, "the operator's own requests for ConfigMaps", 0, len(operator.On("configmaps")))
 	expect(t, "token requests", 1, len(operator.On("serviceaccounts")))

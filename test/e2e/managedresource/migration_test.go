@@ -164,6 +164,8 @@ func controllerCommand(x *tenant) {
 		harness.ReadFile(x, filepath.Join(harness.Root(), "deploy", "crds", "espejote.io_managedresources.yaml")))
 	x.awaitData("untracked", nil)
 	x.delete(x.mr("pruning"))
+	// The finalizer must be removed before the controller stops.
+	harness.AwaitGone(x, x.sb, x.mr("pruning"))
 	harness.AwaitGone(x, x.sb, x.cm("untracked"))
 
 	x.admission("Admission", "a", true, "", "adm.allowed()")
