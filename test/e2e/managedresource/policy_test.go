@@ -74,15 +74,6 @@ metadata:
 		return config.Status.NodeDisruptionPolicy != nil &&
 			config.Status.NodeDisruptionPolicy.State == daytwov1alpha1.PolicyStandingBy
 	})
-	// The first reconcile may have begun before the change that it is counted for, and the second has not.
-	reconciles := func() float64 {
-		sum, _ := x.sb.Operator.Metrics(x).Sum("controller_runtime_reconcile_total", "controller=disruptionpolicy")
-		return sum
-	}
-	for _, round := range []string{"first", "second"} {
-		before := reconciles()
-		x.sb.Patch(x, machineConfiguration(), `{metadata: {annotations: {poked: `+round+`}}}`)
-		harness.Eventually(x, "a reconcile of the policy", func() error { return same(true, reconciles() > before) })
-	}
+	x.sb.Operator.AwaitReconcile(x, "disruptionpolicy", machineConfiguration())
 	expect(x, "the feature's writes", 0, len(x.sb.Operator.Writes(x, mark).On("machineconfigurations")))
 }
