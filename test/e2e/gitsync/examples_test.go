@@ -2,6 +2,7 @@ package gitsync_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -31,20 +32,22 @@ func TestExamples(t *testing.T) {
 	} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
+			// Each edit starts a run after the delay. The ConfigMap is no configuration until the example labels it.
+			edit := func(state, delay string) (resourceVersion string) {
+				return sb.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap,
+  metadata: {name: %s, annotations: {expected: %s}}, data: {initial_delay: %q}}`, want.config, state, delay),
+					harness.InNamespace(harness.OperatorNamespace),
+					harness.FieldManager("delay")).Objects[0].GetResourceVersion()
+			}
+			edit("nothing", "1h")
 			sb.Apply(t,
 				strings.ReplaceAll(harness.ReadFile(t, example(file)), "https://git.example.com/platform/shop.git",
 					repo.URL("http")))
-			config := &corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: want.config},
-			}
 			status := &corev1.ConfigMap{
 				ObjectMeta: metav1.ObjectMeta{Namespace: harness.OperatorNamespace, Name: want.config + "-status"},
 			}
 			for _, state := range []string{gitsync.ConfigChanged, gitsync.ConfigProvisioned} {
-				version := sb.Apply(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: `+config.Name+
-					`, annotations: {expected: `+state+`}}, data: {initial_delay: "0"}}`,
-					harness.InNamespace(config.Namespace),
-					harness.FieldManager("impatient")).Objects[0].GetResourceVersion()
+				version := edit(state, "0")
 				harness.Await(t, sb, status, "a run", func() bool {
 					return status.Data["config_version"] == version && status.Data["finished_at"] != ""
 				})

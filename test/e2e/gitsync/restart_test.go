@@ -43,15 +43,13 @@ func TestKillInMidRun(t *testing.T) {
 		client.MatchingFields{"metadata.name": "passing3"})
 	harness.Must(t, err)
 	defer events.Stop()
-	s.Push(files{"a.yaml": numbered("kept", 5) + numbered("passing", many)})
+	interrupted := s.Push(files{"a.yaml": numbered("kept", 5) + numbered("passing", many)})
 	s.Trigger("provision")
 	<-events.ResultChan()
 	s.Push(files{"a.yaml": numbered("kept", 5) + numbered("new", 5)})
 	sb.Operator.Restart(t)
-	if written := len(sb.Writes(t, mark, s.User()).Where(func(r harness.Request) bool {
-		return r.Verb == "patch"
-	})); written >= many {
-		t.Logf("the kill came only after the run's %d writes", written)
+	if s.Served().AppliedCommit == interrupted {
+		t.Log("The run ended before the kill, so the next commit needs a webhook call of its own.")
 		s.Trigger("provision")
 	}
 	wantState(t, s.Served(), gitsync.ConfigChanged)
