@@ -189,68 +189,66 @@ func TestTheApproverSeesTheChangeAndIsNamed(t *testing.T) {
 	})
 }
 
-// It stops the shared operator, and so is not parallel.
+// This test stops the shared operator, so it is not parallel.
 func TestAnApproversNameCannotBeTypedIn(t *testing.T) {
 	sb := cluster(t)
-	s := gitsynctest.New(t, sb)
-	writesKubeletConfigs(s)
-	s.Set(keys{"path": ".", "max_disruption": "none", "suspend": "true"})
-	maxPods := 250
-	hold := func() gitsync.Status {
-		maxPods++
-		s.Push(files{"a.yaml": kubeletConfig(s.Name, maxPods)})
-		s.Configure(keys{"suspend": "false"})
-		return wantState(t, s.Run(), gitsync.ConfigHeld)
+	type hold struct {
+		sync   *gitsynctest.Sync
+		status gitsync.Status
 	}
-	annotate := func(held gitsync.Status, approver string, options ...client.PatchOption) string {
-		config := harness.Get(t, sb, s.Object(""))
+	newHold := func() hold {
+		s := gitsynctest.New(t, sb)
+		writesKubeletConfigs(s)
+		s.Push(files{"a.yaml": kubeletConfig(s.Name, 250)})
+		return hold{s, wantState(t, s.Configure(keys{"path": ".", "max_disruption": "none"}), gitsync.ConfigHeld)}
+	}
+	annotate := func(h hold, approver string, options ...client.PatchOption) string {
+		config := harness.Get(t, sb, h.sync.Object(""))
 		patch := client.MergeFrom(config.DeepCopy())
 		config.Annotations = map[string]string{
-			gitsync.ApprovalAnnotation: fmt.Sprintf(`{"version": 2, "hold": %q, "by": "alice"}`, held.Hold),
+			gitsync.ApprovalAnnotation: fmt.Sprintf(`{"version": 2, "hold": %q, "by": "alice"}`, h.status.Hold),
 			gitsync.ApproverAnnotation: approver,
 		}
 		harness.Must(t, sb.Client.Patch(t.Context(), config, patch, options...))
 		return config.Annotations[gitsync.ApproverAnnotation]
 	}
-	wantApprover := func(held gitsync.Status, name, inEvent string) {
+	wantApprover := func(h hold, name, inEvent string) {
 		t.Helper()
-		done := s.Await("its release", func(s gitsync.Status) bool { return s.AppliedCommit == held.Commit })
+		held := h.status
+		done := h.sync.Await("its release", func(s gitsync.Status) bool { return s.AppliedCommit == held.Commit })
 		if done.ApprovedBy != name || done.ApprovedHold != held.Hold {
 			t.Errorf("hold %s was approved by %q, want %s by %q", done.ApprovedHold, done.ApprovedBy, held.Hold, name)
 		}
-		awaitEvent(t, sb, s, "Approved", held.Commit[:12]+" was approved by "+inEvent)
+		awaitEvent(t, sb, h.sync, "Approved", held.Commit[:12]+" was approved by "+inEvent)
 	}
 	const typed = `{"version": 1, "by": "alice", "at": "2027-01-01T00:00:00Z", "signature": "00"}`
 
-	held := hold()
-	signedEarlier := annotate(held, typed)
-	wantApprover(held, "system:admin", "system:admin")
+	first := newHold()
+	signedEarlier := annotate(first, typed)
+	wantApprover(first, "system:admin", "system:admin")
 
-	for name, approver := range map[string]func(gitsync.Status) string{
-		"a name that is typed in":          func(gitsync.Status) string { return typed },
-		"the signature of an earlier hold": func(gitsync.Status) string { return signedEarlier },
-		"the answer to a dry run": func(held gitsync.Status) string {
-			return annotate(held, "", client.DryRunAll)
-		},
-	} {
-		t.Log("With the operator down, an approval counts, and has no name: " + name)
-		held = hold()
-		text := approver(held)
-		sb.Operator.Stop(t)
-		annotate(held, text)
-		sb.Operator.Start(t)
-		wantApprover(held, "", "an unverified user")
-	}
+	first.sync.Push(files{"a.yaml": kubeletConfig(first.sync.Name, 500)})
+	replayed := hold{first.sync, wantState(t, first.sync.Run(), gitsync.ConfigHeld)}
+	typedIn, dryRun, command := newHold(), newHold(), newHold()
+	answerToDryRun := annotate(dryRun, "", client.DryRunAll)
 
-	held = hold()
 	sb.Operator.Stop(t)
-	result := sb.Run(t, "approve", s.Name, held.Commit).Expect(t, 0)
+	annotate(typedIn, typed)
+	annotate(replayed, signedEarlier)
+	annotate(dryRun, answerToDryRun)
+	result := sb.Run(t, "approve", command.sync.Name, command.status.Commit).Expect(t, 0)
 	if wantText(t, result.Stderr, "without your name"); strings.Contains(result.Stdout, " as ") {
 		t.Errorf("it names an approver: %s", result.Stdout)
 	}
 	sb.Operator.Start(t)
-	wantApprover(held, "", "an unverified user")
-	s.Configure(keys{"suspend": "true"})
+	for name, h := range map[string]hold{
+		"a name that is typed in": typedIn, "the signature of an earlier hold": replayed,
+		"the answer to a dry run": dryRun, "daytwo approve": command,
+	} {
+		t.Log("With the operator down, an approval counts, and has no name: " + name)
+		wantApprover(h, "", "an unverified user")
+		h.sync.Configure(keys{"suspend": "true"})
+	}
 }
 
 func TestAnApprovalOfTheFirstReleaseCountsOnce(t *testing.T) {

@@ -178,12 +178,14 @@ func TestSecretInAnError(t *testing.T) {
 		tree := inVariables(wronglyTyped)
 		tree["changed/objects.yml"] = secret("stringData: {password: " + canary + "-2}")
 		dir := harness.WriteFiles(t, tree)
-		for _, source := range [][]string{{"--path", "objects.yml"}, {"--config-path", "vars"}} {
-			for _, mode := range []string{"--check", "--render", "--output=json"} {
-				result := sb.Run(t, append([]string{"sync", "--dir", dir, mode}, source...)...).Expect(t, 1)
-				wantText(t, result.Stderr, "objects.yml", "db")
-				shown = append(shown, result.String())
-			}
+		source := "--config-path=vars"
+		if layout["path"] != "" {
+			source = "--path=objects.yml"
+		}
+		for _, mode := range []string{"--check", "--render", "--output=json"} {
+			result := sb.Run(t, "sync", "--dir", dir, mode, source).Expect(t, 1)
+			wantText(t, result.Stderr, "objects.yml", "db")
+			shown = append(shown, result.String())
 		}
 		shown = append(shown, sb.Run(t, "sync", "--dir", dir, "--path", "changed", "--check").Expect(t, 2).String())
 		for _, text := range append(shown, sb.Operator.Log(), fmt.Sprint(sb.Events(t, s.Namespace, s.Name))) {
