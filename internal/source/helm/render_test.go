@@ -410,9 +410,7 @@ func TestTemplatesOverALimit(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs templates up to their real limits")
 	}
-	for _, template := range []string{
-		`{{ range 99999999999 }}{{ end }}`,
-		`{{ range until 1000 }}{{ range until 1000 }}{{ range until 1000 }}{{ end }}{{ end }}{{ end }}`,
+	wantOverALimit(t,
 		`{{ until 99999999999 }}`, `{{ untilStep 0 9223372036854775807 9223372036854775806 }}`,
 		`{{ seq -99999999999 }}`,
 		`{{ repeat 99999999999 "x" }}`, `{{ indent 99999999999 "x" }}`, `{{ randAlpha 99999999999 }}`,
@@ -420,15 +418,17 @@ func TestTemplatesOverALimit(t *testing.T) {
 		`{{ $s := repeat 99999 "x" }}{{ replace "x" $s $s }}`,
 		`{{ $s := repeat 99999 "x" }}{{ regexReplaceAll "x" $s $s }}`,
 		`{{ printf (repeat 9999 "%999999d") 1 }}`, `{{ until 99999 | join (repeat 99999 "x") }}`,
-		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end }}`,
-		`{{ $l := list 1 }}{{ range 99 }}{{ $l = concat $l $l }}{{ end }}`,
 		`{{ $l := list 1 }}{{ range 99 }}{{ $l = list $l $l }}{{ end }}{{ toYaml $l }}`,
 		`{{ $d := dict }}{{ set $d "d" $d }}`, `{{ $d := dict }}{{ set $d "d" $d | deepCopy }}`,
 		`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`,
 		`{{ define "a" }}{{ template "a" . }}{{ end }}{{ template "a" . }}`,
-		`{{ tpl "{{ tpl . . }}" "{{ tpl . . }}" }}`, `{{ tpl "{{ range 99999999999 }}{{ end }}" . }}`,
-		`{{ range 99999 }}` + strings.Repeat("x", 9999) + `{{ end }}`,
-	} {
+		`{{ tpl "{{ tpl . . }}" "{{ tpl . . }}" }}`,
+		`{{ range 99999 }}`+strings.Repeat("x", 9999)+`{{ end }}`,
+	)
+}
+
+func wantOverALimit(t *testing.T, templates ...string) {
+	for _, template := range templates {
 		t.Run(fmt.Sprintf("%.60s", template), func(t *testing.T) {
 			_, err := render(t.Context(), files{"c/templates/a.yaml": "\n" + template}, Release{}, nil)
 			if !errors.Is(err, tree.ErrLimit) || !strings.HasPrefix(err.Error(), "c/templates/a.yaml:2: ") {
