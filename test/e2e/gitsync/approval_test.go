@@ -22,7 +22,8 @@ func kubeletConfig(name string, maxPods int) string {
 `, name, maxPods)
 }
 
-// writesKubeletConfigs lets the account do so. It cannot list the pools, so each such write is unknown.
+// writesKubeletConfigs lets the account write KubeletConfigs. It cannot list MachineConfigPools, so the gate rates each
+// such write as unknown.
 func writesKubeletConfigs(s *gitsynctest.Sync) {
 	s.Grant("kubelets", "- {apiGroups: [machineconfiguration.openshift.io], resources: [kubeletconfigs], verbs: ['*']}")
 }
@@ -258,7 +259,7 @@ func TestAnApprovalOfTheFirstReleaseCountsOnce(t *testing.T) {
 	commit := s.Push(approved)
 	digest := s.Configure(keys{"path": ".", "max_disruption": "none"}).HeldOutput
 
-	// The first release kept no hold, so the configuration is made anew as that would have left it.
+	// The first release stored no hold. Recreating the configuration removes the stored one.
 	harness.Must(t, sb.Client.Delete(t.Context(), s.Object("")))
 	s.Configure(keys{"suspend": "true"})
 	text := fmt.Sprintf(`{"version":1,"commit":%q,"output":%q,"allows":["unknown"]}`, commit, digest)

@@ -21,7 +21,7 @@ func TestHelmChartsAreRenderedInASubprocess(t *testing.T) {
 	before := time.Now().Unix()
 	s.Push(repository)
 	after := time.Now().Unix()
-	// From here on, the operator's own clock would give another value.
+	// Wait for the next second, so that the operator's clock differs from the commit's time.
 	harness.Eventually(t, "the next second", func() error {
 		if time.Now().Unix() == after {
 			return errors.New("it has not begun")
@@ -33,7 +33,7 @@ func TestHelmChartsAreRenderedInASubprocess(t *testing.T) {
 		t.Errorf("now() gave %d (%v) for a commit made from %d to %d", at, err, before, after)
 	}
 
-	// Each of these values is within a chart's own limits.
+	// Each value is within the limits on a chart, but together they exceed the memory limit of the subprocess.
 	mark := harness.Now()
 	repository["app/templates/b.yaml"] = `{{ $a := repeat 30000000 "a" }}{{ $b := repeat 30000000 "b" }}{{ $c := repeat 30000000 "c" }}
 {{ $d := repeat 30000000 "d" }}{{ $e := repeat 30000000 "e" }}{{ $f := repeat 30000000 "f" }}

@@ -16,14 +16,14 @@ import (
 
 func wantNoRefusals(t *testing.T, sb *harness.Sandbox, since harness.Mark, user string) {
 	t.Helper()
-	// The operator's Lease is looked at for every plan, but a run of the operator's own does not go by it.
+	// Every plan tries to read the operator's Lease, but the operator's own runs do not need it.
 	needed := func(r harness.Request) bool { return r.Forbidden && r.Resource != "leases" }
 	if refused := sb.Requests(t, since).By(user).Where(needed); len(refused) > 0 {
 		t.Errorf("the printed roles did not allow:\n%s", refused)
 	}
 }
 
-// The commands are those of the manual. They replace the workers, and so get a cluster of their own.
+// This test runs the commands of the manual. They replace the workers, so it needs its own sandbox.
 func TestTheFirstSyncOfTheManual(t *testing.T) {
 	t.Parallel()
 	sb := harness.Start(t, harness.Options{Operator: true})
@@ -66,7 +66,8 @@ func TestTheFirstSyncOfTheManual(t *testing.T) {
 	wantNoRefusals(t, sb, mark, harness.User(harness.OperatorNamespace, "cluster"))
 }
 
-// application has objects that each need something of their own, in a namespace that the test's account has no role in.
+// application returns objects that each need different permissions, for a namespace where the test's account has no
+// role.
 func application(namespace string) string {
 	return strings.ReplaceAll(`---
 {apiVersion: v1, kind: Secret, metadata: {name: s, namespace: NS}, stringData: {a: b}}
@@ -246,7 +247,7 @@ func TestRefreshNeverReportsAnEarlierRun(t *testing.T) {
 	sb, s := parallelSync(t)
 	s.Push(files{"a.yaml": s.ConfigMap("a", "1")})
 	wantState(t, s.Configure(keys{"path": "."}), gitsync.ConfigChanged)
-	// Without its label the status is no longer the operator's to write, and goes on saying that all is well.
+	// The operator does not update a status ConfigMap that has lost its label, so it still reports the earlier success.
 	sb.Patch(t, s.Object("-status"), "metadata: {labels: null}")
 	s.Push(files{"a.yaml": "a: ["})
 	wantText(t, sb.Run(t, "refresh", s.Name, "--timeout=2s").Expect(t, 1).Stderr, "no run has ended")

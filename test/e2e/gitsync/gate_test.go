@@ -115,7 +115,7 @@ func TestGateHoldsARebootUntilApproved(t *testing.T) {
 	wantText(t, refused.Stderr, "forbidden")
 	wantText(t, sb.Run(t, "approve", s.Name, applied).Expect(t, 1).Stderr, "the commit that is held is "+first[:12])
 
-	// The approval of one commit does not release the next, although that needs the same.
+	// Approving one commit does not release the next, even though that is held for the same reason.
 	second := commit("second")
 	wantText(t, sb.Run(t, "approve", s.Name, first[:7]).Expect(t, 0).Stdout, "Approved "+first[:12], "reboot")
 	s.Await("the next commit to be held", func(s gitsync.Status) bool {
@@ -134,7 +134,8 @@ func TestGateHoldsARebootUntilApproved(t *testing.T) {
 	}
 	wantText(t, sb.Run(t, "approve", s.Name, second).Expect(t, 1).Stderr, "nothing is held")
 
-	// Once nodes run an edit made by hand, undoing it is a reboot like any other. The rest is still repaired.
+	// Once nodes run a MachineConfig that was edited by hand, reverting it needs a reboot and is held. Other drift is
+	// still repaired.
 	s.Configure(keys{"suspend": "true"})
 	sb.Apply(t, machineConfig("motd", "by-hand", ""))
 	awaitOnNodes(t, sb, "data:,by-hand")
@@ -175,7 +176,8 @@ func TestPolicyIsInForceBeforeItsMachineConfigs(t *testing.T) {
 			order = append(order, "in-force")
 		}
 	}
-	// 99-two is written three times: its policy goes ahead, under a field manager that lets go of it afterwards.
+	// 99-two is written three times. A separate field manager applies its policy annotation first, and gives up that
+	// field after the full apply.
 	if got := strings.Join(order, " "); !strings.HasSuffix(got, "in-force 99-one 99-two 99-two") {
 		t.Errorf("the order of writes was: %s", got)
 	}
@@ -203,7 +205,8 @@ func TestGateForVariablesAndRefusedReads(t *testing.T) {
 	wantText(t, status.HeldFor+" "+status.Plan, "unknown", "machineconfigpools")
 	wantNoWrites(t, sb, mark, s)
 
-	// The approval makes the write that the webhook asked for, although the render differs in its random value.
+	// The approval releases the write that the /provision call asked for, although the new render has another random
+	// value.
 	sb.Run(t, "approve", "-n", s.Namespace, s.Name, status.HeldID()).Expect(t, 0)
 	s.Await("its release", func(s gitsync.Status) bool { return s.ConfigState == gitsync.ConfigChanged })
 	if !exists(t, sb, unused) {

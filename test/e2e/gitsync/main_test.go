@@ -80,7 +80,7 @@ func wantNoWrites(t *testing.T, sb *harness.Sandbox, since harness.Mark, s *gits
 	}
 }
 
-// stored returns the operator's own writes about one configuration.
+// stored returns the operator's writes to the ConfigMaps that it keeps for one configuration.
 func stored(t *testing.T, sb *harness.Sandbox, since harness.Mark, s *gitsynctest.Sync) harness.Requests {
 	return sb.Operator.Writes(t, since).Where(func(r harness.Request) bool {
 		return strings.HasPrefix(r.Name, s.Name+"-")

@@ -139,7 +139,7 @@ func TestOpenShiftsOwnRoleBindings(t *testing.T) {
 		s.Set(layout)
 		for _, step := range [][2]string{
 			{"userNames: [ann], groupNames: [team]", "User ann, Group team"},
-			// OpenShift's view would go by the userNames of the live object, and ignore these.
+			// OpenShift's API would prefer the userNames of the live object, and ignore these subjects.
 			{"subjects: [{kind: SystemGroup, name: system:masters}]", "Group system:masters"},
 		} {
 			push(fmt.Sprintf("{apiVersion: authorization.openshift.io/v1, kind: RoleBinding,\n"+

@@ -49,7 +49,8 @@ func TestConfigurationsLeaveEachOthersFieldsAlone(t *testing.T) {
 
 func TestAConfigurationTakesOverFromItsPredecessors(t *testing.T) {
 	sb, s := parallelSync(t)
-	// The first release applied everything under one name, and a configuration that is gone had a name of its own.
+	// The first release used one field manager for everything. A deleted configuration has left its own field manager
+	// behind.
 	for name, manager := range map[string]string{
 		"edited": "daytwo-gitsync", "same": "daytwo-gitsync", "renamed": gitsync.ManagerOf(s.Namespace, "gone"),
 	} {
@@ -58,7 +59,7 @@ func TestAConfigurationTakesOverFromItsPredecessors(t *testing.T) {
 			sb.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(o), client.FieldOwner(manager)))
 		sb.Patch(t, o, "data: {c: by hand}")
 	}
-	// What is in the files leaves with them, although oc had set it first.
+	// A field that is removed from the files is removed from the object, even if oc apply set it first.
 	harness.Must(t,
 		sb.Client.Create(t.Context(), harness.Objects(t, withData(s, "adopted", "a: git, b: git, c: by hand"))[0],
 			client.FieldOwner("kubectl-client-side-apply")))
@@ -87,7 +88,7 @@ func TestAConfigurationTakesOverFromItsPredecessors(t *testing.T) {
 	wantState(t, s.Run(), gitsync.ConfigProvisioned)
 	wantNoWrites(t, sb, mark, s)
 
-	// A run by hand stands in for the configuration, and so sees the fields that would leave.
+	// daytwo sync uses the configuration's field manager, so it shows the fields that would be removed.
 	next := files{"a.yaml": withData(s, "same", "a: git") + withData(s, "adopted", "a: git")}
 	wantText(t, sb.Run(t, "sync", "--dir", harness.WriteFiles(t, next), "--path", ".", "--check").Expect(t, 2).Stdout,
 		"-  b: git")

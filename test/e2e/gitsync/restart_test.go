@@ -36,7 +36,7 @@ func TestKillInMidRun(t *testing.T) {
 	s.Configure(keys{"path": ".", "prune": "true", "check_mode": "true"})
 	wantState(t, s.Run(), gitsync.ConfigChanged)
 
-	// The kill comes among the writes of one commit, and the run that resumes finds the next.
+	// Kill the operator while it applies one commit. After the restart it finds a newer commit.
 	const many = 400
 	mark := harness.Now()
 	events, err := sb.Client.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(s.Name),

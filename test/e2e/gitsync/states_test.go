@@ -35,7 +35,7 @@ func TestStatesOfAConfiguration(t *testing.T) {
 	wantFailure(t, s.Configure(keys{"service_account": "default"}), "a.yaml:2", "forbidden")
 	s.Configure(keys{"service_account": gitsynctest.Unset, "suspend": "yes"})
 	s.Trigger("provision")
-	// Once the status shows a later edit, the operator has seen the call as well.
+	// Once the status shows a later edit, the operator has also seen the webhook call.
 	s.Configure(keys{"run_timeout": "9m"})
 	wantNoWrites(t, sb, mark, s)
 

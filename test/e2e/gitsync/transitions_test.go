@@ -22,8 +22,8 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-// unselected is a MachineConfig that reaches no node. To an account that cannot list the pools, each write of it is
-// unknown.
+// unselected is a MachineConfig that no pool selects. For an account that cannot list MachineConfigPools, the gate
+// rates each write of it as unknown.
 func unselected(name, contents string) string {
 	return strings.Replace(machineConfig(name, contents, ""), "role: worker", "role: nobody", 1)
 }
@@ -47,12 +47,12 @@ func TestAnApprovalEndsWithItsTransition(t *testing.T) {
 		wantState(t, s.Configure(layout), gitsync.ConfigHeld)
 		wantState(t, approve(t, sb, s), gitsync.ConfigChanged)
 
-		// The very same transition, from no object to this one, is a new one.
+		// Creating the same object a second time needs a new approval.
 		harness.Must(t, sb.Client.Delete(t.Context(), harness.Objects(t, unselected(s.Name, "one"))[0]))
 		s.Await("the repair to be held", func(s gitsync.Status) bool { return s.ConfigState == gitsync.ConfigHeld })
 		wantState(t, approve(t, sb, s), gitsync.ConfigChanged)
 
-		// So is the way back to an approved output, after a commit that needed no approval.
+		// So does a return to an approved output, after a commit that needed no approval.
 		push(unselected(s.Name, "two"))
 		wantState(t, s.Configure(keys{"max_disruption": gitsynctest.Unset}), gitsync.ConfigChanged)
 		push(unselected(s.Name, "one"))
@@ -90,7 +90,7 @@ func TestVariablesWaitForThePolicy(t *testing.T) {
 	s.Configure(keys{"suspend": "true"})
 }
 
-// overtaking is the sandbox's client, with another writer that comes right after a run's first write.
+// overtaking is a client that calls meanwhile after each patch or create that is not a dry run.
 type overtaking struct {
 	client.Client
 	meanwhile func()
@@ -171,7 +171,7 @@ func runByHand(ctx context.Context, runner gitsync.Runner, manifests string) err
 	return err
 }
 
-// cancelAtWait is a clock that stops a run as soon as that waits.
+// cancelAtWait is a clock that cancels a run as soon as the run starts a timer.
 type cancelAtWait struct {
 	clock.RealClock
 	cancel context.CancelFunc
@@ -193,7 +193,7 @@ func TestGatedRunsTakeTurns(t *testing.T) {
 	second := unselected(s.Name+"-second", "two")
 	meanwhile := sync.OnceFunc(func() {
 		harness.Must(t, run(t.Context(), account, s.ConfigMap("harmless", "1")))
-		// The error says where the run was when it was stopped. One that had not come to the gate yet gets more time.
+		// The error says what the run was doing at its deadline. If it had not reached the gate, it gets a longer one.
 		for limit := 100 * time.Millisecond; ; limit *= 2 {
 			ctx, cancel := context.WithTimeout(t.Context(), limit)
 			err := run(ctx, account, second)
@@ -212,7 +212,7 @@ func TestGatedRunsTakeTurns(t *testing.T) {
 	harness.Must(t, run(t.Context(), account, second))
 }
 
-// The run by hand is made in this process, so that the operator's can be asked for between two of its writes.
+// The manual run happens in this process, so that the test can trigger the operator's run between two of its writes.
 func TestARunByHandTakesTurnsWithTheOperator(t *testing.T) {
 	sb := cluster(t)
 	s := gated(t, sb)
@@ -225,7 +225,7 @@ func TestARunByHandTakesTurnsWithTheOperator(t *testing.T) {
 	meanwhile := sync.OnceFunc(func() {
 		mark := harness.Now()
 		s.Trigger("provision")
-		// A run reads the record a second time only if it has found the turn taken.
+		// A run reads the gate's lock ConfigMap a second time only if another run holds the lock.
 		harness.Eventually(t, "the operator's wait", func() error {
 			reads := sb.Requests(t, mark).By(sb.Operator.User(t)).Where(func(r harness.Request) bool {
 				return r.Verb == "get" && r.Name == gitsync.TurnName

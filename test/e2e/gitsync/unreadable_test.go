@@ -40,7 +40,7 @@ func TestWhatCannotBeReadIsNotTakenForRemoved(t *testing.T) {
 
 func TestAKindWithoutADryRunIsNotSentAsOne(t *testing.T) {
 	sb, s := parallelSync(t)
-	// A stand-in for OpenShift's API. On 4.14 and 4.15, that one carries a dry run out.
+	// This CRD stands in for OpenShift's ImageStreamTag API, which on 4.14 and 4.15 stores a dry run.
 	definition := strings.NewReplacer("widgets", "imagestreamtags", "Widget", "ImageStreamTag").
 		Replace(widgetDefinition("image.openshift.io"))
 	sb.Apply(t, definition)

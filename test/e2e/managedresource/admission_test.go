@@ -116,7 +116,7 @@ func TestMutatingAdmission(t *testing.T) {
 	x.awaitHooks(nil)
 }
 
-// awaitHooks waits for the mutating entries whose names hold the namespace's.
+// awaitHooks waits until the mutating webhooks with the tenant's namespace in their names are exactly these.
 func (x *tenant) awaitHooks(names []string) (hooks []registrationv1.MutatingWebhook) {
 	x.Helper()
 	harness.Eventually(x, "the webhook entries", func() error {

@@ -10,7 +10,7 @@ func TestOneTenantCannotFillTheWebhookConfiguration(t *testing.T) {
 	x := newTenant(t)
 	x.admission("Admission", "edited", false, "", `adm.denied('in force')`)
 	x.awaitDenial("edited", 403, "in force")
-	// Together these are more than etcd stores of one object.
+	// Together these exceed etcd's size limit for one object.
 	costly := func(count int) string {
 		return `matchConditions: [` + strings.Join(conditions(count), ", ") + `]`
 	}

@@ -15,14 +15,14 @@ context: [{name: it, resource: {apiVersion: v1, kind: ConfigMap, name: ` + name 
 triggers: [{name: it, watchContextResource: {name: it}}]`
 }
 
-// awaitReason waits for a damped resource.
+// awaitReason waits for an ApplyError and its event, and checks the reason of the Ready condition.
 func (x *tenant) awaitReason(name, reason string, phrases ...string) {
 	x.Helper()
 	expect(x, "reason", reason, x.awaitState(name, v1alpha1.StateApplyError, phrases...).Status.Conditions[0].Reason)
 	x.awaitEvent(name, "ApplyError", phrases...)
 }
 
-// expectFewWrites has damped resources render again, and checks that this does not set their writes going.
+// expectFewWrites makes damped resources render again, and checks that their writes stay slowed down.
 func (x *tenant) expectFewWrites(since harness.Mark, names ...string) {
 	x.Helper()
 	for _, name := range names {
@@ -101,7 +101,8 @@ func TestFightWithAnotherController(t *testing.T) {
 func TestBusyInputsAreNotTakenForALoop(t *testing.T) {
 	x := newTenant(t)
 	x.put("source", data{"v": "0"})
-	// The first also watches its own output, the second feeds on that, and the third patches the object that changes.
+	// The first resource also watches its own output. The second reads that output, and the third patches the ConfigMap
+	// that keeps changing.
 	x.resource("first",
 		pins("source")[:len(pins("source"))-1]+
 			`, {name: out, watchResource: {apiVersion: v1, kind: ConfigMap, name: middle}}]`,

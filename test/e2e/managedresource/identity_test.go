@@ -64,7 +64,7 @@ func TestNoAccountSeesDataThroughAnothersWatch(t *testing.T) {
 	x.resource("allowed", readsSecret, `cm('allowed', `+copiesSecret+`)`)
 	x.awaitData("allowed", data{"v": "for-default-only"})
 
-	// One shares the namespace with the allowed account, and the other its name.
+	// One denied account has the same namespace as the allowed account, and the other has the same name.
 	x.sb.Account(t, x.ns, "neighbour")
 	x.grant("neighbour", "configmaps", everything...)
 	x.resource("denied", readsSecret+"serviceAccountRef: {name: neighbour}\ncacheSyncTimeout: 1s",
@@ -106,7 +106,7 @@ func TestRevokedPermissionStopsTheData(t *testing.T) {
 	x.delete(binding)
 	x.awaitState("copy", v1alpha1.StateControllerStartError, "forbidden")
 	x.putSecret("after")
-	// Any new grant has a refused watch tried again. The edit asks for a render from whatever the operator has.
+	// Any new RoleBinding makes the operator retry a forbidden watch. The edit then asks for a render from its cache.
 	mark := harness.Now()
 	x.grant("default", "pods", "get")
 	harness.Eventually(t, "a refused watch", func() error {
@@ -205,7 +205,7 @@ func TestRefusedWriteBacksOffAndRecoversWithItsPermission(t *testing.T) {
 		attempts = x.requests(mark).Writes()
 		return same(true, len(attempts) >= 9)
 	})
-	// Without a growing delay they would take 40 ms. Other tests' new permissions bring some forward.
+	// Without a back-off they would take 40 ms. RBAC changes by other tests cause some early retries.
 	if took := attempts[8].Time.Sub(attempts[0].Time); took < 200*time.Millisecond {
 		t.Errorf("nine attempts took only %s", took)
 	}

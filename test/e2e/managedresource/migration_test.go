@@ -67,9 +67,8 @@ func (x *tenant) grantEspejotesRole() {
 	x.awaitAccess("espejote", "", "managedresources.espejote.io", "watch", true)
 }
 
-// cutOver simulates Espejote by what it leaves in a cluster: a definition whose
-// status has one field, its role, Lease, Deployment and field managers. It
-// leaves that definition in place, and the operator stopped.
+// cutOver simulates Espejote by the objects that it has in a cluster: its CRD, whose status has one field, and its
+// role, Lease, Deployment and field managers. It leaves that CRD in place, and the operator stopped.
 func cutOver(x *tenant) {
 	standsBy := func(because string) {
 		harness.Eventually(x, "the operator to stand by", func() error {
@@ -121,7 +120,7 @@ func cutOver(x *tenant) {
 	expect(x, "finalizers", 0, len(harness.Get(x, x.sb, x.mr("copy")).Finalizers))
 }
 
-// controllerCommand goes on from cutOver.
+// controllerCommand starts from the state that cutOver leaves.
 func controllerCommand(x *tenant) {
 	account := x.sb.Account(x, x.ns, "espejote")
 	x.grantEspejotesRole()
@@ -144,7 +143,8 @@ func controllerCommand(x *tenant) {
 	x.awaitData("out", data{"v": "before"})
 	x.awaitBareState("copy", v1alpha1.StateReady)
 
-	// This role cannot watch bindings, so a watch is trusted for a second at most.
+	// This role cannot watch RoleBindings, so the controller reopens any watch older than a second before it uses an
+	// event.
 	x.delete(binding)
 	x.awaitAccess("default", x.ns, "secrets", "watch", false)
 	var last string

@@ -101,7 +101,7 @@ func (x *tenant) awaitBusySubprocess(busy bool) {
 }
 
 func fewTargetsInABigCluster(x *tenant) {
-	// To cache the unrelated ones would take twice the limit.
+	// Caching the unrelated ConfigMaps would take twice the limit.
 	const limitKiB, unrelated, size = 20 << 10, 80, 512 << 10
 	mark := harness.Now()
 	for i := range 10 {
@@ -153,11 +153,11 @@ func runawayTemplatesFailAlone(x *tenant) {
 		x.awaitEvent(name, "TemplateError", c[1])
 	}
 
-	// The API server takes its time to learn of a webhook, and that is no part of the race below.
+	// Wait until the API server calls the webhook, so that this delay does not count in the comparison below.
 	x.admission("Admission", "healthy", false, "", `adm.denied('answered')`)
 	x.awaitDenial("healthy", 403, "answered")
 
-	// More of them than there are subprocesses.
+	// There are more endless templates than subprocesses.
 	for i := range 5 {
 		x.resource(fmt.Sprint("cpu-", i), "", burnsCPU+fmt.Sprint(" + ", i))
 	}
@@ -172,7 +172,7 @@ func runawayTemplatesFailAlone(x *tenant) {
 		}
 		return names
 	}
-	// One etcd orders all writes, however late this test gets to look at them.
+	// Compare resourceVersions, which give the order of the writes however late the test reads them.
 	served := harness.Get(x, x.sb, x.cm("healthy")).ResourceVersion
 	earlier := slices.DeleteFunc(ended(), func(name string) bool {
 		order, err := resourceversion.CompareResourceVersion(harness.Get(x, x.sb, x.mr(name)).ResourceVersion, served)
@@ -267,7 +267,7 @@ func removal(x *tenant) {
 	harness.AwaitGone(x, x.sb, x.mr("pruning"))
 	expect(x, "what a resource that is deleted afterwards leaves", []string{"kept"}, x.existing("kept"))
 
-	// An install through OLM ships no configuration, so the operator has to create it.
+	// OLM installs neither webhook configuration, so the operator has to create them.
 	validating := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: dynamicWebhook}
 	x.delete(validating)
 	x.delete(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: dynamicWebhook})

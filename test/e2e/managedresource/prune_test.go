@@ -55,8 +55,8 @@ func (x *tenant) awaitPruning(name, reason string, phrases ...string) {
 	expect(x, "reason", reason, x.awaitState(name, v1alpha1.StateApplyError, phrases...).Status.Conditions[0].Reason)
 }
 
-// awaitSweep returns once a resource has had its chance to prune. A sweep that another resource was given cause for
-// later has ended, and the resource has since finished a step of its own.
+// awaitSweep returns once a resource has had time to prune. It waits until a second resource has pruned an output that
+// was dropped later, and then until the first has finished a reconcile.
 func (x *tenant) awaitSweep(name string) {
 	x.Helper()
 	on := x.put("switch", nil)
@@ -64,7 +64,7 @@ func (x *tenant) awaitSweep(name string) {
 	x.awaitReady("sentinel")
 	x.delete(on)
 	harness.AwaitGone(x, x.sb, x.cm("lamp"))
-	// A render is counted in mid-step, so it takes the second to show that the first step is over.
+	// A render is counted before its reconcile ends, so only the second poke shows that the first reconcile is over.
 	x.poke(name)
 	x.poke(name)
 }
@@ -93,7 +93,7 @@ func TestOutputsAreListedAndStayByDefault(t *testing.T) {
 	status := x.awaitState("many", v1alpha1.StateReady).Status
 	expect(t, "counted and listed", [2]int{110, 100}, [2]int{status.OutputCount, len(status.Outputs)})
 
-	// It has known all along what it created.
+	// The inventory records what the resource created, even from before pruning was turned on.
 	x.consent(x.mr("lists"), "true")
 	x.resource("lists", "", `cm('d')`)
 	x.awaitOutputs("lists", "+d", "theirs")
@@ -167,7 +167,7 @@ func TestWhatAnotherRenderWouldReturnStays(t *testing.T) {
 	x := newTenant(t)
 	x.put("a", nil, input)
 	x.put("b", nil, input)
-	// Nothing renders b again when a goes, though it is then the first.
+	// Deleting a makes b the first input, but triggers no render for b.
 	x.pruning("first", watching(""), `local d = esp.triggerData(), all = esp.context().inputs;
 if d != null && all != [] && d.resourceEvent.name == all[0].metadata.name
 then [cm('shared'), cm('for-' + d.resourceEvent.name)]`)
@@ -370,7 +370,7 @@ func deletionsOutlastACrash(x *tenant) {
 	template := perInput + ` else if d != null then esp.markForDelete(cm('out-' + d.resourceEvent.name))`
 	crashDuringDeletions(x, func() { x.resource("each", watching(""), template) })
 
-	// A template that fails on a deletion hears of it once it is fixed, also after a restart.
+	// A deletion that a template fails on is rendered again once the template is fixed, even across a restart.
 	x.put("careless", data{"json": "{}"}, input)
 	x.resource("each", watching(""),
 		`local d = esp.triggerData(); if d != null then cm('out-' + d.resource.metadata.name)`)
@@ -383,7 +383,7 @@ func deletionsOutlastACrash(x *tenant) {
 	x.resource("each", watching(""), template)
 	x.awaitOutputs("each", "+out-in-new")
 
-	// An object that an edit of the selector leaves out has not been deleted.
+	// An object that no longer matches an edited selector does not count as deleted.
 	x.resource("each", strings.Replace(watching(""), "role: input", "role: other", 1), template)
 	x.awaitReady("each")
 	x.awaitCount("out-", 1)

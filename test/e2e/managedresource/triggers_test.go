@@ -106,7 +106,8 @@ triggers: [{name: sentinel, watchResource: {apiVersion: v1, kind: ConfigMap, nam
 	x.awaitReady("copy")
 	x.put("out", data{"v": "edited"})
 	x.put("source", data{"v": "2"})
-	// Renders run in order, so one for the new context would come before one that merely sees it.
+	// Renders run in order. If the change of context caused a render, it would come before the first that the sentinel
+	// triggers.
 	round := 0
 	harness.Eventually(t, "a render that sees the new context", func() error {
 		round++

@@ -109,7 +109,7 @@ func TestTheAccountsTokenGoesToNoOtherServer(t *testing.T) {
 		t.Errorf("the server was sent %q", authorization.Load())
 	}
 
-	// A token for this cluster has its own rights, here none.
+	// A token for this cluster is used with its own permissions, and this one has none.
 	n.configure("connection: {token: '{{ token }}'}" + resources)
 	n.fails([]string{"--vars", "token: " + n.sb.Account(t, n.namespace, "nobody").Token},
 		"system:serviceaccount:NS:nobody")

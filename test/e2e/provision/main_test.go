@@ -130,7 +130,7 @@ func (n *tenant) writesNothing(what string, f func()) {
 	}
 }
 
-// converges expects check mode to foretell the changes, a run to make them, and the next run to write nothing.
+// converges expects check mode to list the changes, a run to make them, and the next run to write nothing.
 func (n *tenant) converges(want ...string) {
 	n.Helper()
 	n.writesNothing("check mode", func() { n.expectChanges("check mode", n.changes(2, "--check"), want) })

@@ -158,7 +158,7 @@ projects:
 	n.converges("apply Template app", "create Secret stored", "create Secret fetched")
 	n.expect("v1 Secret stored", "metadata labels", "{app: stored}")
 
-	// Under the action apply too, a generated value is drawn once, and the rest of its object follows the file.
+	// With the action apply too, a parameter is generated only once. The rest of its object still follows the file.
 	workload := func(env string) string {
 		return strings.Replace(template, "objects: [",
 			`objects: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}, spec: {

@@ -26,7 +26,7 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-// world is a cluster with one version of the secrets, and files with that and the next.
+// world is a cluster that holds the first version of the secrets, and a directory with both versions.
 type world struct {
 	*harness.Sandbox
 	namespace, dir string
@@ -37,7 +37,7 @@ type world struct {
 
 func (w world) file(name string) string { return filepath.Join(w.dir, name) }
 
-// The steps share a sandbox, and the last reads what the operator made of the others.
+// The subtests share a sandbox. The last one checks what the operator logged and stored during the others.
 func TestCanary(t *testing.T) {
 	sb := harness.Start(t, harness.Options{
 		Workers: 1, Operator: true, OperatorEnv: []string{"LOGGING_LEVEL=DEBUG"},
@@ -94,7 +94,7 @@ func (w world) plan(t *testing.T) {
 		t.Errorf("--show-secrets must show all but password hashes:\n%s", shown)
 	}
 
-	// Only the key lets a plan confirm the right guess.
+	// A plan can confirm a guessed secret against a snapshot only if it has the snapshot key.
 	const unknown = "a snapshot cannot tell"
 	guess := []string{"plan", w.file("base"), "--snapshot", saved + "/keyed.json"}
 	clean(t, "a guess", harness.Run(t, guess...).String(), unknown)
@@ -106,7 +106,8 @@ func (w world) plan(t *testing.T) {
 		"another "+cluster.KeyVariable)
 }
 
-// explain looks at the first version, which waits in the paused pools, and at a node's error.
+// explain checks the output about the first version, which the paused pools have not rolled out, and about a degraded
+// node.
 func (w world) explain(t *testing.T) {
 	harness.Eventually(t, "the first version to be rendered", func() error {
 		if result := w.Run(t, "explain", "pool/worker"); !strings.Contains(result.Stdout, "canary.service") {
@@ -187,7 +188,7 @@ func (w world) errors(t *testing.T) {
 		harness.Run(t, "plan", "--max-snapshot-age", "https://bob:"+canary+"@example.com").Expect(t, 1).String(), "***")
 }
 
-// resource returns a ManagedResource that reads the namespace's Secrets and the cluster's Proxy.
+// resource returns a ManagedResource that reads the namespace's Secrets and the cluster's OAuthClients.
 func (w world) resource(name, template string) string {
 	return fmt.Sprintf(
 		`{apiVersion: espejote.io/v1alpha1, kind: ManagedResource, metadata: {name: %s, namespace: %s}, spec: {
@@ -311,7 +312,7 @@ func (w world) operator(t *testing.T) {
 			clean(t, key+" of ConfigMap "+cm.Name, string(plain))
 		}
 		cm.BinaryData = nil
-		// A configuration is the user's own text.
+		// Skip the configurations, where the test itself has put the canary.
 		if cm.Data["git_url"] == "" || strings.HasSuffix(cm.Name, "-status") {
 			clean(t, "ConfigMap "+cm.Name, asJSON(t, cm))
 		}

@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// canary has no shape that gives it away, and needs no escapes.
+// canary does not look like a secret, so no pattern can mask it. It needs no escaping.
 const canary = "plumtreeorchard"
 
 func b64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
