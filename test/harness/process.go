@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -15,9 +14,11 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/daytwo-dev/daytwo/test/freeport"
 )
 
-// defaultGC keeps the GOGC with which make speeds up the tests away from the operator and from a Command of daytwo.
+// defaultGC clears the GOGC that make sets for the tests, so that daytwo runs with its own default.
 const defaultGC = "GOGC="
 
 // Command is one run of a program, by default daytwo.
@@ -194,13 +195,12 @@ func (p *Process) Kill() {
 	<-p.done
 }
 
-// FreeAddress returns a loopback host:port that nothing listens on, for a program's bind address.
+// FreeAddress returns a loopback host:port for a program's bind address. No other test or sandbox gets the same one.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := freeport.Reserve()
 	Must(t, err)
-	Must(t, listener.Close())
-	return listener.Addr().String()
+	return address
 }
 
 // awaitLine waits for a line on the standard output of a program that has a time limit of its own.

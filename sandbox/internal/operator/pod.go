@@ -2,15 +2,15 @@ package operator
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/kubernetes/third_party/forked/golang/expansion"
+
+	"github.com/daytwo-dev/daytwo/test/freeport"
 )
 
 // pod is the Deployment's container, translated to a process on this host.
@@ -86,7 +86,7 @@ func (p *pod) localize(arg, certDir string) (string, error) {
 		return "", fmt.Errorf("the operator's argument %s: %w; write it as --NAME=HOST:PORT", arg, err)
 	}
 	if host != "127.0.0.1" {
-		if value, err = freeAddress(); err != nil {
+		if value, err = freeport.Reserve(); err != nil {
 			return "", err
 		}
 	}
@@ -112,17 +112,4 @@ func (p *pod) probe() string {
 		}
 	}
 	return ""
-}
-
-// freeAddress picks a port below the range that systems hand out to outgoing connections, so that
-// none of those takes it while the operator is down.
-func freeAddress() (string, error) {
-	var err error
-	for range 100 {
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(10000+rand.IntN(20000))); err == nil {
-			return listener.Addr().String(), listener.Close()
-		}
-	}
-	return "", fmt.Errorf("finding a free port: %w", err)
 }
