@@ -16,6 +16,7 @@ import (
 	"github.com/openshift/machine-api-operator/pkg/webhooks"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/component-base/featuregate"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -34,6 +35,10 @@ import (
 
 // WebhookConfiguration is the name of both the mutating and the validating configuration.
 const WebhookConfiguration = "machine-api"
+
+// The webhooks decode with client-go's global scheme. It has no lock, and every client in the process reads it, so it
+// must be complete before the first one starts.
+func init() { utilruntime.Must(machinev1.Install(scheme.Scheme)) }
 
 func gates() (featuregate.MutableFeatureGate, error) {
 	gate := featuregate.NewFeatureGate()
@@ -93,7 +98,7 @@ func (m watchingNodes) setOf(ctx context.Context, node *corev1.Node) []ctrl.Requ
 // objects once, through $KUBECONFIG.
 func ServeWebhooks(ctx context.Context, plane *controlplane.Plane, c client.Client) error {
 	gate, err := gates()
-	if err := errors.Join(err, machinev1.Install(scheme.Scheme)); err != nil {
+	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
@@ -120,6 +125,14 @@ func ServeWebhooks(ctx context.Context, plane *controlplane.Plane, c client.Clie
 		Namespace: service.Namespace, Name: service.Name, Port: *service.Port,
 	}, mux); err != nil {
 		return err
+	}
+	// If the service CA added the bundle a moment later, the API server could keep using the version without it, and
+	// would then skip these webhooks, whose failurePolicy is Ignore.
+	for i := range mutating.Webhooks {
+		mutating.Webhooks[i].ClientConfig.CABundle = plane.CA.PEM
+	}
+	for i := range validating.Webhooks {
+		validating.Webhooks[i].ClientConfig.CABundle = plane.CA.PEM
 	}
 	return errors.Join(c.Create(ctx, mutating), c.Create(ctx, validating))
 }
