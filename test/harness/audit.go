@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path"
@@ -86,10 +87,11 @@ type Mark int64
 // Now returns a mark for the present.
 func Now() Mark { return Mark(time.Now().UnixMicro()) }
 
-// Requests returns what the API server has received since a mark, and has answered.
+// Requests returns what the API server has received since a mark, and has answered. It first waits for the writes that
+// are in flight, so it includes every write whose result the test has seen.
 func (sb *Sandbox) Requests(t testing.TB, since Mark) Requests {
 	t.Helper()
-	all, err := sb.audit.read()
+	all, err := sb.audit.readAnswered(since, Now())
 	Must(t, err)
 	requests := all.Where(func(r Request) bool { return r.received >= since })
 	// The log's order is that of the answers, in which a write can come after one that it caused.
@@ -106,11 +108,11 @@ func (sb *Sandbox) Writes(t testing.TB, since Mark, user string) Requests {
 // newRefusals describes what RBAC has refused the operator since the last call.
 func (sb *Sandbox) newRefusals(t testing.TB) []string {
 	t.Helper()
-	all, err := sb.audit.read()
-	Must(t, err)
 	user := sb.Operator.User(t)
 	sb.audit.mu.Lock()
 	defer sb.audit.mu.Unlock()
+	all, err := sb.audit.read()
+	Must(t, err)
 	var refused []string
 	for ; sb.audit.reviewed < len(all); sb.audit.reviewed++ {
 		if r := all[sb.audit.reviewed]; r.Forbidden && r.User == user {
@@ -129,11 +131,31 @@ type auditLog struct {
 	offset   int64
 	requests Requests
 	reviewed int
+	// inFlight holds the writes that have been received and not yet answered, by audit ID.
+	inFlight map[string]Request
 }
 
+// readAnswered reads the log until every write that was received between two marks has been answered.
+func (l *auditLog) readAnswered(from, to Mark) (Requests, error) {
+	deadline := time.Now().Add(Timeout)
+	for pause := time.Millisecond; ; pause = min(2*pause, firstPoll) {
+		l.mu.Lock()
+		all, err := l.read()
+		pending := Requests(slices.Collect(maps.Values(l.inFlight)))
+		l.mu.Unlock()
+		pending = pending.Where(func(r Request) bool { return from <= r.received && r.received <= to })
+		if err != nil || len(pending) == 0 {
+			return all, err
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("waited %s for the API server to answer:\n%s", Timeout, pending)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// read returns the requests that have been answered. The caller holds the lock.
 func (l *auditLog) read() (Requests, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	file, err := os.Open(l.path)
 	if err != nil {
 		return nil, err
@@ -152,14 +174,27 @@ func (l *auditLog) read() (Requests, error) {
 			return nil, fmt.Errorf("%s: %w", l.path, err)
 		}
 		l.offset += int64(len(line))
-		if r := event.request(); r.Verb != "watch" || event.Stage == "ResponseStarted" || r.Forbidden {
-			l.requests = append(l.requests, r)
+		l.add(event)
+	}
+}
+
+func (l *auditLog) add(event auditEvent) {
+	r := event.request()
+	if event.Stage == "RequestReceived" {
+		if r.IsWrite() {
+			l.inFlight[event.AuditID] = r
 		}
+		return
+	}
+	delete(l.inFlight, event.AuditID)
+	if r.Verb != "watch" || event.Stage == "ResponseStarted" || r.Forbidden {
+		l.requests = append(l.requests, r)
 	}
 }
 
 // auditEvent is the part of an audit.k8s.io/v1 Event that tests ask about.
 type auditEvent struct {
+	AuditID                            string
 	Stage, RequestURI, Verb, UserAgent string
 	User, ImpersonatedUser             struct{ Username string }
 	ObjectRef                          struct{ APIGroup, Resource, Subresource, Namespace, Name string }

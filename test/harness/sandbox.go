@@ -211,9 +211,9 @@ func start(options Options) (*Sandbox, error) {
 		return nil, err
 	}
 	sb := &Sandbox{Dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig"), options: options}
-	sb.audit.path = filepath.Join(dir, "audit.log")
-	if sb.process, err = (Command{Path: binary, Args: append([]string{"up", "--dir", dir}, args...)}).start(); err !=
-		nil {
+	sb.audit.path, sb.audit.inFlight = filepath.Join(dir, "audit.log"), map[string]Request{}
+	up := Command{Path: binary, Args: append([]string{"up", "--dir", dir}, args...)}
+	if sb.process, err = up.start(); err != nil {
 		return nil, err
 	}
 	if err = sb.process.awaitLine("ready"); err == nil {

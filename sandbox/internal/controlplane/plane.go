@@ -25,13 +25,20 @@ import (
 	"github.com/daytwo-dev/daytwo/sandbox/internal/pki"
 )
 
+// The users of the two static tokens.
+const (
+	adminUser   = "system:admin"
+	sandboxUser = "system:sandbox"
+)
+
+// auditPolicy also logs a write when it is received, so that a reader of the log knows which are still in flight.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
-omitStages: [RequestReceived]
 rules:
 - {level: None, users: ["system:apiserver"]}
 - {level: None, users: ["system:sandbox"], verbs: [get, list, watch]}
-- {level: Metadata}
+- {level: Metadata, verbs: [create, update, patch, delete, deletecollection]}
+- {level: Metadata, omitStages: [RequestReceived]}
 `
 
 // Extension adds to the API server. It may edit the configuration, and returns a handler that sees
@@ -70,6 +77,7 @@ type Plane struct {
 func Start(ctx context.Context, options Options) (*Plane, error) {
 	p := &Plane{options: options, Services: &Services{}, AdminToken: rand.Text(), sandboxToken: rand.Text()}
 	p.Replies = &Replies{spared: []string{p.AdminToken, p.sandboxToken}}
+	p.options.Extension = p.withPromptRBAC(options.Extension)
 	app.SetServiceResolverForTests(p.Services)
 	var err error
 	if p.CA, err = pki.New(); err != nil {
@@ -94,8 +102,8 @@ func (p *Plane) writeFiles() error {
 	if err != nil {
 		return err
 	}
-	tokens := fmt.Sprintf("%s,system:admin,1,system:masters\n%s,system:sandbox,2,system:masters\n", p.AdminToken,
-		p.sandboxToken)
+	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:masters\n", p.AdminToken, adminUser,
+		p.sandboxToken, sandboxUser)
 	return errors.Join(
 		p.CA.WriteServing(p.options.Dir),
 		os.WriteFile(p.file("accounts.key"), accountKey, 0o600),

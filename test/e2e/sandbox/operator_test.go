@@ -84,9 +84,8 @@ func TestLostReplyStillWrites(t *testing.T) {
 		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: "edit"},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Name: "writer"}},
 	})
-	harness.Eventually(t, "the role", func() error {
-		return writer.Client.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(namespace))
-	})
+	// The administrator's binding is in force as soon as it is created.
+	harness.Must(t, writer.Client.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(namespace)))
 
 	stop := sb.LoseReplies(t, 1, 7)
 	lost := &corev1.ConfigMap{ObjectMeta: named(namespace, "lost")}
