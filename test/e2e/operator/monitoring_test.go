@@ -2,6 +2,7 @@ package operator
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -111,9 +112,16 @@ func testNamedMetricsAreExported(t *testing.T, sb *harness.Sandbox) {
 		return nil
 	})
 
-	// Those failures are tenants', so they show in status and leave the operator healthy.
-	status := sb.Run(t, "status").Expect(t, 0).Stdout
-	if !strings.Contains(status, "2 problems") || !strings.Contains(status, "✓ Operator") {
+	// A failure is counted in the metrics before it is written to its object's status.
+	var status string
+	harness.Eventually(t, "both failures in the status", func() error {
+		if status = sb.Run(t, "status").Expect(t, 0).Stdout; !strings.Contains(status, "2 problems") {
+			return errors.New(status)
+		}
+		return nil
+	})
+	// Those failures are tenants', so they leave the operator healthy.
+	if !strings.Contains(status, "✓ Operator") {
 		t.Errorf("status:\n%s", status)
 	}
 }
@@ -132,7 +140,7 @@ func TestEveryAlertHasARunbook(t *testing.T) {
 	}
 }
 
-// A wait for Saturday takes days, and has alerts of its own.
+// A rollout can wait days for its maintenance window. That has alerts of its own, and must not fire the Stuck ones.
 func TestWhatAPolicyHoldsIsNotStuck(t *testing.T) {
 	t.Parallel()
 	exprs := map[string]string{}

@@ -78,10 +78,11 @@ func TestAHandoverStepHoldsBackTheOperatorsUpgrade(t *testing.T) {
 	sb.Apply(t, awsExample(t))
 	harness.Await(t, sb, worker, "its deletion to start", func() bool { return worker.DeletionTimestamp != nil })
 	upgradeable("False")
-	if c := harness.Get(t, sb, config()); !meta.IsStatusConditionTrue(c.Status.Conditions,
-		v1alpha1.OperatorProgressing) {
-		t.Errorf("not Progressing: %+v", c.Status.Conditions)
-	}
+	// After a conflict, the OperatorConfig's status is written later than the OperatorCondition.
+	c := config()
+	harness.Await(t, sb, c, "to be Progressing", func() bool {
+		return meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.OperatorProgressing)
+	})
 	sb.Patch(t, worker, "{spec: {lifecycleHooks: null}}")
 	upgradeable("True")
 }

@@ -104,8 +104,12 @@ func (m mco) reboots(t *testing.T) {
 	m.rollOut(t, "Reboot", func() {
 		m.Apply(t, fileConfig("/etc/chrony.conf", "one"))
 		awaitRefusedEviction(t, m.Sandbox, namespace)
-		if harness.Get(t, m.Sandbox, node).Status.NodeInfo.BootID != bootID ||
-			!holds(m.pool(t), mcfgv1.MachineConfigPoolUpdating) {
+		// The pool's status is written after the node is told to start.
+		pool := m.pool(t)
+		harness.Await(t, m.Sandbox, pool, "to be Updating", func() bool {
+			return holds(pool, mcfgv1.MachineConfigPoolUpdating)
+		})
+		if harness.Get(t, m.Sandbox, node).Status.NodeInfo.BootID != bootID {
 			t.Error("the rollout did not wait for the budget")
 		}
 		harness.Must(t,
