@@ -65,7 +65,7 @@ func serveCatalog(t *testing.T, files map[string][]byte, config v1.Config, bundl
 	root := t.TempDir()
 	for name, data := range files {
 		harness.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
-		harness.Must(t, os.WriteFile(filepath.Join(root, name), data, 0o755))
+		writeProgram(t, filepath.Join(root, name), data)
 	}
 	server := harness.Command{
 		Path: filepath.Join(root, config.Entrypoint[0]),

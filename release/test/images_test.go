@@ -8,7 +8,6 @@ import (
 	"log"
 	"maps"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -142,7 +141,7 @@ func runFromImage(t *testing.T, ref string) {
 		t.Errorf("the image has no CA roots, or runs as root: user %q", config.User)
 	}
 	binary := filepath.Join(t.TempDir(), "daytwo")
-	harness.Must(t, os.WriteFile(binary, files[strings.TrimPrefix(config.Entrypoint[0], "/")], 0o755))
+	writeProgram(t, binary, files[strings.TrimPrefix(config.Entrypoint[0], "/")])
 	sb := harness.Start(t, harness.Options{Operator: true, OperatorPath: binary})
 	sb.Apply(t, harness.ReadFile(t, filepath.Join(harness.Root(), "examples", "machinesets", "aws.yaml")))
 	operator := &daytwov1alpha1.OperatorConfig{ObjectMeta: metav1.ObjectMeta{Name: daytwov1alpha1.OperatorConfigName}}

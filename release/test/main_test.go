@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,6 +65,15 @@ func runMake(t *testing.T, dir string, args ...string) {
 	}
 	harness.Command{Path: "make", Dir: harness.Root(), Args: append(settings, args...), Compiles: true}.Run(t).Expect(t,
 		0)
+}
+
+// writeProgram writes an executable file. It keeps parallel tests from forking meanwhile: a child would hold the file
+// open for writing until its own exec, and running the file would fail with ETXTBSY.
+func writeProgram(t *testing.T, path string, data []byte) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	harness.Must(t, os.WriteFile(path, data, 0o755))
 }
 
 func readAll(t *testing.T, r io.Reader) []byte {
