@@ -15,6 +15,7 @@ func TestDemo(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "demo")
 	harness.Command{
 		Path: "go", Args: []string{"build", "-ldflags=-s -w", "-o", binary, "./test/demo"}, Dir: harness.Root(),
+		Compiles: true,
 	}.Run(t).Expect(t, 0)
 	// Built here, so that the demo's time limit does not cover it.
 	harness.Binary(t)
