@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,27 @@ func checkCLI(t *testing.T, binary, version string) {
 	}
 }
 
+// linkAllBut fills a directory with symbolic links to the entries of another. It leaves out the module paths given,
+// at every version, and makes real directories of their parents.
+func linkAllBut(t *testing.T, from, to string, omitted ...string) {
+	t.Helper()
+	harness.Must(t, fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		path, _, _ := strings.Cut(name, "@")
+		switch {
+		case err != nil || name == ".":
+			return err
+		case slices.ContainsFunc(omitted, func(o string) bool { return strings.HasPrefix(o, name+"/") }):
+			return os.Mkdir(filepath.Join(to, name), 0o755)
+		case !slices.Contains(omitted, path):
+			err = os.Symlink(filepath.Join(from, name), filepath.Join(to, name))
+		}
+		if err == nil && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	}))
+}
+
 // The module is packed as a proxy would pack it, so this fails on what breaks `go install`:
 // a replace directive, or an embedded file that a module's zip leaves out.
 func TestGoInstall(t *testing.T) {
@@ -53,15 +75,23 @@ func TestGoInstall(t *testing.T) {
 		at + "v0.0.1.zip": packed.String(),
 	})
 
-	// A module cache of its own keeps the made-up release out of the developer's, which serves the dependencies.
 	cache := strings.TrimSpace(harness.Command{Path: "go", Args: []string{"env", "GOMODCACHE"}}.Run(t).Expect(t,
 		0).Stdout)
-	bin := t.TempDir()
+	// A module cache of its own keeps the made-up release out of the developer's. Links to the dependencies there save
+	// unpacking them again.
+	bin, ownCache := t.TempDir(), t.TempDir()
+	linkAllBut(t, cache, ownCache, published.Path, "cache/download/"+published.Path)
 	harness.Command{
 		Path: "go", Compiles: true, Dir: t.TempDir(),
-		Args: []string{"install", "-modcacherw", "-ldflags=-s -w", published.Path + "/cmd/daytwo@latest"},
+		Args: []string{
+			"install", "-modcacherw", "-ldflags=-s -w",
+			// Under a version, the module's packages share no build cache entries with the checkout's. Compiling them
+			// without optimization is quicker.
+			"-gcflags=" + published.Path + "/...=-N -l -dwarf=false",
+			published.Path + "/cmd/daytwo@latest",
+		},
 		Env: []string{
-			"GOBIN=" + bin, "GOMODCACHE=" + t.TempDir(), "GOSUMDB=off",
+			"GOBIN=" + bin, "GOMODCACHE=" + ownCache, "GOSUMDB=off",
 			"GOPROXY=file://" + proxy + ",file://" + filepath.Join(cache, "cache", "download"),
 		},
 	}.Run(t).Expect(t, 0)

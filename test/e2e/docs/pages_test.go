@@ -1,4 +1,4 @@
-// Package docs holds the manual to the product: its links lead somewhere, its
+// Package docs checks the manual against the product: its links lead somewhere, its
 // commands and manifests are accepted, and the output that it shows is printed.
 package docs
 

@@ -22,16 +22,17 @@ func awsExample(t *testing.T) string {
 	return harness.ReadFile(t, harness.Root()+"/examples/machinesets/aws.yaml")
 }
 
-// callWebhook dry-runs a token set without a pause until the test ends, and counts the calls.
-func callWebhook(t *testing.T, sb *harness.Sandbox) *atomic.Int64 {
+// callWebhook dry-runs a token set without a pause until stop is called or the test ends, and counts the calls.
+func callWebhook(t *testing.T, sb *harness.Sandbox) (calls *atomic.Int64, stop func()) {
 	t.Helper()
 	template := harness.Objects(t, strings.ReplaceAll(awsExample(t), ": workers", ": probe"))[0]
-	var calls atomic.Int64
+	calls = &atomic.Int64{}
+	ctx, stop := context.WithCancel(t.Context())
 	var caller sync.WaitGroup
 	caller.Go(func() {
-		for t.Context().Err() == nil {
+		for ctx.Err() == nil {
 			set := template.DeepCopy()
-			err := sb.Client.Create(context.WithoutCancel(t.Context()), set, client.DryRunAll)
+			err := sb.Client.Create(context.WithoutCancel(ctx), set, client.DryRunAll)
 			if err != nil || strings.Contains(fmt.Sprint(set.Object["spec"]), "INFRANAME") {
 				t.Errorf("webhook call %d was lost: %v", calls.Load(), err)
 				return
@@ -40,7 +41,7 @@ func callWebhook(t *testing.T, sb *harness.Sandbox) *atomic.Int64 {
 		}
 	})
 	t.Cleanup(caller.Wait)
-	return &calls
+	return calls, stop
 }
 
 func TestFailoverLosesNoWebhookCall(t *testing.T) {
@@ -61,7 +62,7 @@ func TestFailoverLosesNoWebhookCall(t *testing.T) {
 		t.Error("both replicas lead")
 	}
 
-	calls := callWebhook(t, sb)
+	calls, stopCalling := callWebhook(t, sb)
 	moreCalls := func() {
 		t.Helper()
 		target := calls.Load() + 20
@@ -82,6 +83,7 @@ func TestFailoverLosesNoWebhookCall(t *testing.T) {
 		return nil
 	})
 	moreCalls()
+	stopCalling()
 
 	sb.Apply(t, awsExample(t))
 	c := config()

@@ -57,7 +57,10 @@ func TestNothingOutlivesTheSandbox(t *testing.T) {
 	up := func() (*harness.Process, int) {
 		sandbox := harness.Command{
 			Path: harness.SandboxBinary(t),
-			Args: []string{"up", "--dir", dir, "--platform=none", "--workers=0", "--operator", harness.Binary(t)},
+			Args: []string{
+				"up", "--dir", dir, "--platform=none", "--workers=0", "--openapi=false",
+				"--operator", harness.Binary(t),
+			},
 		}.Start(t)
 		harness.Eventually(t, "the line ready", func() error {
 			if sandbox.Exited() {
