@@ -14,7 +14,7 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/model/capacity"
 )
 
-// A test that something does not happen first waits for proof that the controller has looked. These are such proofs.
+// Before a test asserts that something did not happen, it waits with these helpers until the controller has reconciled.
 
 // Poke changes an annotation that means nothing, so that whatever watches obj gets an event.
 func (sb *Sandbox) Poke(t testing.TB, obj client.Object) {

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Timeout bounds every wait. It is long because only a failing test pays for it. DAYTWO_TIMEOUT,
+// Timeout bounds every wait. It is long, as only a failing test waits that long. DAYTWO_TIMEOUT,
 // such as "30s", shortens it while debugging.
 var Timeout = func() time.Duration {
 	timeout, err := time.ParseDuration(cmp.Or(os.Getenv("DAYTWO_TIMEOUT"), "3m"))

@@ -68,7 +68,7 @@ func (f flux) wait(changes *ssa.ChangeSet, limit time.Duration) error {
 }
 
 // findsNoDrift waits for a pass without a write. It need not be the first: Flux reads an object before its dry run,
-// and takes a controller's write between the two for drift. What no apply can close fails every pass.
+// and takes a controller's write between the two for drift. Real drift fails every pass.
 func (f flux) findsNoDrift(t *testing.T, files ...string) {
 	t.Helper()
 	harness.Eventually(t, "Flux to find no drift", func() error {

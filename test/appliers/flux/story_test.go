@@ -113,7 +113,7 @@ func (f flux) refusals(t *testing.T) {
 	harness.Must(t, f.SetHas(t, "kept", 1))
 }
 
-// invalid holds what docs/guides/gitops.md warns of, and shows that force is at work in the other tests.
+// invalid checks the deletions that docs/guides/gitops.md warns of. It also shows that force is on in the other tests.
 func (f flux) invalid(t *testing.T) {
 	set := stage.TokenSet(t, "aws", "lost", "replicas: 1", "replicas: 0")
 	f.apply(t, set)

@@ -27,7 +27,8 @@ func (w *world) editByHand(s step) {
 	w.run()
 }
 
-// scaleUp does what an autoscaler would. A WorkerPool takes back a count that is nobody's, with no commit to approve.
+// scaleUp adds a replica, as an autoscaler would. It picks the WorkerPool's set only if that is autoscaled: otherwise
+// the pool would scale it back, and delete a Machine with no commit to approve.
 func (w *world) scaleUp(choice int) {
 	w.settle()
 	s, name := w.look(), plainSet

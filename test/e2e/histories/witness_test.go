@@ -39,7 +39,7 @@ func (v *witness) saw(obj client.Object, gone bool) {
 	v.versions, v.present[obj.GetUID()] = append(v.versions, obj), revisionOf(obj)
 	if gone {
 		delete(v.present, obj.GetUID())
-		// A Machine that has no finalizer yet goes without one.
+		// A Machine that has no finalizer yet is deleted without a deletionTimestamp.
 		obj.SetDeletionTimestamp(ptr.To(metav1.Now()))
 	}
 }

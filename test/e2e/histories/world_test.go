@@ -115,7 +115,7 @@ func (w *world) push(r repository) {
 	w.note("     %.7s: %s", w.commit, r)
 }
 
-// run has the head judged. A run may fail while the operator's webhooks come back, and is then made again.
+// run has Git sync run on the latest commit. It repeats a run that fails, as one may while the webhooks restart.
 func (w *world) run() (status gitsync.Status) {
 	harness.Eventually(w.t, "a run that does not fail", func() error {
 		if status = w.sync.Run(); status.RunState == gitsync.RunFailed {

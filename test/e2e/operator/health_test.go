@@ -84,7 +84,8 @@ func testConditions(t *testing.T, sb *harness.Sandbox) {
 	}
 }
 
-// The API server's race cannot be forced, so this looks for the write that mends it.
+// The API server can keep using an old version of a webhook configuration until its next write. A test cannot force
+// that, so this checks that the operator makes the extra write.
 func testReloaded(t *testing.T, sb *harness.Sandbox) {
 	const needsOperator = "needs-the-operator"
 	mutating := &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "daytwo-machinesets"}}

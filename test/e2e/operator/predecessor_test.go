@@ -11,7 +11,8 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-// lookalikes is all that each predecessor is known by, and all that the owner of a namespace can grant.
+// lookalikes returns the Leases and Deployments by which daytwo detects its predecessors, with the most RBAC that a
+// RoleBinding can give them.
 func lookalikes() string {
 	text := `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: all},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
