@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
 	"github.com/daytwo-dev/daytwo/internal/model/mco"
@@ -16,15 +14,16 @@ import (
 )
 
 func TestAnApprovalIsForOneRollout(t *testing.T) {
-	c := start(t, harness.Options{Workers: 2})
-	c.guard("pools: [worker, master], requireApproval: true, windows: [" + window(time.Hour, 2*time.Hour) + "]")
-	wantText(t, c.Run(t, "approve", "pool/worker").Expect(t, 1).Stderr, "nothing waits")
+	t.Parallel()
+	c := ownPool(t, 2)
+	c.guard(c.needsApproval() + ", windows: [" + window(time.Hour, 2*time.Hour) + "]")
+	wantText(t, c.Run(t, "approve", string(c.pool)).Expect(t, 1).Stderr, "nothing waits")
 
 	t.Log("A revert before any node has started clears the wait.")
 	original := c.live().Spec.Configuration.Name
 	c.write("motd", "a")
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
-	harness.Must(t, c.Client.Delete(t.Context(), &mcfgv1.MachineConfig{ObjectMeta: named("99-worker-motd")}))
+	c.revert("motd")
 	c.finishes(original)
 	c.reaches(v1alpha1.RolloutIdle)
 
@@ -36,15 +35,15 @@ func TestAnApprovalIsForOneRollout(t *testing.T) {
 	c.reaches(v1alpha1.RolloutAwaitingWindow)
 	c.write("motd", "b")
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
-	wantText(t, c.Run(t, "approve", "pool/worker", "--target", first).Expect(t, 1).Stderr, "what waits is")
+	wantText(t, c.Run(t, "approve", string(c.pool), "--target", first).Expect(t, 1).Stderr, "what waits is")
 	c.write("motd", "a")
 	waiting := c.reaches(v1alpha1.RolloutAwaitingApproval)
 
 	t.Log("RBAC says who approves which pool, and admission says who did.")
 	editor, onCall := c.Account(t, "default", "editor"), c.Account(t, "default", "on-call")
-	c.apply(strings.Replace(harness.ReadFile(t, harness.Root()+"/examples/rollouts/approvers.yaml"),
-		"apiGroup: rbac.authorization.k8s.io, kind: Group, name: on-call",
-		"kind: ServiceAccount, namespace: default, name: on-call", 1) + `---
+	c.apply(strings.NewReplacer("pool.worker", c.pool.ApprovalName(),
+		"apiGroup: rbac.authorization.k8s.io, kind: Group,", "kind: ServiceAccount, namespace: default,",
+	).Replace(harness.ReadFile(t, harness.Root()+"/examples/rollouts/approvers.yaml")) + `---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: editor}, rules: [
   {apiGroups: [machineconfiguration.openshift.io], resources: ["*"], verbs: ["*"]}, {apiGroups: [daytwo.dev], resources: [rolloutpolicies], verbs: [list]}]}
 ---
@@ -54,7 +53,7 @@ func TestAnApprovalIsForOneRollout(t *testing.T) {
 		return harness.Command{Args: append([]string{"approve"}, args...), Kubeconfig: account.Kubeconfig}.Run(t)
 	}
 	harness.Eventually(t, "the grants", func() error {
-		if result := as(editor, "pool/worker"); result.Code != 1 ||
+		if result := as(editor, string(c.pool)); result.Code != 1 ||
 			!strings.Contains(result.Stderr, "daytwo-rollout-approver") {
 			return fmt.Errorf("the editor got %s", result)
 		}
@@ -74,7 +73,7 @@ func TestAnApprovalIsForOneRollout(t *testing.T) {
 
 	t.Log("A freeze beats an open window, and --now beats both.")
 	day := func(offset int) string { return time.Now().UTC().AddDate(0, 0, offset).Format(time.DateOnly) }
-	c.Patch(t, policy(), fmt.Sprintf("spec: {windows: null, freezes: [{from: %q, to: %q}]}", day(-1), day(1)))
+	c.Patch(t, c.policy(), fmt.Sprintf("spec: {windows: null, freezes: [{from: %q, to: %q}]}", day(-1), day(1)))
 	c.reaches(v1alpha1.RolloutFrozen)
 	c.staysAt(0, first)
 
@@ -82,57 +81,57 @@ func TestAnApprovalIsForOneRollout(t *testing.T) {
 	c.Patch(t, c.live(), "metadata: {annotations: {"+rollout.HoldAnnotation+": not yet}}")
 	c.reaches(v1alpha1.RolloutHeld)
 	c.approve("--now")
-	c.awaitEvent("workers", "ApprovedNow")
+	c.awaitEvent(c.policyName, "ApprovedNow")
 	wantText(t, c.approve(), "windows and freezes hold again")
 	if given := harness.Get(t, c.Sandbox, &v1alpha1.RolloutApproval{
-		ObjectMeta: named("pool.worker"),
+		ObjectMeta: named(c.pool.ApprovalName()),
 	}).Spec; given.Now || fmt.Sprint(given.Allows) != "[reboot drain]" {
 		t.Errorf("the approval is %+v", given)
 	}
 	c.Patch(t, c.live(), "metadata: {annotations: {"+rollout.HoldAnnotation+": null}}")
 	c.reaches(v1alpha1.RolloutFrozen)
-	wantText(t, as(onCall, "pool/worker", "--now").Expect(t, 0).Stdout, "in spite of windows and freezes")
+	wantText(t, as(onCall, string(c.pool), "--now").Expect(t, 0).Stdout, "in spite of windows and freezes")
 	c.finishes(first)
 	if a := c.record(first).Approval; a == nil || !a.Now || a.By != onCall.User {
 		t.Errorf("recorded %+v", a)
 	}
 
 	t.Log("Once nodes have taken a change, its revert reboots them too.")
-	c.retarget(func() {
-		harness.Must(t, c.Client.Delete(t.Context(), &mcfgv1.MachineConfig{ObjectMeta: named("99-worker-motd")}))
-	})
+	c.revert("motd")
 	c.reaches(v1alpha1.RolloutAwaitingApproval, "2 nodes reboot")
-	wantText(t, c.Run(t, "status").Stdout, "/etc/motd removed by MachineConfig 99-worker-motd (gone)")
+	wantText(t, c.Run(t, "status").Stdout, "/etc/motd removed by MachineConfig 99-"+c.pool.Name()+"-motd (gone)")
 }
 
 func TestABadPolicyOpensNothing(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1})
+	t.Parallel()
+	c := ownPool(t, 1)
 	for spec, want := range map[string]string{
 		"requireApproval: true": "name at least one pool",
 		"pools: [worker], windows: [{start: '2:00', end: '06:00'}]": "spec.windows[0].start",
 		"pools: [worker], canary: {soak: 1d}":                       "spec.canary.soak",
 	} {
-		if _, err := c.TryApply(t, policyOf("workers", spec)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := c.TryApply(t, policyOf(c.policyName, spec)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)
 		}
 	}
-	c.apply(policyOf("workers", "pools: [worker, wroker]"))
+	c.apply(policyOf(c.policyName, "pools: ["+c.pool.Name()+", wroker]"))
 	c.on(rollout.PoolRef("wroker")).reaches(v1alpha1.RolloutUnguarded, "no such pool")
 	c.awaitReady("PoolNotFound")
 	c.reaches(v1alpha1.RolloutIdle)
 
-	c.apply(policyOf("workers",
-		"pools: [worker], maxDisruption: reboot, windows: [{start: '00:00', end: '24:00', timeZone: Europe/Zurch}]"))
+	pools, another := "pools: ["+c.pool.Name()+"]", "another-"+c.policyName
+	c.apply(policyOf(c.policyName,
+		pools+", maxDisruption: reboot, windows: [{start: '00:00', end: '24:00', timeZone: Europe/Zurch}]"))
 	c.awaitReady("Invalid")
 	target := c.write("motd", "a")
 	c.reaches(v1alpha1.RolloutBlocked, "1 node reboots", `no time zone "Europe/Zurch"`)
 	c.staysAt(0, target)
 
-	c.apply(policyOf("another", "pools: [worker]"))
-	c.apply(policyOf("workers", "pools: [worker]"))
-	c.reaches(v1alpha1.RolloutBlocked, "another and workers both name pool/worker")
+	c.apply(policyOf(another, pools))
+	c.apply(policyOf(c.policyName, pools))
+	c.reaches(v1alpha1.RolloutBlocked, fmt.Sprintf("%s and %s both name %s", another, c.policyName, c.pool))
 	c.staysAt(0, target)
-	wantText(t, c.Run(t, "status").Stdout, "✗ Rollout pool/worker")
-	harness.Must(t, c.Client.Delete(t.Context(), &v1alpha1.RolloutPolicy{ObjectMeta: named("another")}))
+	wantText(t, c.Run(t, "status").Stdout, "✗ Rollout "+string(c.pool))
+	harness.Must(t, c.Client.Delete(t.Context(), &v1alpha1.RolloutPolicy{ObjectMeta: named(another)}))
 	c.finishes(target)
 }

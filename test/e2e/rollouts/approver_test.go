@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +19,7 @@ import (
 func (c cluster) awaitApprovedEvent(texts ...string) {
 	c.t.Helper()
 	harness.Eventually(c.t, "the event Approved", func() error {
-		events := c.Events(c.t, "default", "workers")
+		events := c.Events(c.t, "default", c.policyName)
 		if !slices.ContainsFunc(events, func(e corev1.Event) bool {
 			return e.Reason == "Approved" && !slices.ContainsFunc(texts, func(text string) bool {
 				return !strings.Contains(e.Message, text)
@@ -32,10 +31,10 @@ func (c cluster) awaitApprovedEvent(texts ...string) {
 	})
 }
 
-// It runs on 4.14, whose webhooks have no matchConditions.
-func TestTheApproverSeesTheChangeAndIsNamed(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1, Version: "4.14", OperatorArgs: []string{"--features=rollouts,gitsync"}})
-	c.guard(needsApproval + ", windows: [" + window(time.Hour, 2*time.Hour) + "]")
+// approverSeesTheChangeAndIsNamed needs the feature gitsync, and a pool with no rollout under way.
+func approverSeesTheChangeAndIsNamed(c cluster) {
+	t := c.t
+	c.guard(c.needsApproval() + ", windows: [" + window(time.Hour, 2*time.Hour) + "]")
 	s := gitsynctest.New(t, c.Sandbox)
 	s.Grant("configs", "- {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs, "+
 		"kubeletconfigs], verbs: ['*']}")

@@ -1,6 +1,7 @@
 package rollouts_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,8 +26,6 @@ import (
 	"github.com/daytwo-dev/daytwo/internal/source"
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
-
-const needsApproval = "pools: [worker], requireApproval: true"
 
 func (c cluster) tryPatch(patch string) error {
 	pool := &mcfgv1.MachineConfigPool{ObjectMeta: named(c.pool.Name())}
@@ -42,99 +42,127 @@ func (c cluster) awaitRenderDegraded(want bool) {
 	})
 }
 
-func TestAnOutageRebootsNothing(t *testing.T) {
-	for version, refusesAll := range map[string]bool{"4.14": true, "4.21": false} {
-		t.Run(version, func(t *testing.T) {
-			c := start(t, harness.Options{Workers: 2, Version: version})
-			c.guard(needsApproval)
-			if conditions := harness.Get(t, c.Sandbox, webhook()).Webhooks[0].MatchConditions; refusesAll !=
-				(len(conditions) == 0) {
-				t.Errorf("the match conditions are %v", conditions)
-			}
-			original := c.live().Spec.Configuration.Name
-			c.apply(customPool("unnamed"))
-			if rollout.Guarded(c.on(rollout.PoolRef("unnamed")).live()) {
-				t.Error("a pool that no policy names was taken on")
-			}
-			c.apply(policyOf("later", "pools: [later], requireApproval: true"))
-			later := harness.Objects(t, customPool("later"))[0]
-			later.SetLabels(map[string]string{"pools.operator.machineconfiguration.openshift.io/later": ""})
-			harness.Eventually(t, "a policy for a pool that is yet to come", func() error {
-				if hooks := fmt.Sprint(harness.Get(t, c.Sandbox, webhook()).Webhooks); !strings.Contains(hooks,
-					"later") {
-					return errors.New(hooks)
-				}
-				return nil
-			})
-			c.Operator.Stop(t)
-			// The API server loads a webhook's configuration some time after it has stored it.
-			harness.Eventually(t, "the refusal", func() error {
-				if c.Client.Create(t.Context(), later.DeepCopy(), client.DryRunAll) == nil {
-					return errors.New("a pool that a policy names would be made unseen")
-				}
-				return nil
-			})
-			harness.Must(t, c.Client.Create(t.Context(), harness.Objects(t, customPool("other"))[0], client.DryRunAll))
-			const harmless = `{"metadata":{"labels":{"team":"red"}}}`
-			harness.Must(t, c.on(rollout.PoolRef(mco.Master)).tryPatch(harmless))
-			if err := c.tryPatch(harmless); refusesAll != (err != nil) {
-				t.Errorf("labelling the guarded pool: %v", err)
-			}
-			c.apply(config(mco.Worker, "motd", "a"))
-			c.awaitRenderDegraded(true)
-			if target := c.live().Spec.Configuration.Name; target != original {
-				t.Fatalf("the target has moved to %s", target)
-			}
-			harness.Must(t, c.started(2, original)())
+// The webhooks of 4.14 have no matchConditions.
+func TestOn414(t *testing.T) {
+	c := start(t, harness.Options{Workers: 2, Version: "4.14", OperatorArgs: []string{"--features=rollouts,gitsync"}})
+	c.stage("an outage reboots nothing", func(c cluster) { outageRebootsNothing(c, true) })
+	c.stage("the approver sees the change and is named", approverSeesTheChangeAndIsNamed)
+}
 
-			t.Log("The operator comes back, and the change waits as usual.")
-			c.Operator.Start(t)
-			c.reaches(v1alpha1.RolloutAwaitingApproval)
-			c.awaitRenderDegraded(false)
-			held := c.live().Spec.Configuration.Name
+func TestOn421(t *testing.T) {
+	c := start(t, harness.Options{Workers: 2, Version: "4.21"})
+	c.stage("an outage reboots nothing", func(c cluster) { outageRebootsNothing(c, false) })
+	c.stage("neither a new pool nor a selector gets past the guard", newPoolsAndSelectorsAreGuarded)
+}
 
-			t.Log("The way out of a lasting outage is to delete the webhook. The pool is still paused then.")
-			c.Operator.Stop(t)
-			if c.tryPatch(`{"spec":{"paused":false}}`) == nil {
-				t.Error("an unpause was let through unseen")
-			}
-			harness.Must(t, c.Client.Delete(t.Context(), webhook()))
-			c.pausedAt(0, held)
-			harness.Eventually(t, "the unpause", func() error { return c.tryPatch(`{"spec":{"paused":false}}`) })
-			harness.Eventually(t, "the rollout", c.started(2, held))
+// awaitGuardedOnCreation waits until the API server has loaded a webhook configuration that covers a new pool.
+func (c cluster) awaitGuardedOnCreation(pool *unstructured.Unstructured) {
+	c.t.Helper()
+	harness.Eventually(c.t, "the webhook to guard a new pool", func() error {
+		admitted := pool.DeepCopy()
+		err := c.Client.Create(c.t.Context(), admitted, client.DryRunAll)
+		if err == nil && admitted.GetLabels()[rollout.GuardedLabel] == "" {
+			return fmt.Errorf("it would be stored with the labels %v", admitted.GetLabels())
+		}
+		return err
+	})
+}
 
-			c.Operator.Start(t)
-			c.reaches(v1alpha1.RolloutIdle)
-			c.awaitReady("Guarding")
-			c.finishes(held)
-		})
+// outageRebootsNothing stops the operator. refusesAll says that every write to a guarded pool then fails.
+func outageRebootsNothing(c cluster, refusesAll bool) {
+	t := c.t
+	c.guard(c.needsApproval())
+	if conditions := harness.Get(t, c.Sandbox, webhook()).Webhooks[0].MatchConditions; refusesAll !=
+		(len(conditions) == 0) {
+		t.Errorf("the match conditions are %v", conditions)
 	}
+	original := c.live().Spec.Configuration.Name
+	c.apply(customPool("unnamed"))
+	if rollout.Guarded(c.on(rollout.PoolRef("unnamed")).live()) {
+		t.Error("a pool that no policy names was taken on")
+	}
+	c.apply(policyOf("later", "pools: [later], requireApproval: true"))
+	later := harness.Objects(t, customPool("later"))[0]
+	if refusesAll {
+		// Without matchConditions, the webhook selects a new pool by this label.
+		later.SetLabels(map[string]string{mco.PoolLabelPrefix + "later": ""})
+	}
+	harness.Eventually(t, "a policy for a pool that is yet to come", func() error {
+		if hooks := fmt.Sprint(harness.Get(t, c.Sandbox, webhook()).Webhooks); !strings.Contains(hooks,
+			"later") {
+			return errors.New(hooks)
+		}
+		return nil
+	})
+	c.Operator.Stop(t)
+	// The API server loads a webhook's configuration some time after it has stored it.
+	harness.Eventually(t, "the refusal", func() error {
+		if c.Client.Create(t.Context(), later.DeepCopy(), client.DryRunAll) == nil {
+			return errors.New("a pool that a policy names would be made unseen")
+		}
+		return nil
+	})
+	c.apply(customPool("other"))
+	const harmless = `{"metadata":{"labels":{"team":"red"}}}`
+	harness.Must(t, c.on(rollout.PoolRef(mco.Master)).tryPatch(harmless))
+	if err := c.tryPatch(harmless); refusesAll != (err != nil) {
+		t.Errorf("labelling the guarded pool: %v", err)
+	}
+	c.apply(config(mco.Worker, "issue", "a"))
+	c.awaitRenderDegraded(true)
+	if target := c.live().Spec.Configuration.Name; target != original {
+		t.Fatalf("the target has moved to %s", target)
+	}
+	harness.Must(t, c.started(2, original)())
+
+	t.Log("The operator comes back, and the change waits as usual.")
+	c.Operator.Start(t)
+	c.reaches(v1alpha1.RolloutAwaitingApproval)
+	c.awaitRenderDegraded(false)
+	held := c.live().Spec.Configuration.Name
+
+	t.Log("The way out of a lasting outage is to delete the webhook. The pool is still paused then.")
+	c.Operator.Stop(t)
+	if c.tryPatch(`{"spec":{"paused":false}}`) == nil {
+		t.Error("an unpause was let through unseen")
+	}
+	harness.Must(t, c.Client.Delete(t.Context(), webhook()))
+	c.pausedAt(0, held)
+	harness.Eventually(t, "the unpause", func() error { return c.tryPatch(`{"spec":{"paused":false}}`) })
+	harness.Eventually(t, "the rollout", c.started(2, held))
+
+	c.Operator.Start(t)
+	c.reaches(v1alpha1.RolloutIdle)
+	c.awaitReady("Guarding")
+	c.finishes(held)
+	c.awaitGuardedOnCreation(later)
 }
 
 func TestOtherWritersReleaseNothing(t *testing.T) {
-	c := start(t, harness.Options{Workers: 2})
-	c.guard(needsApproval)
+	t.Parallel()
+	c := ownPool(t, 1)
+	c.guard(c.needsApproval())
 	target := c.write("motd", "a")
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
 
 	t.Log("Git says paused: false, and an editor of the pool writes the release, or takes the guard's marks off.")
-	const fromGit = "{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: " +
-		"worker}, spec: {paused: false}}"
+	fromGit := "{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: " +
+		c.pool.Name() + "}, spec: {paused: false}}"
 	wantText(t, fmt.Sprint(c.Apply(t, fromGit, harness.FieldManager("argocd-controller")).Warnings),
 		"stays paused until its RolloutPolicy releases")
 	c.Patch(t, c.live(),
 		fmt.Sprintf("{metadata: {annotations: {%s: %s}}, spec: {paused: false}}", rollout.ReleasedAnnotation, target))
 	// The MCO may be writing the pool's status.
 	harness.Must(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		replaced := mco.StockPools()[1]
-		replaced.ResourceVersion = c.live().ResourceVersion
-		return c.Client.Update(t.Context(), &replaced)
+		replaced := harness.Objects(t, customPool(c.pool.Name()))[0]
+		replaced.SetResourceVersion(c.live().ResourceVersion)
+		return c.Client.Update(t.Context(), replaced)
 	}))
 	if pool := c.live(); !rollout.Guarded(pool) || !rollout.PausedByGuard(pool) || rollout.Released(pool) {
 		t.Fatalf("the pool has %v and %v, and paused is %t", pool.Labels, pool.Annotations, pool.Spec.Paused)
 	}
 
-	t.Log("A pause of a held pool cannot be seen, so there is the hold.")
+	t.Log("Pausing a pool that is already paused changes nothing, so users set the hold annotation.")
 	c.Patch(t, c.live(), "metadata: {annotations: {"+rollout.HoldAnnotation+": storage migration}}")
 	c.reaches(v1alpha1.RolloutHeld, "storage migration")
 	c.approve("--now")
@@ -164,13 +192,14 @@ func TestOtherWritersReleaseNothing(t *testing.T) {
 }
 
 func TestAFailedCanaryHoldsTheRest(t *testing.T) {
-	c := start(t, harness.Options{Workers: 4})
-	c.guard("pools: [worker], requireApproval: true, canary: {soak: 1h}")
+	t.Parallel()
+	c := ownPool(t, 3)
+	c.guard(c.needsApproval() + ", canary: {soak: 1h}")
 	target := c.write("motd", "a")
 	canary := mco.Schedule(c.live(), c.nodes(), target, "").Waves[0][0]
 
 	t.Log("Git widens maxUnavailable while the canary waits for room. That counts from the canary's end.")
-	blocker := &corev1.Node{ObjectMeta: named(mco.Schedule(c.live(), c.nodes(), target, "").Waves[3][0])}
+	blocker := &corev1.Node{ObjectMeta: named(mco.Schedule(c.live(), c.nodes(), target, "").Waves[2][0])}
 	c.Patch(t, blocker, "spec: {unschedulable: true}")
 	repair := c.FailUpdates(t, canary, "os")
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
@@ -179,7 +208,8 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	harness.Await(t, c.Sandbox, pool, "the canary's release", func() bool { return !pool.Spec.Paused })
 	c.Patch(t, pool, "spec: {maxUnavailable: 100%}")
 	c.reaches(v1alpha1.RolloutCanaryFailed, "the canary "+canary+" is Degraded: failed to update OS")
-	c.awaitEvent("workers", "CanaryFailed")
+	c.awaitEvent(c.policyName, "CanaryFailed")
+	c.pausedAt(1, target)
 	c.Patch(t, blocker, "spec: {unschedulable: false}")
 	if pool = c.live(); !pool.Spec.Paused || pool.Spec.MaxUnavailable.String() != "100%" {
 		t.Errorf("paused is %t, and maxUnavailable %s", pool.Spec.Paused, pool.Spec.MaxUnavailable)
@@ -190,7 +220,8 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	harness.Await(t, c.Sandbox, pool, "the repair", func() bool { return pool.Status.ReadyMachineCount == 1 })
 	c.staysAt(1, target)
 	c.reaches(v1alpha1.RolloutCanaryFailed)
-	c.approve()
+	// An approval's time is stored in seconds. Without a reason, one given in the same second would change nothing.
+	c.approve("--reason", "repaired")
 	c.reaches(v1alpha1.RolloutSoaking, canary)
 	c.SetNodeReady(t, canary, false)
 	c.reaches(v1alpha1.RolloutCanaryFailed, "did not stay Ready")
@@ -198,9 +229,7 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	c.staysAt(1, target)
 
 	t.Log("The revert reboots that one node, and so is a rollout of its own.")
-	reverted := c.retarget(func() {
-		harness.Must(t, c.Client.Delete(t.Context(), &mcfgv1.MachineConfig{ObjectMeta: named("99-worker-motd")}))
-	})
+	reverted := c.revert("motd")
 	c.reaches(v1alpha1.RolloutAwaitingApproval, "1 node reboots")
 	c.approve()
 	c.finishes(reverted)
@@ -232,37 +261,18 @@ func (c cluster) writesAWebhookAgainThatDoesNotAnswer() {
 	})
 }
 
-func customPool(name string) string {
-	return fmt.Sprintf(
-		`{apiVersion: machineconfiguration.openshift.io/v1, kind: MachineConfigPool, metadata: {name: %[1]s}, spec: {
-  machineConfigSelector: {matchExpressions: [{key: machineconfiguration.openshift.io/role, operator: In, values: [worker, %[1]s]}]},
-  nodeSelector: {matchLabels: {node-role.kubernetes.io/%[1]s: ""}}}}`, name)
-}
-
-func TestNeitherANewPoolNorASelectorGetsPastTheGuard(t *testing.T) {
-	c := start(t, harness.Options{Workers: 2})
-	infra := c.on(rollout.PoolRef("infra"))
-	c.guard(needsApproval)
+func newPoolsAndSelectorsAreGuarded(c cluster) {
+	t, infra := c.t, c.on(rollout.PoolRef("infra"))
 	original := c.live().Spec.Configuration.Name
-	c.apply(policyOf("workers", "pools: [worker, infra], requireApproval: true"))
+	c.apply(policyOf(c.policyName, "pools: [worker, infra], requireApproval: true"))
 	c.awaitReady("PoolNotFound")
-	c.Patch(t, &c.nodes()[0], `metadata: {labels: {node-role.kubernetes.io/infra: ""}}`)
+	infra.join(c.nodes()[0].Name)
 	c.apply(config("infra", "motd", "infra"))
 
-	t.Log("In an outage a pool that the policy names cannot be made. Any other can.")
-	c.Operator.Stop(t)
-	c.apply(customPool("other"))
-	harness.Eventually(t, "the refusal", func() error {
-		if c.Client.Create(t.Context(), harness.Objects(t, customPool("infra"))[0], client.DryRunAll) == nil {
-			return errors.New("the pool would be made unseen")
-		}
-		return nil
-	})
-
-	t.Log("It is guarded from its first write.")
-	c.Operator.Start(t)
+	t.Log("A pool that the policy names is guarded from its first write.")
 	made := harness.Objects(t, customPool("infra"))[0]
-	harness.Eventually(t, "the pool", func() error { return c.Client.Create(t.Context(), made) })
+	c.awaitGuardedOnCreation(made)
+	harness.Must(t, c.Client.Create(t.Context(), made))
 	if made.GetLabels()[rollout.GuardedLabel] == "" {
 		t.Errorf("it was stored with the labels %v", made.GetLabels())
 	}
@@ -279,21 +289,24 @@ func TestNeitherANewPoolNorASelectorGetsPastTheGuard(t *testing.T) {
 	infra.finishes(target)
 }
 
+// The test sets the operator to Unmanaged, so it is not parallel.
 func TestWhatTheGuardCannotStop(t *testing.T) {
-	c := start(t, harness.Options{Workers: 3})
-	c.apply(customPool("infra"))
-	infra := c.on(rollout.PoolRef("infra"))
-	c.apply(config("infra", "motd", "infra"))
-	pool := infra.live()
+	c := ownPool(t, 2)
+	defer c.manage(v1alpha1.Managed)
+	name := c.pool.Name() + "-infra"
+	infra := c.on(rollout.PoolRef(name))
+	c.apply(customPool(name))
+	c.apply(config(name, "motd", "infra"))
+	worker, pool := c.addWorkers(name, 1)[0], infra.live()
 	harness.Await(t, c.Sandbox, pool, "its own config", func() bool {
 		return slices.ContainsFunc(pool.Status.Configuration.Source, func(r corev1.ObjectReference) bool {
-			return r.Name == "99-infra-motd"
+			return r.Name == "99-"+name+"-motd"
 		})
 	})
-	c.guard("pools: [worker, infra], requireApproval: true")
+	c.guard(fmt.Sprintf("pools: [%s, %s], requireApproval: true", c.pool.Name(), name))
 
 	t.Log("A node that joins a pool at rest takes its config, as no target has moved.")
-	c.Patch(t, &c.nodes()[0], `metadata: {labels: {node-role.kubernetes.io/infra: ""}}`)
+	infra.join(worker)
 	harness.Eventually(t, "the move", infra.started(1, pool.Spec.Configuration.Name))
 
 	t.Log("A released target goes on while the controller is stopped, and a newer one stays out.")
@@ -309,8 +322,14 @@ func TestWhatTheGuardCannotStop(t *testing.T) {
 	c.pausedAt(0, c.write("issue", "b"))
 }
 
-func TestAWindowEndsWhileConfigsCannotBeRead(t *testing.T) {
+func TestAsTheOperatorLosesItsAccess(t *testing.T) {
 	c := start(t, harness.Options{Workers: 2, AllowForbidden: true})
+	c.stage("a window ends while configs cannot be read", windowEndsWhileConfigsCannotBeRead)
+	c.stage("leaving starts no reboot", leavingStartsNoReboot)
+}
+
+func windowEndsWhileConfigsCannotBeRead(c cluster) {
+	t := c.t
 	c.guard("pools: [worker]")
 	repair := c.FailUpdates(t, mco.Schedule(c.live(), c.nodes(), "next", "").Waves[0][0], "hang")
 	target := c.write("motd", "a")
@@ -318,6 +337,9 @@ func TestAWindowEndsWhileConfigsCannotBeRead(t *testing.T) {
 
 	for _, role := range harness.List(t, c.Sandbox, &rbacv1.ClusterRoleList{}).Items {
 		if strings.HasPrefix(role.Name, "daytwo") {
+			rules, err := json.Marshal(role.Rules)
+			harness.Must(t, err)
+			t.Cleanup(func() { c.Patch(t, &role, `{"rules":`+string(rules)+`}`) })
 			role.Rules = slices.DeleteFunc(role.Rules, func(r rbacv1.PolicyRule) bool {
 				return slices.Contains(r.Resources, "machineconfigs")
 			})
@@ -327,11 +349,9 @@ func TestAWindowEndsWhileConfigsCannotBeRead(t *testing.T) {
 	c.Operator.Restart(t)
 	c.setWindow(time.Hour, 2*time.Hour)
 	c.reaches(v1alpha1.RolloutAwaitingWindow, "cannot be read")
-	pool := c.live()
-	harness.Await(t, c.Sandbox, pool, "the pause", func() bool {
-		return pool.Spec.Paused && pool.Status.ObservedGeneration == pool.Generation
-	})
+	c.pausedAt(1, target)
 	repair()
+	pool := c.live()
 	harness.Await(t, c.Sandbox, pool, "the first node's end", func() bool { return pool.Status.ReadyMachineCount == 1 })
 	c.staysAt(1, target)
 }
@@ -346,14 +366,19 @@ func (c cluster) manage(state v1alpha1.ManagementState) {
 	})
 }
 
+// The test edits the ClusterVersion and sets the operator to Unmanaged, so it is not parallel.
 func TestAnUpgradeIsNotHeldUp(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1})
+	c := ownPool(t, 1)
+	defer c.manage(v1alpha1.Managed)
 	master := c.on(rollout.PoolRef(mco.Master))
-	c.guard("pools: [master, worker], requireApproval: true")
+	c.guard("pools: [master, " + c.pool.Name() + "], requireApproval: true")
 	held, workers := master.write("motd", "a"), c.write("motd", "a")
 	master.reaches(v1alpha1.RolloutAwaitingApproval)
 
 	version := harness.Get(t, c.Sandbox, &configv1.ClusterVersion{ObjectMeta: named("version")})
+	history, err := json.Marshal(version.Status.History)
+	harness.Must(t, err)
+	defer c.PatchStatus(t, version, `{"status":{"history":`+string(history)+`}}`)
 	version.Status.History = slices.Insert(version.Status.History, 0,
 		configv1.UpdateHistory{
 			State: configv1.PartialUpdate, Version: "4.21.9", Image: "release", StartedTime: metav1.Now(),
@@ -376,7 +401,7 @@ func TestAnUpgradeIsNotHeldUp(t *testing.T) {
 	}
 	last := master.write("motd", "c")
 	harness.Eventually(t, "its first node", master.started(1, last))
-	harness.Must(t, c.Client.Delete(t.Context(), policy()))
+	harness.Must(t, c.Client.Delete(t.Context(), c.policy()))
 	pool := master.live()
 	harness.Await(t, c.Sandbox, pool, "to be let go", func() bool { return !rollout.Guarded(pool) })
 	for _, repair := range repairs {
@@ -385,13 +410,13 @@ func TestAnUpgradeIsNotHeldUp(t *testing.T) {
 	master.finishes(last)
 }
 
-func TestLeavingStartsNoReboot(t *testing.T) {
-	c := start(t, harness.Options{Workers: 2, AllowForbidden: true})
+func leavingStartsNoReboot(c cluster) {
+	t := c.t
 	master := c.on(rollout.PoolRef(mco.Master))
 	const spec = "pools: [master, worker], requireApproval: true"
 	c.guard(spec)
-	target := c.write("motd", "a")
-	c.reaches(v1alpha1.RolloutAwaitingApproval)
+	target := c.write("issue", "a")
+	c.reaches(v1alpha1.RolloutAwaitingApproval, "2 nodes reboot")
 	left := func() {
 		t.Helper()
 		harness.AwaitGone(t, c.Sandbox, webhook())
@@ -405,14 +430,14 @@ func TestLeavingStartsNoReboot(t *testing.T) {
 		c.pausedAt(0, target)
 	}
 
-	harness.Must(t, c.Client.Delete(t.Context(), policy()))
+	harness.Must(t, c.Client.Delete(t.Context(), c.policy()))
 	left()
 	c.Operator.AwaitReconcile(t, rollout.Feature, operatorConfig())
 	c.pausedAt(0, target)
 	c.awaitEvent("worker", "LeftPaused")
 	wantText(t, c.Run(t, "status").Stdout, "LeftPaused", rollout.ResumeCommand("worker"))
 
-	t.Log("A new policy takes that pause for its own. Removed leaves the pools as a deletion does.")
+	t.Log("A new policy takes over that pause. The state Removed has the same effect as deleting the policy.")
 	c.guard(spec)
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
 	if !rollout.PausedByGuard(c.live()) {
@@ -421,7 +446,7 @@ func TestLeavingStartsNoReboot(t *testing.T) {
 	c.manage(v1alpha1.Removed)
 	left()
 
-	t.Log("An uninstall that skips that step takes the webhook along.")
+	t.Log("After an uninstall without that state, the garbage collector deletes the webhook.")
 	c.manage(v1alpha1.Managed)
 	pool := c.live()
 	harness.Await(t, c.Sandbox, pool, "to be guarded again", func() bool { return rollout.Guarded(pool) })

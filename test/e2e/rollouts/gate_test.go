@@ -21,8 +21,9 @@ func appsOf(instanceType string) string {
 func TestOneApprovalServesTheGateAndTheGuard(t *testing.T) {
 	c := start(t, harness.Options{Workers: 2, OperatorArgs: []string{"--features=rollouts,gitsync,workerpools"}})
 	c.apply(appsOf("m6i.large"))
-	c.appsSay("Ready", "")
-	c.guard(needsApproval + ", workerPools: [apps], windows: [" + window(time.Hour, 2*time.Hour) + "]")
+	apps := c.on(rollout.WorkerPoolRef("apps"))
+	apps.workerPoolSays("Ready", "")
+	c.guard(c.needsApproval() + ", workerPools: [apps], windows: [" + window(time.Hour, 2*time.Hour) + "]")
 	s := gitsynctest.New(t, c.Sandbox)
 	s.Grant("configs", "- {apiGroups: [machineconfiguration.openshift.io, daytwo.dev], resources: [machineconfigs, "+
 		"workerpools], verbs: [get, list, watch, create, patch, delete]}")
@@ -56,9 +57,7 @@ func TestOneApprovalServesTheGateAndTheGuard(t *testing.T) {
 	approved := c.live().Spec.Configuration.Name
 	c.write("issue", "by-hand")
 	c.reaches(v1alpha1.RolloutAwaitingApproval)
-	c.retarget(func() {
-		harness.Must(t, c.Client.Delete(t.Context(), harness.Objects(t, config(mco.Worker, "issue", ""))[0]))
-	})
+	c.revert("issue")
 	if again := c.reaches(v1alpha1.RolloutAwaitingApproval); again.Target != approved {
 		t.Errorf("the target is %s, want %s", again.Target, approved)
 	}
@@ -69,5 +68,5 @@ func TestOneApprovalServesTheGateAndTheGuard(t *testing.T) {
 	wantText(t, held.HeldChanges, "spec.instanceType: m6i.large → m6i.2xlarge")
 	wantText(t, held.Plan, "workerpool/apps: RolloutPolicy workers will hold this", "1 node, about 15 min; starts")
 	c.Run(t, "approve", s.Name, commit, "-n", s.Namespace).Expect(t, 0)
-	c.on(rollout.WorkerPoolRef("apps")).reaches(v1alpha1.RolloutAwaitingWindow, "1 Machine is replaced")
+	apps.reaches(v1alpha1.RolloutAwaitingWindow, "1 Machine is replaced")
 }

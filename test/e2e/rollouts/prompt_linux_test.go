@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
-	"github.com/daytwo-dev/daytwo/internal/model/mco"
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
@@ -32,9 +33,10 @@ func (c cluster) approveAtTerminal(keys string, flags ...string) harness.Result 
 }
 
 func TestApproveAsksAtATerminal(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1})
-	c.guard(needsApproval + ", windows: [" + window(time.Hour, 2*time.Hour) + "]")
-	c.Apply(t, config(mco.Worker, "motd", "hello"))
+	t.Parallel()
+	c := ownPool(t, 1)
+	c.guard(c.needsApproval() + ", windows: [" + window(time.Hour, 2*time.Hour) + "]")
+	c.write("motd", "hello")
 	waiting := c.reaches(v1alpha1.RolloutAwaitingApproval)
 	const question, endOfInput = "Approve? [y/N]", "\x04"
 	for _, refusal := range []string{"n\n", "\n", endOfInput} {
@@ -43,8 +45,10 @@ func TestApproveAsksAtATerminal(t *testing.T) {
 		wantText(t, result.Stderr, question, "nothing was approved", "--target "+waiting.Target)
 	}
 	wantText(t, c.approveAtTerminal(endOfInput, "--dry-run").Expect(t, 0).Stdout, "(dry run)")
-	if given := harness.List(t, c.Sandbox, &v1alpha1.RolloutApprovalList{}).Items; len(given) > 0 {
-		t.Fatalf("it was approved: %+v", given)
+	given := &v1alpha1.RolloutApproval{}
+	err := c.Client.Get(t.Context(), client.ObjectKey{Name: c.pool.ApprovalName()}, given)
+	if !apierrors.IsNotFound(err) {
+		t.Fatalf("it was approved: %+v, %v", given.Spec, err)
 	}
 
 	result := c.approveAtTerminal("y\n", "-o", "json").Expect(t, 0)

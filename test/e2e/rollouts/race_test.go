@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +15,7 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/kube/apply"
@@ -24,11 +26,13 @@ import (
 
 const rounds, appliesPerRound = 12, 25
 
-// rebootChecker judges by the nodes alone: one may reboot only for the last target approved before it started.
+// rebootChecker watches only the Nodes: one may reboot only for a target that was approved before it started.
 type rebootChecker struct {
-	mu       sync.Mutex
-	approved string
-	// heading is each node's desired config, and allowed whether that was the approved one when it was given.
+	mu sync.Mutex
+	// approved has all the targets approved so far, as the watch may deliver a node's start after the next approval.
+	// The pool never returns to one of them once the next is rendered.
+	approved []string
+	// heading is each node's desired config, and allowed whether that had been approved when it was set.
 	heading, boots map[string]string
 	allowed        map[string]bool
 	reboots        int
@@ -37,7 +41,7 @@ type rebootChecker struct {
 func (w *rebootChecker) approve(target string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.approved = target
+	w.approved = append(w.approved, target)
 }
 
 func (w *rebootChecker) check(nodes *corev1.NodeList) error {
@@ -45,7 +49,7 @@ func (w *rebootChecker) check(nodes *corev1.NodeList) error {
 	defer w.mu.Unlock()
 	for _, node := range nodes.Items {
 		if desired := mco.StateOf(&node).Desired; desired != w.heading[node.Name] {
-			w.heading[node.Name], w.allowed[node.Name] = desired, desired == w.approved
+			w.heading[node.Name], w.allowed[node.Name] = desired, slices.Contains(w.approved, desired)
 		}
 		if boot := node.Status.NodeInfo.BootID; boot != cmp.Or(w.boots[node.Name], boot) {
 			if w.reboots++; !w.allowed[node.Name] {
@@ -57,7 +61,8 @@ func (w *rebootChecker) check(nodes *corev1.NodeList) error {
 	return nil
 }
 
-// unpause is what Git, the SR-IOV operator and the compliance operator do, without end. An outage refuses them.
+// unpause keeps patching spec.paused, as Git, the SR-IOV operator and the compliance operator do. It ignores errors, as
+// the webhook fails closed while the operator is down.
 func (c cluster) unpause(ctx context.Context, random *rand.Rand) {
 	patches := []string{
 		`{"spec":{"paused":false}}`, `{"spec":{"paused":null,"maxUnavailable":3}}`, `{"spec":{"paused":true}}`,
@@ -69,15 +74,17 @@ func (c cluster) unpause(ctx context.Context, random *rand.Rand) {
 	}
 }
 
-// DAYTWO_SEED plays other steps. The timing is never the same.
+// DAYTWO_SEED selects another sequence of steps. The timing differs from run to run.
+// The test kills the operator, so it is not parallel.
 func TestNoRebootSlipsThroughARace(t *testing.T) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("DAYTWO_SEED"), "1"), 10, 64)
 	harness.Must(t, err)
-	c := start(t, harness.Options{Workers: 3})
+	c := ownPool(t, 3)
 	c.apply(restartsChrony)
-	c.guard(needsApproval)
+	c.guard(c.needsApproval())
 	w := &rebootChecker{heading: map[string]string{}, boots: map[string]string{}, allowed: map[string]bool{}}
-	stopChecking := harness.Invariant(t, c.Sandbox, "no reboot outside a release", &corev1.NodeList{}, w.check)
+	stopChecking := harness.Invariant(t, c.Sandbox, "no reboot outside a release", &corev1.NodeList{}, w.check,
+		client.HasLabels{"node-role.kubernetes.io/" + c.pool.Name()})
 	ctx, stopWriter := context.WithCancel(t.Context())
 	var writer sync.WaitGroup
 	writer.Go(func() { c.unpause(ctx, rand.New(rand.NewPCG(seed, 2))) })
@@ -95,7 +102,8 @@ func TestNoRebootSlipsThroughARace(t *testing.T) {
 				c.Operator.Kill(t)
 			}
 			// Few contents, so that targets come back: those that nodes run, and those that were once approved.
-			c.apply(config(mco.Worker, []string{"motd", "chrony"}[random.IntN(2)], fmt.Sprint("v", random.IntN(3))))
+			file := []string{"motd", "chrony"}[random.IntN(2)]
+			c.apply(config(c.pool.Name(), file, fmt.Sprint("v", random.IntN(3))))
 			time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond)
 		}
 		if round%3 == 2 {
@@ -114,12 +122,11 @@ func TestNoRebootSlipsThroughARace(t *testing.T) {
 	t.Logf("seed %d: %d applies, %d approved reboots", seed, rounds*appliesPerRound, w.reboots)
 }
 
-// releaseOne approves a target that no later round returns to, and returns as soon as the guard has opened the pool for
-// it.
+// releaseOne approves a target that no later round returns to, and returns as soon as the guard has released it.
 func (c cluster) releaseOne(w *rebootChecker, round int) (target string) {
 	c.t.Helper()
 	contents := fmt.Sprint("approved", round)
-	c.apply(config(mco.Worker, "motd", contents))
+	c.apply(config(c.pool.Name(), "motd", contents))
 	harness.Eventually(c.t, "its render", func() error {
 		target = c.live().Spec.Configuration.Name
 		if rendered := harness.Get(c.t, c.Sandbox, &mcfgv1.MachineConfig{ObjectMeta: named(target)}); !strings.Contains(

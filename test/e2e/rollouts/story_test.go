@@ -50,9 +50,13 @@ func TestARebootWaitsForApprovalWindowAndCanary(t *testing.T) {
 	const cause = "/etc/motd added by MachineConfig 99-worker-motd: Reboot"
 	wantText(t, c.Run(t, "status").Expect(t, 0).Stdout, "AwaitingApproval", cause, estimate,
 		"Remedy: daytwo approve pool/worker")
-	if sum, _ := c.Operator.Metrics(t).Sum("daytwo_rollout_pending_nodes", "pool=pool/worker"); sum != 5 {
-		t.Errorf("the metric counts %v pending nodes", sum)
-	}
+	// The guard updates its metrics after it has written the status.
+	harness.Eventually(t, "the metric", func() error {
+		if sum, _ := c.Operator.Metrics(t).Sum("daytwo_rollout_pending_nodes", "pool=pool/worker"); sum != 5 {
+			return fmt.Errorf("it counts %v pending nodes", sum)
+		}
+		return nil
+	})
 	wantText(t, c.approve(), "pool/worker: 5 nodes reboot", cause, "Approved "+target)
 	zurich, err := time.LoadLocation("Europe/Zurich")
 	harness.Must(t, err)
@@ -94,7 +98,7 @@ func TestARebootWaitsForApprovalWindowAndCanary(t *testing.T) {
 		t.Errorf("the soak of %s was to end at %s, and that of %s ends at %s", soak.Rollout, soak.Until,
 			after.Rollout, after.Until)
 	}
-	c.Patch(t, policy(), "spec: {canary: {soak: 3s}}")
+	c.Patch(t, c.policy(), "spec: {canary: {soak: 3s}}")
 	harness.Eventually(t, "the next two", c.started(3, target))
 	if back := c.live().Spec.MaxUnavailable; back.String() != "2" {
 		t.Errorf("after the canary, maxUnavailable is %s", back)
@@ -103,6 +107,7 @@ func TestARebootWaitsForApprovalWindowAndCanary(t *testing.T) {
 	t.Log("The window ends. Those two finish, and the rest wait.")
 	c.setWindow(-time.Hour, 6*time.Second)
 	c.reaches(v1alpha1.RolloutAwaitingWindow, "2 nodes reboot")
+	c.pausedAt(3, target)
 	for _, repair := range repairs {
 		repair()
 	}

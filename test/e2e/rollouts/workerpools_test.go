@@ -16,8 +16,8 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-func apps() *v1alpha1.WorkerPool {
-	return &v1alpha1.WorkerPool{ObjectMeta: metav1.ObjectMeta{Namespace: harness.MachineNamespace, Name: "apps"}}
+func (c cluster) workerPool() *v1alpha1.WorkerPool {
+	return &v1alpha1.WorkerPool{ObjectMeta: metav1.ObjectMeta{Namespace: harness.MachineNamespace, Name: c.pool.Name()}}
 }
 
 // machines returns a check of how many Machines have a text in their name or their provider spec.
@@ -38,13 +38,13 @@ func (c cluster) machines(want int, text string) func() error {
 // keeps has the guard and the pool's controller decide again, and counts Machines once their writes have had effect.
 func (c cluster) keeps(want int, text string) {
 	c.t.Helper()
-	c.AwaitObserved(c.t, policy())
+	c.AwaitObserved(c.t, c.policy())
 	c.keepsWithoutPolicy(want, text)
 }
 
 func (c cluster) keepsWithoutPolicy(want int, text string) {
 	c.t.Helper()
-	c.AwaitObserved(c.t, apps())
+	c.AwaitObserved(c.t, c.workerPool())
 	c.AwaitMachineAPI(c.t)
 	harness.Must(c.t, c.machines(want, text)())
 }
@@ -52,7 +52,7 @@ func (c cluster) keepsWithoutPolicy(want int, text string) {
 // handoverKeeps is keeps for the installer's workers.
 func (c cluster) handoverKeeps(want int) {
 	c.t.Helper()
-	c.AwaitObserved(c.t, policy())
+	c.AwaitObserved(c.t, c.policy())
 	config := operatorConfig()
 	harness.Await(c.t, c.Sandbox, config, "the handover to wait", func() bool {
 		return config.Status.Handover.Reason == rollout.ReasonHeld
@@ -62,9 +62,9 @@ func (c cluster) handoverKeeps(want int) {
 	harness.Must(c.t, c.machines(want, "-worker-")())
 }
 
-func (c cluster) appsSay(reason, text string) {
+func (c cluster) workerPoolSays(reason, text string) {
 	c.t.Helper()
-	pool := apps()
+	pool := c.workerPool()
 	harness.Await(c.t, c.Sandbox, pool, "to be "+reason, func() bool {
 		ready := meta.FindStatusCondition(pool.Status.Conditions, v1alpha1.PoolReady)
 		return ready != nil && pool.Status.ObservedGeneration == pool.Generation && ready.Reason == reason &&
@@ -72,15 +72,21 @@ func (c cluster) appsSay(reason, text string) {
 	})
 }
 
-func TestReplacementsAndTheHandoverObeyThePolicy(t *testing.T) {
-	c := start(t, harness.Options{Workers: 2, OperatorArgs: []string{"--features=rollouts,workerpools,machinesets"}}).
-		on(rollout.WorkerPoolRef("apps"))
+func TestWorkerPoolsObeyThePolicy(t *testing.T) {
+	c := start(t, harness.Options{Workers: 2, OperatorArgs: []string{"--features=rollouts,workerpools,machinesets"}})
+	c.on(rollout.WorkerPoolRef("apps")).stage("replacements and the handover", replacementsAndTheHandover)
+	c.policyName = "zones"
+	c.on(rollout.WorkerPoolRef("moved")).stage("a change of zones", changeOfZones)
+}
+
+func replacementsAndTheHandover(c cluster) {
+	t := c.t
 	const spec = "workerPools: [apps], requireApproval: true, canary: {soak: 1h}"
-	c.apply(policyOf("workers", spec))
+	c.apply(policyOf(c.policyName, spec))
 	c.apply(
 		`{apiVersion: daytwo.dev/v1alpha1, kind: WorkerPool, metadata: {name: apps, namespace: openshift-machine-api},
   spec: {replicas: 3, installerSets: Retire, rollout: {strategy: RollingUpdate, maxSurge: 3}}}`)
-	c.appsSay("Ready", "")
+	c.workerPoolSays("Ready", "")
 
 	t.Log("The handover waits, retires one Machine, and soaks.")
 	c.reaches(v1alpha1.RolloutAwaitingApproval, "the handover retires 2")
@@ -88,14 +94,14 @@ func TestReplacementsAndTheHandoverObeyThePolicy(t *testing.T) {
 	c.approve()
 	c.reaches(v1alpha1.RolloutSoaking)
 	c.handoverKeeps(1)
-	c.Patch(t, policy(), "spec: {canary: {soak: 1s}}")
+	c.Patch(t, c.policy(), "spec: {canary: {soak: 1s}}")
 	harness.Eventually(t, "the handover", c.machines(0, "-worker-"))
 
 	t.Log("A replacement waits for its own approval and the window. One goes first, " +
 		"although the pool may surge by three.")
 	const larger = "m6i.2xlarge"
-	c.Patch(t, policy(), "spec: {canary: {soak: 1h}, windows: ["+window(time.Hour, 2*time.Hour)+"]}")
-	c.Patch(t, apps(), "spec: {instanceType: "+larger+"}")
+	c.Patch(t, c.policy(), "spec: {canary: {soak: 1h}, windows: ["+window(time.Hour, 2*time.Hour)+"]}")
+	c.Patch(t, c.workerPool(), "spec: {instanceType: "+larger+"}")
 	c.reaches(v1alpha1.RolloutAwaitingApproval, "3 Machines are replaced")
 	harness.Eventually(t, "the new type to be named", func() error {
 		if shown := c.approve("--dry-run"); !strings.Contains(shown, "instanceType: m6i.xlarge → "+larger) {
@@ -104,33 +110,33 @@ func TestReplacementsAndTheHandoverObeyThePolicy(t *testing.T) {
 		return nil
 	})
 	c.approve()
-	c.appsSay(rollout.ReasonHeld, "AwaitingWindow")
+	c.workerPoolSays(rollout.ReasonHeld, "AwaitingWindow")
 	c.keeps(0, larger)
 	c.setWindow(-time.Hour, time.Hour)
 	c.reaches(v1alpha1.RolloutSoaking, "2 Machines are replaced")
 	c.keeps(1, larger)
 
 	t.Log("Deleting the policy replaces no more, until a person says so.")
-	harness.Must(t, c.Client.Delete(t.Context(), policy()))
-	c.appsSay(rollout.ReasonHeld, "its RolloutPolicy went")
+	harness.Must(t, c.Client.Delete(t.Context(), c.policy()))
+	c.workerPoolSays(rollout.ReasonHeld, "its RolloutPolicy went")
 	wantText(t, c.Run(t, "status").Stdout, "its RolloutPolicy went", rollout.ReleasedAnnotation+"=")
 	c.keepsWithoutPolicy(1, larger)
-	c.Patch(t, apps(), fmt.Sprintf("metadata: {annotations: {%s: %s}}", rollout.ReleasedAnnotation,
-		harness.Get(t, c.Sandbox, apps()).Status.Revision))
+	c.Patch(t, c.workerPool(), fmt.Sprintf("metadata: {annotations: {%s: %s}}", rollout.ReleasedAnnotation,
+		harness.Get(t, c.Sandbox, c.workerPool()).Status.Revision))
 	harness.Eventually(t, "the rest", c.machines(3, larger))
+	c.workerPoolSays("Ready", "")
 }
 
-func TestAChangeOfZonesObeysThePolicy(t *testing.T) {
-	c := start(t, harness.Options{Workers: 1, OperatorArgs: []string{"--features=rollouts,workerpools"}}).
-		on(rollout.WorkerPoolRef("apps"))
-	c.apply(policyOf("workers", "workerPools: [apps], requireApproval: true, canary: {soak: 1h}"))
-	c.apply(`{apiVersion: daytwo.dev/v1alpha1, kind: WorkerPool, metadata: {name: apps, namespace: ` +
+func changeOfZones(c cluster) {
+	t := c.t
+	c.apply(policyOf(c.policyName, "workerPools: [moved], requireApproval: true, canary: {soak: 1h}"))
+	c.apply(`{apiVersion: daytwo.dev/v1alpha1, kind: WorkerPool, metadata: {name: moved, namespace: ` +
 		`openshift-machine-api}, spec: {replicas: 2, zones: [us-east-2a]}}`)
-	c.appsSay("Ready", "")
-	const old = "-apps-us-east-2a"
-	c.Patch(t, apps(), "spec: {zones: [us-east-2b]}")
+	c.workerPoolSays("Ready", "")
+	const old = "-moved-us-east-2a"
+	c.Patch(t, c.workerPool(), "spec: {zones: [us-east-2b]}")
 	c.reaches(v1alpha1.RolloutAwaitingApproval, "2 Machines move to other zones")
-	pool := apps()
+	pool := c.workerPool()
 	harness.Await(t, c.Sandbox, pool, "the one new node that maxSurge allows", func() bool {
 		return len(pool.Status.StandIns) == 1
 	})
@@ -139,6 +145,6 @@ func TestAChangeOfZonesObeysThePolicy(t *testing.T) {
 	c.reaches(v1alpha1.RolloutSoaking, "1 Machine moves")
 	harness.Eventually(t, "the first to go", c.machines(1, old))
 	c.keeps(1, old)
-	c.Patch(t, policy(), "spec: {canary: {soak: 1s}}")
+	c.Patch(t, c.policy(), "spec: {canary: {soak: 1s}}")
 	harness.Eventually(t, "the move", c.machines(0, old))
 }
