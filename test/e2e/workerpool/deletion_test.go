@@ -63,7 +63,7 @@ func TestDeletion(t *testing.T) {
 		p.remove()
 	}
 	replaced.apply(spec)
-	// The confirmed pool went last, so the others have had their turn.
+	// The confirmed pool was deleted last, so the operator has handled the others once its Machines are gone.
 	confirmed.vanishes()
 	equal(t, "the other pools' Machines", before, names())
 
@@ -72,7 +72,7 @@ func TestDeletion(t *testing.T) {
 	equal(t, "the Machines", before, names())
 }
 
-// uninstalls leave every Machine and do not hang, with the operator stopped or running.
+// uninstalls checks that deleting the CRD finishes and deletes no Machine, with the operator stopped or running.
 func uninstalls(general pool) {
 	t, sb := general.t, general.sb
 	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: "workerpools.daytwo.dev"}}

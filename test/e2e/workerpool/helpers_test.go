@@ -30,12 +30,18 @@ func TestMain(m *testing.M) {
 	harness.Main(m)
 }
 
+// everyFeature runs the operator as it is installed.
+var everyFeature = []string{}
+
+// withOperator runs only the features that act on Machines, unless the options have OperatorArgs.
 func withOperator(options harness.Options) harness.Options {
-	options.Operator = true
+	if options.Operator = true; options.OperatorArgs == nil {
+		options.OperatorArgs = []string{"--features=workerpools,machinesets"}
+	}
 	return options
 }
 
-// shared is for tests that keep to a pool of their own, and leave the operator running.
+// shared returns the sandbox of the tests that use only their own pools, and leave the operator running.
 func shared(t *testing.T) *harness.Sandbox {
 	t.Helper()
 	sb := harness.Shared(t, withOperator(harness.Options{}))
@@ -125,7 +131,7 @@ func (p pool) machines() []machinev1.Machine {
 	return harness.List(p.t, p.sb, &machinev1.MachineList{}, p.selector()).Items
 }
 
-// names are those of the Machines that are not being deleted.
+// names returns the names of the Machines that are not being deleted.
 func (p pool) names() []string {
 	p.t.Helper()
 	return living(p.machines())

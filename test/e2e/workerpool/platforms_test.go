@@ -24,7 +24,7 @@ func installerSets(t *testing.T, sb *harness.Sandbox) []machinev1.MachineSet {
 	return harness.List(t, sb, &machinev1.MachineSetList{}).Items
 }
 
-// A sandbox is costly, so each goes on to the tests that need a cluster to themselves.
+// A sandbox is costly, so each platform's is reused for scenarios that cannot run beside other tests.
 func TestOneFileOnEveryPlatform(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
@@ -36,7 +36,7 @@ func TestOneFileOnEveryPlatform(t *testing.T) {
 			[]func(pool){settledPools, killedRollout, outlivesTheInstallersSets},
 		},
 		"aws installed at 4.18": {
-			harness.Options{InstalledVersion: "4.18"},
+			harness.Options{InstalledVersion: "4.18", OperatorArgs: everyFeature},
 			[]func(pool){runsOnArm("m7g.xlarge"), retiresTheInstallersSets, outlastsDeadNodes},
 		},
 		"azure": {
@@ -107,7 +107,7 @@ func retiresTheInstallersSets(p pool) {
 	equal(p.t, "the pool's Machines", names, p.names())
 }
 
-// adoptsEverything has uneven installer's sets, and one made by hand.
+// adoptsEverything adopts the installer's MachineSets, which have uneven sizes, and one that a user made.
 func adoptsEverything(p pool) {
 	t, sb := p.t, p.sb
 	sets := installerSets(t, sb)
@@ -164,7 +164,7 @@ func hasNoInstanceType(p pool) {
 func runsOnArm(instanceType string) func(pool) {
 	return func(general pool) {
 		p := pool{general.t, general.sb, "arm"}
-		// The taint keeps its node out of what later tests count on.
+		// The taint keeps the pods of later scenarios off its node.
 		spec := "instanceType: " + instanceType + ", taints: [{key: arm, effect: NoSchedule}], replicas: "
 		equal(p.t, "the planned Machines", 1, p.plan(spec + "1").MachineSets[0].Create)
 		p.apply(spec + "1").ready()
@@ -189,7 +189,7 @@ func adoptsWithAnEditedType(general pool) {
 	equal(t, "the outdated Machines without the edit", 0, int(p.ready().Status.OutdatedReplicas))
 }
 
-// outlastsDeadNodes has a sandbox to itself, as a node that is down shows in the workers' MachineConfigPool.
+// outlastsDeadNodes cannot use the shared sandbox, as a NotReady node counts against the worker MachineConfigPool.
 func outlastsDeadNodes(general pool) {
 	t, sb := general.t, general.sb
 	p := pool{t, sb, "ailing"}.apply("replicas: 3, " + rolling)
@@ -210,8 +210,7 @@ func outlastsDeadNodes(general pool) {
 
 func TestARO(t *testing.T) {
 	t.Parallel()
-	sb := harness.Start(t, withOperator(harness.Options{Platform: "azure", Workers: 2}))
-	sb.Operator.Stop(t)
+	sb := harness.Start(t, withOperator(harness.Options{Platform: "azure", Workers: 2, OperatorStopped: true}))
 	sb.Define(t, cluster.AROClusters)
 	sb.Apply(t, `{apiVersion: aro.openshift.io/v1alpha1, kind: Cluster, metadata: {name: cluster},
   spec: {operatorflags: {aro.machineset.enabled: "true"}}}`)

@@ -10,7 +10,7 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-// settledPools get no writes, whatever the autoscaler and the MCO have done to their sets.
+// settledPools checks that a restart writes nothing, although the autoscaler and the MCO have edited the MachineSets.
 func settledPools(general pool) {
 	t, sb := general.t, general.sb
 	worker := &machinev1.MachineSet{ObjectMeta: named(harness.InfraName + "-worker-us-east-2a")}

@@ -60,51 +60,36 @@ func (p pool) allOfType(instanceType string) {
 
 func TestOnDeleteOnlyReports(t *testing.T) {
 	t.Parallel()
-	p := pool{t, shared(t), "manual"}.apply("replicas: 3, instanceType: m6i.xlarge")
+	p := pool{t, shared(t), "manual"}.apply("replicas: 2, instanceType: m6i.xlarge")
 	p.ready()
 	names := p.names()
-	equal(t, "the outdated Machines", 3,
-		int(p.apply("replicas: 3, instanceType: m6i.2xlarge").ready().Status.OutdatedReplicas))
+	equal(t, "the outdated Machines", 2,
+		int(p.apply("replicas: 2, instanceType: m6i.2xlarge").ready().Status.OutdatedReplicas))
 	equal(t, "the template", "m6i.2xlarge", field(p.sets()[0].Spec.Template.Spec, "instanceType"))
 	p.stays(names)
 
 	harness.Must(t, p.sb.Client.Delete(t.Context(), &p.machines()[0]))
 	live := p.object()
 	harness.Await(t, p.sb, live, "to count the new Machine", func() bool {
-		return live.Status.OutdatedReplicas == 2 && live.Status.ReadyReplicas == 3
+		return live.Status.OutdatedReplicas == 1 && live.Status.ReadyReplicas == 2
 	})
-}
-
-func TestRolloutUnderABudgetKeepsCapacity(t *testing.T) {
-	t.Parallel()
-	p := pool{t, shared(t), "rolled"}.apply("replicas: 3, instanceType: m6i.xlarge, " + rolling)
-	p.ready()
-	old, budget := p.names(), p.runWorkload(0)
-	p.keepsCapacity(3, 4)
-
-	p.apply("replicas: 3, instanceType: m6i.2xlarge, "+rolling).reaches("DisruptionBudget", budget.Namespace+"/shop")
-	contains(t, fmt.Sprint(p.names()), old...)
-	p.sb.Patch(t, budget, "spec: {maxUnavailable: 1}")
-	p.ready()
-	p.allOfType("m6i.2xlarge")
-	equal(t, "the counts", []int32{1, 1, 1}, p.counts())
 }
 
 func TestFailedReplacementStopsTheRolloutAndARevertRecovers(t *testing.T) {
 	t.Parallel()
-	p := pool{t, shared(t), "reverted"}.apply("replicas: 3, instanceType: m6i.xlarge, " + rolling)
+	p := pool{t, shared(t), "reverted"}.apply("replicas: 2, instanceType: m6i.xlarge, " + rolling)
 	p.ready()
 	old := p.names()
-	p.keepsCapacity(3, 4)
+	p.keepsCapacity(2, 3)
 
-	p.apply("replicas: 3, instanceType: m6i.bogus, "+rolling).reaches("MachineFailed", "m6i.bogus")
+	p.apply("replicas: 2, instanceType: m6i.bogus, "+rolling).reaches("MachineFailed", "m6i.bogus")
 	contains(t, fmt.Sprint(p.names()), old...)
-	p.apply("replicas: 3, instanceType: m6i.xlarge, " + rolling).ready()
+	p.apply("replicas: 2, instanceType: m6i.xlarge, " + rolling).ready()
 	equal(t, "the Machines", old, p.names())
 	p.allOfType("m6i.xlarge")
 
-	p.apply("replicas: 3, instanceType: m6i.bogus, " + rolling).reaches("MachineFailed")
-	p.apply("replicas: 3, instanceType: m6i.2xlarge, " + rolling).ready()
+	p.apply("replicas: 2, instanceType: m6i.bogus, " + rolling).reaches("MachineFailed")
+	p.apply("replicas: 2, instanceType: m6i.2xlarge, " + rolling).ready()
 	p.allOfType("m6i.2xlarge")
 }
 

@@ -37,18 +37,20 @@ func (p pool) planText(documents string, flags ...string) string {
 		strings.Fields(p.sb.Run(p.t, append([]string{"plan", file}, flags...)...).Expect(p.t, 0).Stdout), " ")
 }
 
-func TestARolloutIsPlannedPausedAndResumed(t *testing.T) {
+func TestARolloutUnderABudgetIsPlannedPausedAndResumed(t *testing.T) {
 	t.Parallel()
 	const larger = "replicas: 3, instanceType: m6i.2xlarge, "
 	p := pool{t, shared(t), "paused"}.apply("replicas: 3, instanceType: m6i.xlarge, " + rolling)
 	p.ready()
-	budget := p.runWorkload(0)
+	old, budget := p.names(), p.runWorkload(0)
+	p.keepsCapacity(3, 4)
 	plan := p.planText(p.document(larger + rolling))
 	contains(t, plan, "daytwo leaves in service")
 	equal(t, "a word of cordons", false, strings.Contains(plan, "cordoned"))
 
-	p.apply(larger + rolling).reaches("DisruptionBudget")
+	p.apply(larger+rolling).reaches("DisruptionBudget", budget.Namespace+"/shop")
 	names, waiting := p.names(), p.status()
+	contains(t, fmt.Sprint(names), old...)
 	equal(t, "the progress, and whether it says since when", "{0 3} true",
 		fmt.Sprint(waiting.Progress, !waiting.Since.IsZero()))
 	contains(t, p.planText(p.document(larger+rolling+", labels: {a: b}"), "--fail-on", "drain"),
@@ -71,6 +73,7 @@ func TestARolloutIsPlannedPausedAndResumed(t *testing.T) {
 	p.sb.Patch(t, p.object(), "spec: {rollout: {strategy: RollingUpdate}}")
 	p.ready()
 	p.allOfType("m6i.2xlarge")
+	equal(t, "the counts", []int32{1, 1, 1}, p.counts())
 }
 
 func TestAnExportTakesOverFromItsPool(t *testing.T) {
