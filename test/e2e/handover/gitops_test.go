@@ -124,7 +124,7 @@ func (sb sandbox) otherWriters(t *testing.T) {
 		t.Errorf("a sync left %d replicas and %s", *set.Spec.Replicas, set.Spec.Template.Spec.ProviderSpec.Value.Raw)
 	}
 	harness.Must(t, sb.Client.Delete(t.Context(), machineSet("burst")))
-	sb.awaitWorkers(t, 30)
+	sb.awaitWorkers(t, 9)
 }
 
 func (sb sandbox) argoCDMay(t *testing.T, verb string) bool {

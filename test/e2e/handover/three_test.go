@@ -177,7 +177,7 @@ func TestThreeWorkersHandOver(t *testing.T) {
 		mark, reconciles := harness.Now(), sb.Operator.Reconciles(t, "handover")
 		sb.scale(t, "workers", 3)
 		sb.awaitWorkers(t, 4)
-		// The second look for the predecessor shows that the operator has acted on the first.
+		// A second read of the predecessor's Lease shows that the operator has acted on the first.
 		for range 2 {
 			since := harness.Now()
 			sb.Poke(t, config)
@@ -196,7 +196,7 @@ func TestThreeWorkersHandOver(t *testing.T) {
 			t.Fatalf("the operator wrote:\n%s", writes)
 		}
 
-		// A hook holds the last step open.
+		// A preDrain hook keeps the last Machine from being drained.
 		sb.Patch(t, last, "spec: {lifecycleHooks: {preDrain: [{name: backup, owner: storage-operator}]}}")
 		harness.Must(t, sb.Client.Delete(t.Context(), lease))
 		sb.await(t, handover.ReasonDraining, "storage-operator has yet to remove its lifecycle hook backup")
@@ -227,7 +227,7 @@ func (sb sandbox) killAtRandom(t *testing.T, end []int) {
 			return nil
 		})
 		sb.Operator.Kill(t)
-		// The moment of the kill is the test's input; nothing is waited for.
+		// This sleep picks the random moment of the second kill.
 		time.Sleep(time.Duration(random.Int64N(int64(1500 * time.Millisecond))))
 		if sb.Operator.PID(t) != 0 {
 			sb.Operator.Kill(t)
@@ -249,7 +249,7 @@ func (sb sandbox) awaitEvent(t *testing.T, namespace, name, kind, reason, text s
 	})
 }
 
-// obstacles hold one set each.
+// obstacles has three objects, each of which blocks the retirement of one MachineSet.
 const obstacles = `
 apiVersion: autoscaling.openshift.io/v1beta1
 kind: MachineAutoscaler

@@ -16,9 +16,9 @@ import (
 const paced = "{apiVersion: daytwo.dev/v1alpha1, kind: OperatorConfig, metadata: {name: cluster}, spec: {handover: " +
 	"{mode: Paced}}}"
 
-func TestATrialNodeAmongThirty(t *testing.T) {
+func TestATrialNodeAmongNine(t *testing.T) {
 	t.Parallel()
-	sb := start(t, harness.Options{Workers: 30, InstalledVersion: "4.16"})
+	sb := start(t, harness.Options{Workers: 9, InstalledVersion: "4.16"})
 	sb.openShop(t)
 
 	stage(t, "a file with an older release's names removes no worker", func(t *testing.T) {
@@ -40,35 +40,35 @@ func TestATrialNodeAmongThirty(t *testing.T) {
 	stage(t, "on a cluster in use it only reports", func(t *testing.T) {
 		sb.BackdateInstall(t, 8*24*time.Hour)
 		sb.Apply(t, sb.tokenSet(t, "trial", 1, nil))
-		sb.await(t, handover.ReasonNotRequested, "would retire 1 of the installer's 30 Machines")
+		sb.await(t, handover.ReasonNotRequested, "would retire 1 of the installer's 9 Machines")
 		sb.setMode(t, v1alpha1.HandoverDisabled)
 		sb.await(t, handover.ReasonDisabled)
 		sb.expectUntouched(t, 0)
 	})
 
 	stage(t, "one node removes one, although every reply is lost", func(t *testing.T) {
-		sb.keepUsable(t, 30)
+		sb.keepUsable(t, 9)
 		sb.keepOneAtATime(t)
-		p := sb.expectPlan(t, paced, []string{installerSets[0] + " +0 -1 ~0"}, "will wait with 29 Machines")
+		p := sb.expectPlan(t, paced, []string{installerSets[0] + " +0 -1 ~0"}, "will wait with 8 Machines")
 		sb.LoseReplies(t, 1, 1)
 		sb.Apply(t, paced)
 		sb.await(t, handover.ReasonNotEnoughCapacity)
-		sb.expectCounts(t, 9, 10, 10)
-		sb.awaitWorkers(t, 30)
+		sb.expectCounts(t, 2, 3, 3)
+		sb.awaitWorkers(t, 9)
 		harness.AwaitGone(t, sb.Sandbox, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: p.MachineSets[0].Nodes[0]}})
 	})
 
-	stage(t, "Failed workers that tie go at no cost", func(t *testing.T) {
+	stage(t, "Failed workers are retired without a replacement", func(t *testing.T) {
 		sb.setMode(t, v1alpha1.HandoverDisabled)
 		sb.await(t, handover.ReasonDisabled)
 		stopFailing := sb.FailNewMachines(t, installerSets[2])
-		sb.scale(t, installerSets[2], 12)
+		sb.scale(t, installerSets[2], 5)
 		sb.awaitFailed(t, installerSets[2], 2)
 		stopFailing()
-		sb.keepUsable(t, 30)
+		sb.keepUsable(t, 9)
 		sb.setMode(t, v1alpha1.HandoverPaced)
 		sb.await(t, handover.ReasonNotEnoughCapacity)
-		sb.expectCounts(t, 9, 10, 10)
+		sb.expectCounts(t, 2, 3, 3)
 		sb.awaitFailed(t, installerSets[2], 0)
 	})
 
@@ -77,7 +77,7 @@ func TestATrialNodeAmongThirty(t *testing.T) {
 		// One node cannot hold the shop, so its budget holds up the last drains.
 		status := sb.await(t, handover.ReasonDraining)
 		sb.expectCounts(t, 0, 0, 0)
-		if set := status.MachineSets[0]; !strings.HasSuffix(set.Name, "a") || set.Record.SavedReplicas != 10 {
+		if set := status.MachineSets[0]; !strings.HasSuffix(set.Name, "a") || set.Record.SavedReplicas != 3 {
 			t.Errorf("%s has the record %+v, want the count from before its first change", set.Name, set.Record)
 		}
 	})
