@@ -37,9 +37,13 @@ func TestEachChangeIsOneWrite(t *testing.T) {
 	if first := live.Spec.NodeDisruptionPolicy.Files[0].Path; first != "/a" {
 		t.Errorf("the list starts with %s, and is not sorted", first)
 	}
-	if value, _ := sb.Operator.Metrics(t).Sum("daytwo_disruption_policy_state", "state=Composed"); value != 1 {
-		t.Errorf("the state's metric is %v", value)
-	}
+	// The operator sets the metric after it has written the policy.
+	harness.Eventually(t, "the state's metric", func() error {
+		if value, _ := sb.Operator.Metrics(t).Sum("daytwo_disruption_policy_state", "state=Composed"); value != 1 {
+			return fmt.Errorf("it is %v", value)
+		}
+		return nil
+	})
 
 	deleteConfigs(t, sb, "10-plain", "20-both")
 	setBase(t, sb, "null")

@@ -47,14 +47,14 @@ func TestAConfigComesAndGoesWithoutAReboot(t *testing.T) {
 		}
 		return nil
 	})
-	// The pause keeps a busy machine from losing the race against the render, which is a matter of speed.
+	// Without the pause, a busy machine could start the rollout before the operator has written the policy.
 	pause(t, sb, true)
 	sb.Apply(t, harness.ReadFile(t, harness.Root()+"/examples/disruption-policy/chrony.yaml"))
 	awaitPolicy(t, sb, policy)
 	pause(t, sb, false)
 	awaitTarget(t, sb, name, true, true)
 
-	// The operator learns of the deletion only from what it left in the cluster.
+	// The operator is down during the deletion, so it must find the entry in the record that it stored.
 	pause(t, sb, true)
 	sb.Operator.Stop(t)
 	deleteConfigs(t, sb, name)

@@ -53,7 +53,9 @@ func TestOnlyANewPolicyIsHeldUpWhileTheOperatorIsDown(t *testing.T) {
 	hooks := &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "daytwo-disruptionpolicy"},
 	}
-	harness.Await(t, sb, hooks, "to have the hold", func() bool { return len(hooks.Webhooks) == 2 })
+	harness.Await(t, sb, hooks, "to have the fail-closed webhook, and be reloaded", func() bool {
+		return len(hooks.Webhooks) == 2 && harness.Reloaded(hooks)
+	})
 	file := filepath.Join(harness.WriteFiles(t, map[string]string{"a.yaml": fresh}), "a.yaml")
 	sb.Run(t, "plan", file, "--fail-on", "reboot").Expect(t, 0)
 

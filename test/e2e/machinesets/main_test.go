@@ -72,7 +72,7 @@ func image(set *machinev1beta1.MachineSet) string {
 	return value
 }
 
-// awaitNodes waits until all that a set asks for are Ready.
+// awaitNodes waits until all of a MachineSet's replicas are available.
 func awaitNodes(t *testing.T, sb *harness.Sandbox, name string) *machinev1beta1.MachineSet {
 	t.Helper()
 	s := set(name)

@@ -16,12 +16,13 @@ import (
 
 const optedInLabel = "daytwo.dev/opted-in"
 
-// held is a refusal for want of the operator, on which no applier deletes the set.
+// held reports whether a fail-closed webhook could not be called. No applier deletes a set on that error.
 func held(err error) bool {
 	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "needs-the-operator")
 }
 
-// This release has neither match conditions nor admission policies, which leaves what OLM has on 4.15 and 4.16.
+// 4.14 has neither matchConditions nor admission policies, so the webhook selects sets by a label. So does an OLM
+// install on 4.15 and 4.16.
 func TestAnOutageOn414(t *testing.T) {
 	t.Parallel()
 	sb := harness.Start(t, harness.Options{
@@ -97,6 +98,6 @@ func TestTheUserDataThatAnOlderMCOChoseStays(t *testing.T) {
 	manage("None")
 	sb.Apply(t, file)
 	if harness.Get(t, sb, live); rewritten() {
-		t.Error("the file does not get its way with a set that the MCO has let go")
+		t.Error("the file's Secret was not applied to a set that the MCO no longer manages")
 	}
 }

@@ -69,18 +69,18 @@ func TestWithoutTheWebhook(t *testing.T) {
 	config := &admissionregistrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "daytwo-machinesets"},
 	}
-	harness.Await(t, sb, config, "the hold", func() bool {
-		return strings.Contains(fmt.Sprint(config.Webhooks), "opted-in-set-needs")
+	harness.Await(t, sb, config, "to have the fail-closed webhook, and be reloaded", func() bool {
+		return strings.Contains(fmt.Sprint(config.Webhooks), "opted-in-set-needs") && harness.Reloaded(config)
 	})
 	sb.Operator.Stop(t)
 
 	t.Run("an outage stops only the sets that opted in", func(t *testing.T) {
+		awaitAdmission(t, sb, example(t, "aws", "new", "INFRANAME", harness.InfraName), held)
 		sb.Patch(t, set("demo-x7k2p-worker-us-east-2a"), "{metadata: {labels: {edited: during-the-outage}}}")
 		_, err := sb.TryApply(t, example(t, "aws", "new"))
 		if err == nil || apierrors.IsInvalid(err) || apierrors.IsConflict(err) {
 			t.Errorf("a new token set: %v", err)
 		}
-		awaitAdmission(t, sb, example(t, "aws", "new", "INFRANAME", harness.InfraName), held)
 		sb.Apply(t, example(t, "aws", "new", optIn, "    other: annotation\n"), harness.DryRun())
 	})
 
@@ -132,7 +132,7 @@ func testRepairs(t *testing.T, sb *harness.Sandbox, restoreWebhook func()) {
 		})
 	}
 
-	// Replies get lost, so that the recreation has to resume from what the cluster holds.
+	// The API server drops replies, so the operator has to resume the recreation from the stored objects.
 	mark := harness.Now()
 	restoreWebhook()
 	stopLosing := sb.LoseReplies(t, 0.2, 1)

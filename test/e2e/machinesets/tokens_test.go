@@ -21,7 +21,7 @@ var (
 	oldVSphere = harness.Options{Platform: "vsphere", InstalledVersion: "4.10"}
 )
 
-// written is what an apply can change in a set, without what the Machine API adds in its own time.
+// written returns the parts of a set that an apply can change. It leaves out what the Machine API writes later.
 func written(t *testing.T, set *machinev1beta1.MachineSet) []string {
 	t.Helper()
 	parts := []string{
