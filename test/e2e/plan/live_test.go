@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -116,7 +117,7 @@ func startCart(t *testing.T, sb *harness.Sandbox) (node string) {
 	return node
 }
 
-// The steps build on each other, as a cluster's life does.
+// Each step starts from the state that the one before leaves.
 func TestAgainstACluster(t *testing.T) {
 	t.Parallel()
 	sb := harness.Start(t, harness.Options{})
@@ -224,6 +225,7 @@ func followTheSuggestion(t *testing.T, sb *harness.Sandbox, account reader, chro
 	}
 
 	var order []string
+	var started atomic.Int64
 	old := harness.Get(t, sb, workerPool()).Spec.Configuration.Name
 	planned := poolOf(t, p, mco.Worker).Nodes
 	stop := harness.Invariant(t, sb, "no node is drained", &corev1.NodeList{}, func(nodes *corev1.NodeList) error {
@@ -234,12 +236,20 @@ func followTheSuggestion(t *testing.T, sb *harness.Sandbox, account reader, chro
 			if slices.Contains(planned, node.Name) && mco.StateOf(&node).Desired != old &&
 				!slices.Contains(order, node.Name) {
 				order = append(order, node.Name)
+				started.Add(1)
 			}
 		}
 		return nil
 	})
 	sb.Apply(t, chrony, harness.ClientSide())
 	awaitRollout(t, sb, "50-worker-chrony")
+	// Only the watch has the order. stop would take the nodes that it has yet to deliver from a list.
+	harness.Eventually(t, "the watch to deliver each node's start", func() error {
+		if seen := int(started.Load()); seen < len(planned) {
+			return fmt.Errorf("it has delivered %d of %d", seen, len(planned))
+		}
+		return nil
+	})
 	stop()
 	if diff := cmp.Diff(planned, order); diff != "" {
 		t.Errorf("-planned +seen:\n%s", diff)

@@ -11,7 +11,7 @@ import (
 	"github.com/daytwo-dev/daytwo/test/harness"
 )
 
-// otherOperators has only their CRDs, and writes the status of a node's cards itself.
+// otherOperators installs only those operators' CRDs, so it writes the status of each SriovNetworkNodeState itself.
 func otherOperators(t *testing.T, sb *harness.Sandbox, account reader) {
 	const sriov, metal3 = "sriovnetwork.openshift.io/v1", "metal3.io/v1alpha1"
 	sb.Define(t, cluster.Kind{
@@ -49,7 +49,7 @@ func otherOperators(t *testing.T, sb *harness.Sandbox, account reader) {
 	brokenOperator(t, sb, account, workers[0].Name)
 }
 
-// brokenOperator stores an object in a version that only a webhook, which is not there, can convert.
+// brokenOperator stores an object whose version needs a conversion webhook, and that webhook's Service is missing.
 func brokenOperator(t *testing.T, sb *harness.Sandbox, account reader, node string) {
 	define := func(conversion string) {
 		const schema = "served: true, schema: {openAPIV3Schema: {type: object, " +
@@ -70,13 +70,17 @@ func brokenOperator(t *testing.T, sb *harness.Sandbox, account reader, node stri
 	define("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: shop, " +
 		"name: gone}}}}")
 	defer define("{strategy: None}")
+	// A snapshot and a live plan agree only once the API server has loaded the new conversion.
+	const failure = "the API server fails to list nodemaintenances"
+	created := maintenance("v1beta1", "new")
 	harness.Eventually(t, "the plan to tell of the failure", func() error {
-		if p := account.plan(t, maintenance("v1beta1", "new")); !strings.Contains(fmt.Sprint(p.Unknown),
-			"the API server fails to list nodemaintenances") {
+		p := decode(t, account.run(t, created, "plan", "-", "-o", "json").Stdout)
+		if !strings.Contains(fmt.Sprint(p.Unknown), failure) {
 			return fmt.Errorf("its unknowns are %v", p.Unknown)
 		}
 		return nil
 	})
+	wantNote(t, account.plan(t, created).Unknown, failure)
 	if p := account.plan(t, plantest.Config("50-worker-arguments", "kernelArguments: [quiet]")); len(p.Unknown) > 0 ||
 		len(p.AffectedPools()) != 1 {
 		t.Errorf("a change that needs none of them gives %q: %v", p.Verdict, p.Unknown)
