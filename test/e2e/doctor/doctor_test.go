@@ -48,7 +48,7 @@ func TestDoctorChangesNothing(t *testing.T) {
 	if len(probes) != 3 {
 		t.Errorf("want three dry runs, got:\n%s", probes)
 	}
-	// Nor does a dry run lead anything else to write.
+	// No controller writes anything in response to the dry runs.
 	led := sb.Requests(t, mark).Writes().Where(func(r harness.Request) bool {
 		return strings.Contains(r.Name, "daytwo-doctor")
 	})
@@ -57,7 +57,7 @@ func TestDoctorChangesNothing(t *testing.T) {
 	}
 }
 
-// examine runs doctor in both formats, and holds them to what every report promises.
+// examine runs doctor in both formats. Neither may show a private name, and each finding but OK must have a remedy.
 func examine(t *testing.T, sb *harness.Sandbox, kubeconfig string, code int, texts ...string) {
 	t.Helper()
 	server, err := url.Parse(sb.Config.Host)
@@ -89,7 +89,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 	sb.Patch(t, role, `{"rules":`+strings.Replace(string(rules), "tokenreviews", "others", 1)+`}`)
 	defer sb.Patch(t, role, `{"rules":`+string(rules)+`}`)
 
-	// Its failures are ignored, so that nothing else would show them.
+	// This webhook's failurePolicy is Ignore, so only doctor shows that it is broken.
 	hooks := harness.Get(t, sb,
 		&registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "daytwo-disruptionpolicy"}})
 	entries, err := json.Marshal(hooks.Webhooks)

@@ -1,4 +1,4 @@
-// Package doctor_test has the stories of daytwo doctor, and of a status that is only green when all is well.
+// Package doctor_test tests daytwo doctor, and that daytwo status says "All is well" only when it is.
 package doctor_test
 
 import (
@@ -11,7 +11,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// operated is a cluster with the operator. Its tests run one after another, and each leaves it well.
+// operated is a cluster with the operator. Its tests run one after another, and each leaves it healthy.
 func operated(t *testing.T) *harness.Sandbox {
 	t.Helper()
 	sb := harness.Shared(t, harness.Options{Operator: true, Workers: 1, AllowForbidden: true})
@@ -25,7 +25,8 @@ func bare(t *testing.T) *harness.Sandbox {
 	return harness.Shared(t, harness.Options{Workers: 1})
 }
 
-// differs says how a run is not as wanted. A text that starts with "!" must be absent. Runs of spaces count as one.
+// differs returns an error unless a result has the exit status and the texts. A text that starts with "!" must be
+// absent. Runs of spaces count as one.
 func differs(result harness.Result, code int, texts ...string) error {
 	output := strings.Join(strings.Fields(result.Stdout+" "+result.Stderr), " ")
 	for _, text := range texts {

@@ -36,7 +36,7 @@ func TestATenantCannotPassForEspejote(t *testing.T) {
 		`{status: {version: "1.0.0"}}`)
 	sb.Apply(t, harness.ReadFile(t, filepath.Join(harness.Root(), "examples/ci/snapshot-role.yaml")))
 	ci := sb.Account(t, "daytwo-snapshot", "snapshot").Kubeconfig
-	// Its reader sees the Lease, but not whose it is.
+	// This account may read the Lease, but not the RBAC bindings of its namespace.
 	sb.Apply(t,
 		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: no-rbac}, rules: [{verbs: [get, list],
   resources: ["*"], apiGroups: [coordination.k8s.io, espejote.io, daytwo.dev, operator.openshift.io, config.openshift.io]}]}`)
@@ -44,7 +44,7 @@ func TestATenantCannotPassForEspejote(t *testing.T) {
 	limited := sb.Account(t, "default", "limited").Kubeconfig
 
 	const alive, unserved = "espejoteAlive", "nothing looks after 1 ManagedResource"
-	// It is renewed ahead, so that it stays fresh for as long as any Lease can.
+	// The renewTime is in the future, so that the Lease stays fresh for as long as possible.
 	renew := func() {
 		sb.Apply(t, fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: %s}`,
 			kube.EspejoteLease, renewedAgo(-55*time.Second)), harness.InNamespace(team))

@@ -151,7 +151,7 @@ func TestOnlyAnEspejoteThatRunsStandsInForTheOperator(t *testing.T) {
 	const unserved = "Feature disruptionpolicy NotInstalled"
 	expect(t, sb.Kubeconfig, "status --check", 2, unserved)
 
-	// Any tenant can make this.
+	// Any tenant can create a Lease of this name.
 	team := sb.Namespace(t)
 	defer applyFor(t, sb, heldLease(team, kube.EspejoteLease))()
 	expect(t, sb.Kubeconfig, "status --check", 2, unserved)

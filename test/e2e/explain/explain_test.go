@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "take examples/explain/snapshot.json aga
 
 const commit = "4f1c9e07ab52d3e8c6b1f0a9d7e2c5b8a3f6d401"
 
-// The steps build on each other, as a bad night does.
+// Each step starts from the state that the one before leaves.
 func TestABadNight(t *testing.T) {
 	sb := harness.Start(t, harness.Options{Workers: 2})
 	sb.Apply(t, harness.ReadFile(t, filepath.Join(harness.Root(), "examples/ci/snapshot-role.yaml")))
@@ -143,7 +143,7 @@ spec:
 		wantText(t, planned.Stdout, "master: 3 nodes reboot", "the directory does not", "!the account may not")
 	})
 
-	// One more replica is what it asks for, but that fits only on the node that drains.
+	// The remedy adds a replica, whose nodeSelector matches only the node that is being drained.
 	w.follow(t, stuck, cart, "spec: {replicas: 2}")
 	wantText(t, w.await(t, "node/"+first, "Draining BudgetBlocks PodFitsNowhere").Causes[0].Root().Quote,
 		"nodes are available")

@@ -21,7 +21,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// world asks as an account that has the example's role for snapshots.
+// world is a sandbox, and the account as which daytwo reads it.
 type world struct {
 	*harness.Sandbox
 	reader harness.Account
@@ -38,7 +38,7 @@ func decode[T any](t *testing.T, result harness.Result) (value T) {
 	return value
 }
 
-// chain returns the codes of the most urgent chain.
+// chain returns the code of the first cause, of that one's first cause, and so on.
 func chain(e explain.Explanation) string {
 	var codes []string
 	for causes := e.Causes; len(causes) > 0; causes = causes[0].Causes {
