@@ -17,7 +17,8 @@ type Replies struct {
 	random *rand.Rand
 }
 
-// Lose sets the share, from 0 to 1, of writes that are carried out and then left unanswered.
+// Lose sets the share, from 0 to 1, of writes that are carried out and then left unanswered. For dry runs, it is
+// the square of that.
 func (l *Replies) Lose(rate float64, seed uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -31,7 +32,13 @@ func (l *Replies) loses(r *http.Request) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.rate > 0 && l.random.Float64() < l.rate
+	rate := l.rate
+	// A client that retries has fewer writes left each time, but repeats all its dry runs. At the full rate, a dozen of
+	// those would hardly ever all be answered.
+	if r.URL.Query().Has("dryRun") {
+		rate *= rate
+	}
+	return rate > 0 && l.random.Float64() < rate
 }
 
 func (l *Replies) serve(next http.Handler, w http.ResponseWriter, r *http.Request) {

@@ -45,7 +45,8 @@ func example(t *testing.T, name string) string {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	sb := harness.Start(t, harness.Options{Operator: true})
+	// With the default period, each lost reply to a request for the Lease would idle the operator for up to a minute.
+	sb := harness.Start(t, harness.Options{Operator: true, OperatorArgs: []string{"--leader-elect-retry-period=1s"}})
 	w := &world{t: t, sb: sb, sync: gitsynctest.New(t, sb)}
 	sb.Apply(t, example(t, "gitsync/gate-rbac.yaml"))
 	w.sync.Bind("", "daytwo-gate-reader")
