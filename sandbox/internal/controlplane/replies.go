@@ -26,7 +26,8 @@ func (l *Replies) Lose(rate float64, seed uint64) {
 }
 
 func (l *Replies) loses(r *http.Request) bool {
-	if r.Method == http.MethodGet ||
+	// Leader election is spared: after each lost reply it waits up to a minute, in which the operator does nothing.
+	if r.Method == http.MethodGet || strings.HasSuffix(r.UserAgent(), "/leader-election") ||
 		slices.Contains(l.spared, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
 		return false
 	}

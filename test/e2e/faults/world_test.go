@@ -45,8 +45,7 @@ func example(t *testing.T, name string) string {
 
 func newWorld(t *testing.T) *world {
 	t.Helper()
-	// With the default period, each lost reply to a request for the Lease would idle the operator for up to a minute.
-	sb := harness.Start(t, harness.Options{Operator: true, OperatorArgs: []string{"--leader-elect-retry-period=1s"}})
+	sb := harness.Start(t, harness.Options{Operator: true})
 	w := &world{t: t, sb: sb, sync: gitsynctest.New(t, sb)}
 	sb.Apply(t, example(t, "gitsync/gate-rbac.yaml"))
 	w.sync.Bind("", "daytwo-gate-reader")
