@@ -30,12 +30,12 @@ func listen() (*port, error) {
 	return p, nil
 }
 
-func (p *port) open() *tenure {
-	return &tenure{port: p, closed: make(chan struct{}), conns: map[net.Conn]bool{}}
+func (p *port) open() *serverListener {
+	return &serverListener{port: p, closed: make(chan struct{}), conns: map[net.Conn]bool{}}
 }
 
-// tenure is one server's use of the port.
-type tenure struct {
+// serverListener is one server's use of the port.
+type serverListener struct {
 	*port
 	closed chan struct{}
 	once   sync.Once
@@ -44,46 +44,55 @@ type tenure struct {
 	conns map[net.Conn]bool // nil once cut
 }
 
-func (t *tenure) Accept() (net.Conn, error) {
+// Accept fails only after Close, as the API server panics if its listener fails before it has begun to shut down.
+func (l *serverListener) Accept() (net.Conn, error) {
 	select {
-	case conn := <-t.accepted:
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.conns == nil {
-			_ = conn.Close()
-			return nil, net.ErrClosed
+	case conn := <-l.accepted:
+		if l.track(conn) {
+			return &trackedConn{Conn: conn, listener: l}, nil
 		}
-		t.conns[conn] = true
-		return &trackedConn{Conn: conn, tenure: t}, nil
-	case <-t.closed:
-		return nil, net.ErrClosed
+		// The connection is the next server's.
+		go func() { l.accepted <- conn }()
+		<-l.closed
+	case <-l.closed:
 	}
+	return nil, net.ErrClosed
 }
 
-func (t *tenure) Close() error {
-	t.once.Do(func() { close(t.closed) })
+// track returns false once the listener is cut.
+func (l *serverListener) track(conn net.Conn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.conns == nil {
+		return false
+	}
+	l.conns[conn] = true
+	return true
+}
+
+func (l *serverListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
 	return nil
 }
 
-// cut ends every connection, as the death of the server's process would.
-func (t *tenure) cut() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for conn := range t.conns {
+// cut ends every connection and gives the server no new one, as the death of its process would.
+func (l *serverListener) cut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for conn := range l.conns {
 		_ = conn.Close()
 	}
-	t.conns = nil
-	_ = t.Close()
+	l.conns = nil
 }
 
 type trackedConn struct {
 	net.Conn
-	tenure *tenure
+	listener *serverListener
 }
 
 func (c *trackedConn) Close() error {
-	c.tenure.mu.Lock()
-	delete(c.tenure.conns, c.Conn)
-	c.tenure.mu.Unlock()
+	c.listener.mu.Lock()
+	delete(c.listener.conns, c.Conn)
+	c.listener.mu.Unlock()
 	return c.Conn.Close()
 }
