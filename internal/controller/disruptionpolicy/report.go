@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/daytwo-dev/daytwo/api/daytwo/v1alpha1"
 	"github.com/daytwo-dev/daytwo/internal/model/disruptionpolicy"
@@ -24,18 +22,6 @@ import (
 
 // maxListed bounds each list in the status.
 const maxListed = 50
-
-var (
-	stateMetric = prometheus.NewGaugeVec(prometheus.GaugeOpts{
-		Name: "daytwo_disruption_policy_state", Help: "1 for the present state of the composed node disruption policy.",
-	}, []string{"state"})
-	problemsMetric = prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "daytwo_disruption_policy_problems",
-		Help: "Problems with single annotations and entries of the node disruption policy.",
-	})
-)
-
-func init() { metrics.Registry.MustRegister(stateMetric, problemsMetric) }
 
 // bounded returns the status as it is stored. Its texts quote users' annotations, which can be of any length.
 func bounded(status *v1alpha1.NodeDisruptionPolicyStatus) *v1alpha1.NodeDisruptionPolicyStatus {
@@ -79,12 +65,7 @@ func (r *reconciler) withSince(
 func (r *reconciler) report(
 	ctx context.Context, state *cluster.State, status *v1alpha1.NodeDisruptionPolicyStatus,
 ) error {
-	stateMetric.Reset()
-	problemsMetric.Set(0)
-	if status != nil {
-		stateMetric.WithLabelValues(string(status.State)).Set(1)
-		problemsMetric.Set(float64(len(status.Problems)))
-	}
+	setMetrics(status)
 	if !r.statusIsStale(state, status) {
 		return nil
 	}
