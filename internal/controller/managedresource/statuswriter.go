@@ -52,9 +52,10 @@ func (w *statusWriter) write(
 	if w.schema.Load() == schemaUnknown {
 		w.learning.Lock()
 		defer w.learning.Unlock()
-		if w.same(stored, wanted) {
-			return nil, nil
-		}
+	}
+	// Another resource's write may have detected the schema since the caller compared.
+	if w.same(stored, wanted) {
+		return nil, nil
 	}
 	patch, err := json.Marshal([]jsonpatch.Operation{
 		jsonpatch.NewOperation("test", "/metadata/uid", mr.UID), jsonpatch.NewOperation("add", "/status", wanted),
