@@ -179,7 +179,8 @@ func TestMakeRefuses(t *testing.T) {
 		"each sync would fail":      strings.Replace(file, "Prune=false", `"Prune=false, Force=true"`, 1),
 		"would scale it to 1": strings.NewReplacer("Prune=false", "Replace=true", "  replicas: 3\n", "").
 			Replace(file),
-		"will refuse its provider spec": setFile(3, "{ami: {id: a}, deviceIndex: first}", ""),
+		"set.yaml:1: MachineSet workers: the cluster will refuse its provider spec": setFile(3,
+			"{ami: {id: a}, deviceIndex: first}", ""),
 	} {
 		objects, err := manifest.Parse("set.yaml", []byte(text))
 		if err == nil {
