@@ -197,11 +197,13 @@ func (r *reader) layeredPools() {
 }
 
 func (r *reader) workloads() {
-	s := r.state
+	s, trimmer := r.state, cluster.NewPodTrimmer()
 	list(r, "Pod", "pods", &corev1.PodList{}, func(pod *corev1.Pod) {
 		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			cluster.TrimPod(pod)
-			s.Pods = append(s.Pods, *pod)
+			// The copy lets the page, with its untrimmed pods, be freed.
+			pod = new(*pod)
+			trimmer.Trim(pod)
+			s.Pods = append(s.Pods, pod)
 		}
 	})
 	list(r, "PodDisruptionBudget", "poddisruptionbudgets.policy", &policyv1.PodDisruptionBudgetList{},

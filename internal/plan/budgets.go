@@ -71,11 +71,11 @@ func writtenBudget(
 }
 
 // setBudgetStatus gives each budget the status that the disruption controller reports once all its pods are healthy.
-func setBudgetStatus(budgets []policyv1.PodDisruptionBudget, pods []corev1.Pod) {
+func setBudgetStatus(budgets []policyv1.PodDisruptionBudget, pods []*corev1.Pod) {
 	index, selected := capacity.New(&cluster.State{Budgets: budgets}), map[*policyv1.PodDisruptionBudget]int{}
-	for i := range pods {
-		for _, budget := range index.Budgets(&pods[i]) {
-			if pods[i].DeletionTimestamp == nil {
+	for _, pod := range pods {
+		for _, budget := range index.Budgets(pod) {
+			if pod.DeletionTimestamp == nil {
 				selected[budget]++
 			}
 		}

@@ -157,7 +157,7 @@ func TestPoliciesMeetTheLiveBudget(t *testing.T) {
 		"and not once it is withdrawn": {base: budget(object.MustNotHave, ""), blocks: true},
 	} {
 		state := plantest.Cluster{}.State(t)
-		state.Pods = []corev1.Pod{plantest.Pod("shop", "cart", "worker-1", 0)}
+		state.Pods = []*corev1.Pod{plantest.Pod("shop", "cart", "worker-1", 0)}
 		state.Budgets = []policyv1.PodDisruptionBudget{
 			mctest.Parse[policyv1.PodDisruptionBudget](
 				"{metadata: {name: keep, namespace: shop}, spec: {minAvailable: 1, " + selector + "}}"),

@@ -53,7 +53,7 @@ func budgetFile(spec string) string {
 // blocked puts a pod on worker-1 that the budget "maxUnavailable: 0" keeps there.
 func blocked(t *testing.T, s *cluster.State) *cluster.State {
 	s.Pods, s.Budgets =
-		[]corev1.Pod{plantest.Pod("shop", "cart", "worker-1", 0)}, make([]policyv1.PodDisruptionBudget, 1)
+		[]*corev1.Pod{plantest.Pod("shop", "cart", "worker-1", 0)}, make([]policyv1.PodDisruptionBudget, 1)
 	if _, err := plantest.Objects(t, "live.yaml", budgetFile("maxUnavailable: 0"))[0].Into(&s.Budgets[0]); err != nil {
 		t.Fatal(err)
 	}

@@ -227,7 +227,7 @@ func TestWhatBlocksAnUpgrade(t *testing.T) {
 	})
 }
 
-func withRoom(s *cluster.State, pods ...corev1.Pod) {
+func withRoom(s *cluster.State, pods ...*corev1.Pod) {
 	s.Pods = pods
 	for i := range s.Nodes {
 		s.Nodes[i].Status.Allocatable = corev1.ResourceList{

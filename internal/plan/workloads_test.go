@@ -17,7 +17,7 @@ func TestWhatADrainHurts(t *testing.T) {
 		return plantest.Document("policy/v1", "PodDisruptionBudget", "keep, namespace: shop", spec+", "+selector)
 	}
 	pods := func(_ *testing.T, s *cluster.State) {
-		s.Pods = []corev1.Pod{
+		s.Pods = []*corev1.Pod{
 			plantest.Pod("shop", "cart", "worker-1", 0), plantest.Pod("shop", "web", "worker-0", 0),
 			plantest.Pod("shop", "web", "worker-1", 1),
 		}

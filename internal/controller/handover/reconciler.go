@@ -116,7 +116,7 @@ func (r *reconciler) decide(
 	decision := handover.Decide(state, have)
 	switch {
 	case decision.NeedsWorkloads && have == handover.WithoutWorkloads:
-		if err := r.workloads.Cached(ctx, handoverRequest, state); err != nil {
+		if err := r.workloads.Watch(handoverRequest); err != nil {
 			return nil, handover.Decision{}, err
 		}
 		return r.decide(ctx, from, false)

@@ -8,26 +8,55 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/daytwo-dev/daytwo/internal/kube"
 	"github.com/daytwo-dev/daytwo/internal/object/cluster"
 )
 
-func read(state *cluster.State, list func(client.ObjectList) error) error {
+// readConstraints reads all workloads but the pods. Those come first, so that the claim of a new pod is not missed.
+func readConstraints(state *cluster.State, list func(client.ObjectList) error) error {
 	var (
-		pods    corev1.PodList
 		budgets policyv1.PodDisruptionBudgetList
 		claims  corev1.PersistentVolumeClaimList
 		volumes corev1.PersistentVolumeList
 	)
-	// Pods come first, so that the claim of a new pod is not missed.
-	for _, into := range []client.ObjectList{&pods, &claims, &volumes, &budgets} {
+	for _, into := range []client.ObjectList{&claims, &volumes, &budgets} {
 		if err := list(into); err != nil {
 			return fmt.Errorf("reading workloads: %w", err)
 		}
 	}
-	state.Pods, state.Budgets, state.Claims, state.Volumes = pods.Items, budgets.Items, claims.Items, volumes.Items
+	state.Budgets, state.Claims, state.Volumes = budgets.Items, claims.Items, volumes.Items
+	return nil
+}
+
+// listPods lists trimmed pods from an uncached reader. Where cached, which may be nil, has the same version of a pod,
+// it returns that one, so that a large cluster's pods are not in memory twice.
+func listPods(ctx context.Context, reader client.Reader, cached toolscache.Store) ([]*corev1.Pod, error) {
+	var pods []*corev1.Pod
+	trimmer := cluster.NewPodTrimmer()
+	_, err := kube.EachItem(ctx, reader, &corev1.PodList{}, func(pod *corev1.Pod) error {
+		kept := sameVersion(cached, pod)
+		if kept == nil {
+			// The copy lets the page be freed.
+			kept = new(*pod)
+			trimmer.Trim(kept)
+		}
+		pods = append(pods, kept)
+		return nil
+	})
+	return pods, err
+}
+
+func sameVersion(cached toolscache.Store, pod *corev1.Pod) *corev1.Pod {
+	if cached == nil {
+		return nil
+	}
+	item, _, _ := cached.Get(pod) // Only an object without metadata gives an error.
+	if found, ok := item.(*corev1.Pod); ok && found.UID == pod.UID && found.ResourceVersion == pod.ResourceVersion {
+		return found
+	}
 	return nil
 }
 
@@ -47,11 +76,9 @@ func ListTrimmed(
 	return meta.SetList(list, all)
 }
 
-// Trim is a cache transform that drops, in place, what no decision reads.
+// Trim is a cache transform that drops, in place, what no decision reads. Pods need a cluster.PodTrimmer.
 func Trim(obj any) (any, error) {
 	switch obj := obj.(type) {
-	case *corev1.Pod:
-		cluster.TrimPod(obj)
 	case *corev1.Node:
 		cluster.TrimNode(obj)
 	case client.Object:

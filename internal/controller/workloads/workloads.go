@@ -10,13 +10,9 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -44,8 +40,7 @@ type Reader struct {
 	running context.Context
 	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
 	users   map[reconcile.Request]bool
-	cache   cache.Cache
-	stop    context.CancelFunc
+	watch   *watch
 	pods    int
 }
 
@@ -67,29 +62,45 @@ func (r *Reader) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 // String names the source in the log.
 func (r *Reader) String() string { return "workloads" }
 
-// Live reads from the API server, as a step that removes capacity must.
+// Live reads from the API server, as a step that removes capacity must. What it fills in must not be modified.
 func (r *Reader) Live(ctx context.Context, state *cluster.State) error {
-	return read(state, func(list client.ObjectList) error { return ListTrimmed(ctx, r.mgr.GetAPIReader(), list) })
+	var cached toolscache.Store
+	r.mu.Lock()
+	if r.watch != nil {
+		cached = r.watch.pods
+	}
+	r.mu.Unlock()
+	api := r.mgr.GetAPIReader()
+	var err error
+	if state.Pods, err = listPods(ctx, api, cached); err != nil {
+		return fmt.Errorf("reading workloads: %w", err)
+	}
+	return readConstraints(state, func(list client.ObjectList) error { return ListTrimmed(ctx, api, list) })
 }
 
-// Cached reads from a watch, which it starts if need be and keeps open for the
-// request until Release. What it fills in must not be modified.
+// Cached calls Watch, and reads from its cache. What it fills in must not be modified.
 func (r *Reader) Cached(ctx context.Context, request reconcile.Request, state *cluster.State) error {
 	watched, err := r.acquire(request)
 	if err != nil {
-		return fmt.Errorf("watching workloads: %w", err)
+		return err
 	}
 	if !watched.WaitForCacheSync(ctx) {
 		r.Release(request)
 		return errors.New("the watch on pods, disruption budgets, claims and volumes did not start; " +
 			"check that the operator may list and watch them")
 	}
-	err = read(state, func(list client.ObjectList) error {
+	state.Pods = watched.listPods()
+	r.mu.Lock()
+	r.pods = len(state.Pods)
+	r.mu.Unlock()
+	return readConstraints(state, func(list client.ObjectList) error {
 		return watched.List(ctx, list, client.UnsafeDisableDeepCopy)
 	})
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.pods = len(state.Pods)
+}
+
+// Watch starts the watch if need be, and keeps it open for the request until Release.
+func (r *Reader) Watch(request reconcile.Request) error {
+	_, err := r.acquire(request)
 	return err
 }
 
@@ -105,57 +116,24 @@ func (r *Reader) Release(request reconcile.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.users, request)
-	if len(r.users) == 0 && r.cache != nil {
-		r.stop()
-		r.cache = nil
+	if len(r.users) == 0 && r.watch != nil {
+		r.watch.stop()
+		r.watch = nil
 	}
 }
 
-func (r *Reader) acquire(request reconcile.Request) (cache.Cache, error) {
+func (r *Reader) acquire(request reconcile.Request) (*watch, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.cache == nil {
-		watched, err := r.newCache()
+	if r.watch == nil {
+		watched, err := startWatch(r.running, r.mgr, r.changed)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("watching workloads: %w", err)
 		}
-		ctx, stop := context.WithCancel(r.running)
-		r.cache, r.stop = watched, stop
-		go func() {
-			if err := watched.Start(ctx); err != nil {
-				log.FromContext(ctx).Error(err, "The watch on workloads ended")
-			}
-		}()
+		r.watch = watched
 	}
 	r.users[request] = true
-	return r.cache, nil
-}
-
-func (r *Reader) newCache() (cache.Cache, error) {
-	watched, err := cache.New(r.mgr.GetConfig(), cache.Options{
-		Scheme: r.mgr.GetScheme(), Mapper: r.mgr.GetRESTMapper(), HTTPClient: r.mgr.GetHTTPClient(),
-		DefaultTransform: Trim,
-	})
-	if err != nil {
-		return nil, err
-	}
-	handler := toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { r.changed() },
-		UpdateFunc: func(_, _ any) { r.changed() },
-		DeleteFunc: func(any) { r.changed() },
-	}
-	for _, kind := range []client.Object{
-		&corev1.Pod{}, &policyv1.PodDisruptionBudget{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
-	} {
-		informer, err := watched.GetInformer(r.running, kind)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := informer.AddEventHandler(handler); err != nil {
-			return nil, err
-		}
-	}
-	return watched, nil
+	return r.watch, nil
 }
 
 func (r *Reader) changed() {

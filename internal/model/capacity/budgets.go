@@ -73,8 +73,7 @@ func UnblockedNodes(state *cluster.State, budgets []policyv1.PodDisruptionBudget
 	relaxed := *state
 	relaxed.Budgets = budgets
 	was, is, freed := New(state), New(&relaxed), map[string]string{}
-	for i := range state.Pods {
-		pod := &state.Pods[i]
+	for _, pod := range state.Pods {
 		if budget := was.BlockingBudget(pod); budget != nil && is.BlockingBudget(pod) == nil {
 			freed[pod.Spec.NodeName] = max(freed[pod.Spec.NodeName],
 				"PodDisruptionBudget "+budget.Namespace+"/"+budget.Name)

@@ -106,7 +106,7 @@ func TestWouldFit(t *testing.T) {
 		}, "too little memory"},
 		"a large init container": {func(c *Cluster) {
 			c.AddPod("web", "old-0", "5")
-			pod := &c.Pods[0]
+			pod := c.Pods[0]
 			pod.Spec.InitContainers, pod.Spec.Containers = pod.Spec.Containers, nil
 		}, "too little cpu"},
 		"a sidecar adds to the containers": {func(c *Cluster) {

@@ -44,8 +44,8 @@ func (c *Cluster) indexWorkloads() *workloads {
 	}
 	w := &workloads{budgets: scopeIndex[*policyv1.PodDisruptionBudget]{}}
 	c.workloads = w
-	for i := range c.state.Pods {
-		p := &pod{Pod: &c.state.Pods[i], node: c.byName[c.state.Pods[i].Spec.NodeName]}
+	for _, stored := range c.state.Pods {
+		p := &pod{Pod: stored, node: c.byName[stored.Spec.NodeName]}
 		if finished(p.Pod) {
 			continue
 		}
@@ -74,8 +74,9 @@ func (c *Cluster) reserve() {
 		n.free = amountsOf(n.Status.Allocatable)
 	}
 	var arriving []*pod
+	options := resourcehelper.PodResourcesOptions{Reuse: corev1.ResourceList{}}
 	for _, p := range w.pods {
-		p.requests = amountsOf(resourcehelper.PodRequests(p.Pod, resourcehelper.PodResourcesOptions{}))
+		p.requests = amountsOf(resourcehelper.PodRequests(p.Pod, options))
 		p.requests.pods = 1
 		if p.node != nil {
 			p.node.free.add(p.requests, -1)

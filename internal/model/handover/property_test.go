@@ -89,7 +89,7 @@ func (r *referee) judge(step handover.Step) {
 	if node == nil {
 		return
 	}
-	if slices.ContainsFunc(r.Pods, func(p corev1.Pod) bool { return p.Spec.NodeName == node.Name }) {
+	if slices.ContainsFunc(r.Pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == node.Name }) {
 		r.t.Fatalf("%s goes with a pod that nothing brings back", node.Name)
 	}
 	size, added := capacity.SizeOf(node), r.added()

@@ -210,7 +210,7 @@ func (p *poolPlan) nameOf(config *mco.Config, nodes []corev1.Node) string {
 // operatorNode returns where the Machine Config Operator's own pod runs, or "".
 func (p *poolPlan) operatorNode() string {
 	for i := 0; p.Name == mco.Master && i < len(p.Before.Pods); i++ {
-		if pod := &p.Before.Pods[i]; pod.Namespace == mco.Namespace &&
+		if pod := p.Before.Pods[i]; pod.Namespace == mco.Namespace &&
 			pod.Labels["k8s-app"] == "machine-config-operator" {
 			return pod.Spec.NodeName
 		}

@@ -179,8 +179,7 @@ func describeSetChanges(set workerpool.SetOutlook, paused bool) string {
 // noExecute names the pods that a new taint evicts from existing nodes.
 func (c *forecast) noExecute(e model.Edit, taint corev1.Taint, nodes []string) {
 	var pods []string
-	for i := range c.Before.Pods {
-		pod := &c.Before.Pods[i]
+	for _, pod := range c.Before.Pods {
 		if _, there := slices.BinarySearch(nodes, pod.Spec.NodeName); there &&
 			!slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 				return t.TolerationSeconds == nil && t.ToleratesTaint(klog.Background(), &taint, false)

@@ -89,9 +89,10 @@ func (w *model) state() *cluster.State {
 	if len(w.departed) > 0 {
 		// Evicted pods become pending, so that capacity is reserved for them.
 		state.Pods = slices.Clone(state.Pods)
-		for i := range state.Pods {
-			if pod := &state.Pods[i]; w.departed[pod.Spec.NodeName] != nil && capacity.Evictable(pod) {
-				pod.Spec.NodeName = ""
+		for i, pod := range state.Pods {
+			if w.departed[pod.Spec.NodeName] != nil && capacity.Evictable(pod) {
+				state.Pods[i] = new(*pod)
+				state.Pods[i].Spec.NodeName = ""
 			}
 		}
 	}

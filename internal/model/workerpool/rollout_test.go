@@ -57,7 +57,7 @@ func TestRolloutWaits(t *testing.T) {
 			func(w *world, replacement, _ string) { w.fail(replacement) }, ReasonMachineFailed, "no such instance type",
 		},
 		"for a pod without a controller": {func(w *world, _, released string) {
-			w.rest.Pods = []corev1.Pod{
+			w.rest.Pods = []*corev1.Pod{
 				{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "bare"}, Spec: corev1.PodSpec{NodeName: released}},
 			}
 		}, capacity.ReasonNoController, "a/bare"},
@@ -154,6 +154,18 @@ func TestForecastLooksPastWhatHoldsThePoolUp(t *testing.T) {
 	equal(t, "the wait", true, strings.Contains(outlook.Wait.Message, replacement))
 }
 
+func TestForecastOfTwoMachinesThatNameOneNode(t *testing.T) {
+	w := newWorld(t, 1, 1, 1).want(rollingTo("small"))
+	w.settles(ReasonReady)
+	names := w.names()
+	w.editMachine(names[0], func(m *machinev1.Machine) { m.Status.NodeRef = w.machines[names[1]].Status.NodeRef })
+	for _, name := range names[:2] {
+		w.editMachine(name, func(m *machinev1.Machine) { m.DeletionTimestamp = new(metav1.Unix(1, 0)) })
+	}
+	state := w.state()
+	equal(t, "the nodes", len(state.Nodes), len(Forecast(state, w.pool, nil).State.Nodes))
+}
+
 func TestNothingMoreIsDeleted(t *testing.T) {
 	const paused = "rollout: {strategy: RollingUpdate, paused: true}"
 	for name, tc := range map[string]struct{ spec, reason, text string }{
@@ -226,7 +238,7 @@ func TestAFailedMachineBlocksNobody(t *testing.T) {
 		pool.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{nodeRolePrefix + workerRole: ""}}
 		pool.Spec.Configuration.Name, pool.Status.Configuration.Name = "b", "a"
 		w.rest.MachineConfigPools = []mcfgv1.MachineConfigPool{pool}
-		w.rest.Pods = []corev1.Pod{
+		w.rest.Pods = []*corev1.Pod{
 			{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "bare"}, Spec: corev1.PodSpec{NodeName: dead}},
 		}
 	}

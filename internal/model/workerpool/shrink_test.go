@@ -38,7 +38,7 @@ func busyPool(t *testing.T, spec string, pods int) *world {
 	w.want(spec).settles(ReasonReady)
 	for _, node := range w.names() {
 		for i := range pods {
-			w.rest.Pods = append(w.rest.Pods, corev1.Pod{Spec: corev1.PodSpec{NodeName: node},
+			w.rest.Pods = append(w.rest.Pods, &corev1.Pod{Spec: corev1.PodSpec{NodeName: node},
 				ObjectMeta: metav1.ObjectMeta{
 					Namespace: "shop", Name: node + strings.Repeat("x", i+1),
 					OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: ptr.To(true)}},
@@ -70,7 +70,7 @@ func (w *world) play(decide func() Decision) (last Decision) {
 		w.tick()
 		for i := range w.rest.Pods {
 			if w.nodes[w.rest.Pods[i].Spec.NodeName] == nil {
-				w.schedule(&w.rest.Pods[i])
+				w.schedule(w.rest.Pods[i])
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func (w *world) play(decide func() Decision) (last Decision) {
 
 func (w *world) schedule(pod *corev1.Pod) {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(w.nodes))) {
-		if there := count(w.rest.Pods, func(p corev1.Pod) bool { return p.Spec.NodeName == name }); int64(
+		if there := count(w.rest.Pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == name }); int64(
 			there) < w.nodes[name].Status.Allocatable.Pods().Value() {
 			pod.Spec.NodeName = name
 			return

@@ -48,8 +48,8 @@ func (Model) Forecast(change model.Change) model.Result {
 	}
 	c.blockedDrains(index, evicted)
 	replicas := map[string]int{}
-	for i := range c.Before.Pods {
-		if pod := &c.Before.Pods[i]; capacity.Evictable(pod) && pod.Spec.NodeName != "" {
+	for _, pod := range c.Before.Pods {
+		if capacity.Evictable(pod) && pod.Spec.NodeName != "" {
 			replicas[workloadOf(pod)]++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/daytwo-dev/daytwo/internal/object/evidence"
@@ -109,6 +110,9 @@ func ParseSnapshot(data []byte) (*Snapshot, error) {
 	}
 	if s.Kind != snapshotKind || s.Version < 1 || s.State == nil || s.TakenAt.IsZero() {
 		return nil, errors.New("not a snapshot; take one with daytwo snapshot")
+	}
+	if slices.Contains(s.State.Pods, nil) {
+		return nil, errors.New("not a whole snapshot (one of its pods is null); take it again with daytwo snapshot")
 	}
 	return &s, nil
 }

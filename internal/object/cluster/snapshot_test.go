@@ -46,9 +46,11 @@ func TestSnapshotRefusals(t *testing.T) {
 	_, data := sample(t)
 	for text, want := range map[string]string{
 		`{"kind": "DaytwoSnapshot", "version": 3, "state": {"nodes": {}}}`: "upgrade daytwo",
-		`{"kind": "List", "items": []}`:                                    "not a snapshot",
-		string(data[:len(data)/2]):                                         "not a whole snapshot",
-		"":                                                                 "not a whole snapshot",
+		`{"kind": "DaytwoSnapshot", "version": 1, "takenAt": "2026-03-01T12:00:00Z", ` +
+			`"state": {"pods": [null]}}`: "one of its pods is null",
+		`{"kind": "List", "items": []}`: "not a snapshot",
+		string(data[:len(data)/2]):      "not a whole snapshot",
+		"":                              "not a whole snapshot",
 	} {
 		if _, err := ParseSnapshot([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

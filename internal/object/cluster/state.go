@@ -66,8 +66,9 @@ type State struct {
 	Objects []unstructured.Unstructured `json:"objects,omitempty"`
 	Listed  []string                    `json:"listed,omitempty"`
 
-	Nodes   []corev1.Node                  `json:"nodes,omitempty"`
-	Pods    []corev1.Pod                   `json:"pods,omitempty"`
+	Nodes []corev1.Node `json:"nodes,omitempty"`
+	// Pods are pointers because they are the bulk of a cluster, and a cache can then share its own.
+	Pods    []*corev1.Pod                  `json:"pods,omitempty"`
 	Budgets []policyv1.PodDisruptionBudget `json:"budgets,omitempty"`
 	Claims  []corev1.PersistentVolumeClaim `json:"claims,omitempty"`
 	Volumes []corev1.PersistentVolume      `json:"volumes,omitempty"`

@@ -24,65 +24,6 @@ func TrimNode(n *corev1.Node) {
 	n.Status = corev1.NodeStatus{Capacity: n.Status.Capacity, Allocatable: n.Status.Allocatable, Conditions: conditions}
 }
 
-// TrimPod keeps, in place, only what scheduling and eviction depend on. It drops environments, commands and
-// annotations, which can contain secrets.
-func TrimPod(p *corev1.Pod) {
-	meta := metav1.ObjectMeta{
-		Name: p.Name, Namespace: p.Namespace, UID: p.UID, ResourceVersion: p.ResourceVersion,
-		Labels: p.Labels, OwnerReferences: p.OwnerReferences, DeletionTimestamp: p.DeletionTimestamp,
-	}
-	for _, key := range []string{corev1.MirrorPodAnnotationKey, "cluster-autoscaler.kubernetes.io/safe-to-evict"} {
-		if value, ok := p.Annotations[key]; ok {
-			metav1.SetMetaDataAnnotation(&meta, key, value)
-		}
-	}
-	p.ObjectMeta = meta
-	p.Spec = corev1.PodSpec{
-		NodeName: p.Spec.NodeName, NodeSelector: p.Spec.NodeSelector, Affinity: p.Spec.Affinity,
-		Tolerations: p.Spec.Tolerations, TopologySpreadConstraints: p.Spec.TopologySpreadConstraints,
-		Overhead: p.Spec.Overhead, Resources: p.Spec.Resources, ResourceClaims: p.Spec.ResourceClaims,
-		HostNetwork: p.Spec.HostNetwork, SchedulingGates: p.Spec.SchedulingGates,
-		Containers:     trimContainers(p.Spec.Containers),
-		InitContainers: trimContainers(p.Spec.InitContainers),
-		Volumes:        claimedVolumes(p.Spec.Volumes),
-	}
-	status := corev1.PodStatus{Phase: p.Status.Phase}
-	for _, c := range p.Status.Conditions {
-		if c.Type == corev1.PodReady || c.Type == corev1.PodScheduled && c.Status != corev1.ConditionTrue {
-			status.Conditions = append(status.Conditions, corev1.PodCondition{
-				Type: c.Type, Status: c.Status, Reason: c.Reason,
-			})
-		}
-	}
-	p.Status = status
-}
-
-func trimContainers(containers []corev1.Container) []corev1.Container {
-	for i, c := range containers {
-		kept := corev1.Container{
-			Name: c.Name, RestartPolicy: c.RestartPolicy,
-			Resources: corev1.ResourceRequirements{Requests: c.Resources.Requests},
-		}
-		for _, port := range c.Ports {
-			if port.HostPort != 0 {
-				kept.Ports = append(kept.Ports, port)
-			}
-		}
-		containers[i] = kept
-	}
-	return containers
-}
-
-func claimedVolumes(volumes []corev1.Volume) []corev1.Volume {
-	var kept []corev1.Volume
-	for _, v := range volumes {
-		if v.PersistentVolumeClaim != nil {
-			kept = append(kept, v)
-		}
-	}
-	return kept
-}
-
 // handEditors are the field managers of oc edit, patch and replace, and of the web console.
 var handEditors = []string{"kubectl-edit", "kubectl-patch", "kubectl-replace", "Mozilla"}
 

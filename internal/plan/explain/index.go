@@ -90,8 +90,7 @@ func newIndex(in Input) *index {
 			q.machines[ref.Name] = &s.Machines[i]
 		}
 	}
-	for i := range s.Pods {
-		pod := &s.Pods[i]
+	for _, pod := range s.Pods {
 		q.podsOn[pod.Spec.NodeName], q.podsIn[pod.Namespace] =
 			append(q.podsOn[pod.Spec.NodeName], pod), append(q.podsIn[pod.Namespace], pod)
 	}

@@ -146,7 +146,7 @@ func takeDown(node *corev1.Node, at time.Time) {
 
 func (w *world) pod(namespace, app, node string) *corev1.Pod {
 	w.Pods = append(w.Pods, plantest.Pod(namespace, app, node, len(w.Pods)))
-	return &w.Pods[len(w.Pods)-1]
+	return w.Pods[len(w.Pods)-1]
 }
 
 func (w *world) budget(namespace, name, app string, least, healthy, pods int32) *policyv1.PodDisruptionBudget {

@@ -154,8 +154,8 @@ func Pool(s *cluster.State, name string) *mcfgv1.MachineConfigPool {
 }
 
 // Pod returns one running replica of a Deployment, with the label app.
-func Pod(namespace, deployment, node string, replica int) corev1.Pod {
-	return corev1.Pod{
+func Pod(namespace, deployment, node string, replica int) *corev1.Pod {
+	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: fmt.Sprintf("%s-5d78c9869d-%05d", deployment, replica),
 			Labels: map[string]string{"app": deployment, "pod-template-hash": "5d78c9869d"},

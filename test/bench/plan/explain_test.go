@@ -70,7 +70,7 @@ func gathered(b *testing.B, state *cluster.State) map[string]string {
 	}
 	pods := map[string][]corev1.Pod{}
 	for _, pod := range state.Pods {
-		pods[pod.Namespace] = append(pods[pod.Namespace], pod)
+		pods[pod.Namespace] = append(pods[pod.Namespace], *pod)
 	}
 	for namespace, items := range pods {
 		text, err := yaml.Marshal(corev1.PodList{

@@ -120,7 +120,7 @@ func Resize(node *corev1.Node, cpu, memory string) {
 
 // AddPod adds a running pod of a ReplicaSet to the namespace shop, labelled app=APP and named APP-0, APP-1 and so on.
 func (c *Cluster) AddPod(app, node, cpu string) *corev1.Pod {
-	pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Name: fmt.Sprintf("%s-%d", app, c.serials[app]), Namespace: "shop", Labels: map[string]string{"app": app},
 		OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, Controller: new(true)}},
 	}}
@@ -131,7 +131,7 @@ func (c *Cluster) AddPod(app, node, cpu string) *corev1.Pod {
 	}}}
 	pod.Status.Phase = corev1.PodRunning
 	c.Pods = append(c.Pods, pod)
-	return &c.Pods[len(c.Pods)-1]
+	return pod
 }
 
 // AddBudget adds a disruption budget named APP for the pods of an app.
@@ -158,7 +158,7 @@ func (c *Cluster) Fail(name string) {
 // RemoveNode takes away a Node and its pods.
 func (c *Cluster) RemoveNode(name string) {
 	c.Nodes = slices.DeleteFunc(c.Nodes, func(n corev1.Node) bool { return n.Name == name })
-	c.Pods = slices.DeleteFunc(c.Pods, func(p corev1.Pod) bool { return p.Spec.NodeName == name })
+	c.Pods = slices.DeleteFunc(c.Pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == name })
 }
 
 // Set returns the named MachineSet, or nil.
