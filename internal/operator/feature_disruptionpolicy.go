@@ -26,6 +26,6 @@ func disruptionPolicyFeature() feature.Feature {
 			v1alpha1.GroupVersion.WithKind("OperatorConfig"),
 		},
 		Serve: feature.Role{Cache: controller.WebhookCache, Setup: controller.SetupWebhook},
-		Lead:  feature.Role{Cache: controller.Cache, Setup: controller.Setup},
+		Lead:  feature.Role{Cache: controller.Cache, Setup: controller.Setup, Stopped: controller.ResetMetrics},
 	}
 }

@@ -22,7 +22,7 @@ func machineSetsFeature() feature.Feature {
 			configv1.GroupVersion.WithKind("Infrastructure"),
 		},
 		Serve: feature.Role{Cache: machineset.WebhookCache, Setup: machineset.SetupWebhook},
-		Lead: feature.Role{Cache: handover.Cache,
+		Lead: feature.Role{Cache: handover.Cache, Stopped: handover.ResetMetrics,
 			Setup: func(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 				if err := machineset.Setup(mgr, env); err != nil {
 					return err

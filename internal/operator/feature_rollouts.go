@@ -22,7 +22,7 @@ func rolloutsFeature() feature.Feature {
 			v1alpha1.GroupVersion.WithKind("WorkerPool"),
 		},
 		Serve:  feature.Role{Setup: rollouts.SetupWebhook},
-		Lead:   feature.Role{Cache: rollouts.Cache, Setup: rollouts.Setup},
+		Lead:   feature.Role{Cache: rollouts.Cache, Setup: rollouts.Setup, Stopped: rollouts.ResetMetrics},
 		Remove: rollouts.Remove,
 	}
 }

@@ -20,7 +20,7 @@ func workerPoolsFeature() feature.Feature {
 			machinev1.GroupVersion.WithKind("Machine"),
 			configv1.GroupVersion.WithKind("Infrastructure"),
 		},
-		Lead: feature.Role{Cache: workerpool.Cache, Setup: workerpool.Setup},
+		Lead: feature.Role{Cache: workerpool.Cache, Setup: workerpool.Setup, Stopped: workerpool.ResetMetrics},
 		// The predecessor mistakes a pool's MachineSets for the installer's, and would keep scaling them to zero.
 		Predecessor: machineset.Predecessor,
 	}

@@ -49,6 +49,9 @@ func (p *process) runRole(ctx context.Context, f feature.Feature, r role, restCo
 		return ctx.Err()
 	}
 	defer p.health.clear(f.Name, r)
+	if work.Stopped != nil {
+		defer work.Stopped()
+	}
 
 	log := p.log.WithName(f.Name)
 	ctx, stop := context.WithCancel(logr.NewContext(ctx, log))

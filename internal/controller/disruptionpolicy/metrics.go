@@ -28,8 +28,8 @@ type statusCollector struct {
 
 func setMetrics(status *v1alpha1.NodeDisruptionPolicyStatus) { current.status.Store(status.DeepCopy()) }
 
-// resetMetrics keeps a replica that no longer leads from reporting what it last saw.
-func resetMetrics() { setMetrics(nil) }
+// ResetMetrics keeps a stopped feature from reporting what it last saw.
+func ResetMetrics() { setMetrics(nil) }
 
 func (c *statusCollector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- stateDesc

@@ -63,7 +63,7 @@ func trimming[T any](trim func(*T)) toolscache.TransformFunc {
 }
 
 // Setup adds the controller that composes the policy, and the one that keeps the fail-closed webhook.
-func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
+func Setup(_ context.Context, mgr manager.Manager, env feature.Env) error {
 	policy := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: disruptionpolicy.Name}}}
 	})
@@ -84,7 +84,6 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 	} {
 		b = b.Watches(kind, policy)
 	}
-	context.AfterFunc(ctx, resetMetrics)
 	return b.Complete(&reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), health: env.Health, clock: env.Clock,
 		events: mgr.GetEventRecorder("daytwo"),

@@ -53,6 +53,8 @@ type Role struct {
 	// yet. Informers that it asks for are synced before the role counts as ready.
 	// The context ends when the role stops.
 	Setup func(context.Context, manager.Manager, Env) error
+	// Stopped, if set, is called once the manager and its reconciles have ended.
+	Stopped func()
 }
 
 // Env is what the operator gives to a feature.

@@ -36,7 +36,8 @@ type statusCollector struct {
 
 func setMetrics(status v1alpha1.HandoverStatus) { current.set(&status) }
 
-func resetMetrics() { current.set(nil) }
+// ResetMetrics keeps a stopped feature from reporting what it last saw.
+func ResetMetrics() { current.set(nil) }
 
 func (c *statusCollector) set(status *v1alpha1.HandoverStatus) {
 	c.mu.Lock()

@@ -40,7 +40,7 @@ func Cache(feature.Env) cache.Options {
 }
 
 // Setup adds the handover's controller.
-func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
+func Setup(_ context.Context, mgr manager.Manager, env feature.Env) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		cached:    workloads.Observer{Reader: mgr.GetCache(), Clock: env.Clock, Unwatched: map[string]bool{}},
@@ -70,7 +70,6 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 			b = b.Watches(kind, enqueue, builder.WithPredicates(predicate.Funcs{UpdateFunc: notAHeartbeat}))
 		}
 	}
-	context.AfterFunc(ctx, resetMetrics)
 	return b.Complete(r)
 }
 

@@ -38,7 +38,8 @@ func recordMetrics(d *decisions) {
 	poolProgress.record(d.pools)
 }
 
-func resetMetrics() {
+// ResetMetrics keeps a stopped feature from reporting what it last saw.
+func ResetMetrics() {
 	exported.pools.Store(nil)
 	poolProgress.record(nil)
 }

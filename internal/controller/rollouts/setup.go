@@ -47,7 +47,7 @@ func Cache(env feature.Env) cache.Options {
 }
 
 // Setup adds the two controllers. Each has one request, as the pools share the nodes, the webhook and the record.
-func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
+func Setup(_ context.Context, mgr manager.Manager, env feature.Env) error {
 	r := newReconciler(mgr.GetClient(), mgr.GetAPIReader(), env)
 	r.cached = workloads.Observer{Reader: mgr.GetCache(), Clock: env.Clock, Unwatched: map[string]bool{}}
 	r.events = mgr.GetEventRecorder(fieldManager)
@@ -68,7 +68,6 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 			b = b.Watches(kind, everything, builder.WithPredicates(predicate.Funcs{UpdateFunc: notAHeartbeat}))
 		}
 	}
-	context.AfterFunc(ctx, resetMetrics)
 	return errors.Join(b.Complete(r),
 		builder.ControllerManagedBy(mgr).Named(rollout.Feature+"-canary").WithOptions(feature.ControllerOptions()).
 			Watches(&corev1.Node{}, everything, builder.WithPredicates(predicate.Funcs{UpdateFunc: notAHeartbeat})).

@@ -44,8 +44,8 @@ func forgetMetrics(name string) {
 	conditionGauge.DeletePartialMatch(prometheus.Labels{"pool": name})
 }
 
-// resetMetrics keeps a replica that no longer leads from reporting what it last saw.
-func resetMetrics() {
+// ResetMetrics keeps a stopped feature from reporting what it last saw.
+func ResetMetrics() {
 	machinesGauge.Reset()
 	conditionGauge.Reset()
 }

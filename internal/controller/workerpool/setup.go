@@ -53,7 +53,7 @@ func Cache(feature.Env) cache.Options {
 }
 
 // Setup adds the controller. It runs one reconcile at a time, so that each removal's live read sees the one before.
-func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
+func Setup(_ context.Context, mgr manager.Manager, env feature.Env) error {
 	direct, err := client.NewWithWatch(mgr.GetConfig(), client.Options{
 		Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient(),
 	})
@@ -82,7 +82,6 @@ func Setup(ctx context.Context, mgr manager.Manager, env feature.Env) error {
 			b = b.Watches(w.kind, handler.EnqueueRequestsFromMapFunc(w.pools), builder.WithPredicates(w.when))
 		}
 	}
-	context.AfterFunc(ctx, resetMetrics)
 	return b.Complete(r)
 }
 

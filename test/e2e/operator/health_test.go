@@ -144,8 +144,22 @@ func testClusterOperator(t *testing.T, sb *harness.Sandbox) {
 
 func testUnmanaged(t *testing.T, sb *harness.Sandbox) {
 	pid := sb.Operator.PID(t)
+	awaitStateMetrics := func(want bool) {
+		t.Helper()
+		harness.Eventually(t, fmt.Sprint("the features' states to be exported: ", want), func() error {
+			metrics := sb.Operator.Metrics(t)
+			for _, name := range []string{"daytwo_disruption_policy_state", "daytwo_handover_phase"} {
+				if _, found := metrics.Sum(name); found != want {
+					return fmt.Errorf("%s is exported: %t", name, found)
+				}
+			}
+			return nil
+		})
+	}
+	awaitStateMetrics(true)
 	sb.Patch(t, config(), "{spec: {managementState: Unmanaged}}")
 	awaitFeatures(t, sb, v1alpha1.FeatureStopped)
+	awaitStateMetrics(false)
 
 	// The webhook still replaces tokens, but the nodes start no handover.
 	mark := harness.Now()
