@@ -76,9 +76,11 @@ func ListTrimmed(
 	return meta.SetList(list, all)
 }
 
-// Trim is a cache transform that drops, in place, what no decision reads. Pods need a cluster.PodTrimmer.
+// Trim is a cache transform that drops, in place, what no decision reads.
 func Trim(obj any) (any, error) {
 	switch obj := obj.(type) {
+	case *corev1.Pod:
+		cluster.TrimPod(obj)
 	case *corev1.Node:
 		cluster.TrimNode(obj)
 	case client.Object:

@@ -21,10 +21,10 @@ type PodTrimmer struct {
 // NewPodTrimmer returns a PodTrimmer that has seen no pod.
 func NewPodTrimmer() *PodTrimmer { return &PodTrimmer{latest: lru.New(recentControllers)} }
 
-// Trim drops, in place, what no decision reads. The pod then shares the memory of every field in which it equals the
-// previous pod of its controller, so it must not be modified afterwards.
+// Trim calls TrimPod, and then points the pod's larger fields at those of its controller's previous pod, where they are
+// equal. The pod must not be modified afterwards.
 func (t *PodTrimmer) Trim(p *corev1.Pod) {
-	trimPod(p)
+	TrimPod(p)
 	controller := metav1.GetControllerOfNoCopy(p)
 	if controller == nil {
 		return
@@ -50,9 +50,9 @@ func share[T any](field *T, previous T) {
 	}
 }
 
-// trimPod keeps, in place, only what scheduling and eviction depend on. It drops environments, commands and
+// TrimPod keeps, in place, only what scheduling and eviction depend on. It drops environments, commands and
 // annotations, which can contain secrets.
-func trimPod(p *corev1.Pod) {
+func TrimPod(p *corev1.Pod) {
 	meta := metav1.ObjectMeta{
 		Name: p.Name, Namespace: p.Namespace, UID: p.UID, ResourceVersion: p.ResourceVersion,
 		Labels: p.Labels, OwnerReferences: p.OwnerReferences, DeletionTimestamp: p.DeletionTimestamp,

@@ -38,7 +38,7 @@ func TestReplicasShareOnlyEqualFields(t *testing.T) {
 	}
 }
 
-func TestTrimmingAPodAgainDoesNotWriteToWhatItShares(t *testing.T) {
+func TestTrimmingDoesNotWriteToContainersThatMayBeShared(t *testing.T) {
 	pod := replica("1")
 	shared := pod.Spec.Containers
 	shared[0].Image = "cart"

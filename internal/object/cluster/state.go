@@ -67,7 +67,7 @@ type State struct {
 	Listed  []string                    `json:"listed,omitempty"`
 
 	Nodes []corev1.Node `json:"nodes,omitempty"`
-	// Pods are pointers because they are the bulk of a cluster, and a cache can then share its own.
+	// Pods are the bulk of a cluster, so they are shared with caches, other States and each other. Never modify one.
 	Pods    []*corev1.Pod                  `json:"pods,omitempty"`
 	Budgets []policyv1.PodDisruptionBudget `json:"budgets,omitempty"`
 	Claims  []corev1.PersistentVolumeClaim `json:"claims,omitempty"`
