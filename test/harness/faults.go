@@ -79,7 +79,8 @@ func (sb *Sandbox) HoldNewNodes(t testing.TB, prefix string) (release func()) {
 }
 
 // LoseReplies has the API server carry out, then drop without an answer, a share (0 to 1) of the
-// writes that service accounts make, until stop is called or the test ends.
+// writes that service accounts make, until stop is called or the test ends. Dry runs lose fewer, and
+// leader election none.
 func (sb *Sandbox) LoseReplies(t testing.TB, rate float64, seed uint64) (stop func()) {
 	t.Helper()
 	return sb.fault(t, fmt.Sprintf("/faults/lose-replies?rate=%f&seed=%d", rate, seed))

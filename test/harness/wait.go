@@ -181,3 +181,14 @@ func (w *listWatcher) judge(when string) error {
 	}
 	return nil
 }
+
+// AwaitSecondAfter waits until a timestamp in whole seconds would be later than at.
+func AwaitSecondAfter(t testing.TB, at time.Time) {
+	t.Helper()
+	Eventually(t, "the next second", func() error {
+		if time.Now().Unix() <= at.Unix() {
+			return errors.New("it has not begun")
+		}
+		return nil
+	})
+}

@@ -17,8 +17,8 @@ type Replies struct {
 	random *rand.Rand
 }
 
-// Lose sets the share, from 0 to 1, of writes that are carried out and then left unanswered. For dry runs, it is
-// the square of that.
+// Lose sets the share, from 0 to 1, of writes that are carried out and then left unanswered. For dry runs other
+// than deletes, it is the square of that.
 func (l *Replies) Lose(rate float64, seed uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

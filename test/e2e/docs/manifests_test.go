@@ -51,7 +51,7 @@ func manifests(t *testing.T) []object.Manifest {
 }
 
 func TestEveryManifestIsAccepted(t *testing.T) {
-	sb := harness.Shared(t, harness.Options{Operator: true})
+	sb := harness.Start(t, harness.Options{Operator: true, Workers: harness.NoWorkers})
 	for _, obj := range manifests(t) {
 		if slices.Contains(notServed, obj.GroupVersionKind().Group) {
 			continue

@@ -24,8 +24,6 @@ var (
 
 // TestGettingStarted runs the page's commands in a shell. It emulates those of oc, which need not be installed.
 func TestGettingStarted(t *testing.T) {
-	// It changes the shared sandbox, so it runs after the sequential tests, which expect a new cluster.
-	t.Parallel()
 	all := pages(t)
 	p := all[slices.IndexFunc(all, func(p page) bool { return p.path == "docs/getting-started.md" })]
 	shell := harness.Command{Path: "sh", Dir: t.TempDir(), Env: []string{
@@ -40,7 +38,7 @@ func TestGettingStarted(t *testing.T) {
 		file, applies := strings.CutPrefix(step.command, "oc apply -f ")
 		switch {
 		case strings.HasPrefix(step.command, "export KUBECONFIG="):
-			sb = harness.Shared(t, harness.Options{Operator: true})
+			sb = harness.Start(t, harness.Options{Operator: true})
 			shell.Kubeconfig = sb.Kubeconfig
 		case applies:
 			shell.Args = []string{"-c", "cat " + file}

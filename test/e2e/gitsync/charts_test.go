@@ -1,7 +1,6 @@
 package gitsync_test
 
 import (
-	"errors"
 	"strconv"
 	"testing"
 	"time"
@@ -22,12 +21,7 @@ func TestHelmChartsAreRenderedInASubprocess(t *testing.T) {
 	s.Push(repository)
 	after := time.Now().Unix()
 	// Wait for the next second, so that the operator's clock differs from the commit's time.
-	harness.Eventually(t, "the next second", func() error {
-		if time.Now().Unix() == after {
-			return errors.New("it has not begun")
-		}
-		return nil
-	})
+	harness.AwaitSecondAfter(t, time.Unix(after, 0))
 	wantState(t, s.Configure(keys{"config_path": "main.yml"}), gitsync.ConfigChanged)
 	if at, err := strconv.ParseInt(s.Value("a"), 10, 64); err != nil || at < before || at > after {
 		t.Errorf("now() gave %d (%v) for a commit made from %d to %d", at, err, before, after)

@@ -47,8 +47,15 @@ func TestKillInMidRun(t *testing.T) {
 	s.Trigger("provision")
 	<-events.ResultChan()
 	s.Push(files{"a.yaml": numbered("kept", 5) + numbered("new", 5)})
-	sb.Operator.Restart(t)
+	sb.Operator.Kill(t)
+	killed := harness.Now()
+	sb.Operator.WaitReady(t)
 	if s.Served().AppliedCommit == interrupted {
+		if resumed := sb.Writes(t, killed, s.User()).Where(func(r harness.Request) bool {
+			return strings.HasPrefix(r.Name, "passing") && r.Verb != "delete"
+		}); len(resumed) > 0 {
+			t.Fatalf("after the restart, the older commit was applied:\n%s", resumed)
+		}
 		t.Log("The run ended before the kill, so the next commit needs a webhook call of its own.")
 		s.Trigger("provision")
 	}

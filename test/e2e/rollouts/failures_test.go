@@ -88,9 +88,9 @@ func outageRebootsNothing(c cluster, refusesAll bool) {
 		later.SetLabels(map[string]string{mco.PoolLabelPrefix + "later": ""})
 	}
 	harness.Eventually(t, "a policy for a pool that is yet to come", func() error {
-		if hooks := fmt.Sprint(harness.Get(t, c.Sandbox, webhook()).Webhooks); !strings.Contains(hooks,
-			"later") {
-			return errors.New(hooks)
+		config := harness.Get(t, c.Sandbox, webhook())
+		if hooks := fmt.Sprint(config.Webhooks); !strings.Contains(hooks, "later") || !harness.Reloaded(config) {
+			return fmt.Errorf("%v: %s", config.Annotations, hooks)
 		}
 		return nil
 	})
@@ -220,8 +220,10 @@ func TestAFailedCanaryHoldsTheRest(t *testing.T) {
 	harness.Await(t, c.Sandbox, pool, "the repair", func() bool { return pool.Status.ReadyMachineCount == 1 })
 	c.staysAt(1, target)
 	c.reaches(v1alpha1.RolloutCanaryFailed)
-	// An approval's time is stored in seconds. Without a reason, one given in the same second would change nothing.
-	c.approve("--reason", "repaired")
+	// An approval's time is stored in seconds, so one given in the same second as the first would change nothing.
+	first := harness.Get(t, c.Sandbox, &v1alpha1.RolloutApproval{ObjectMeta: named(c.pool.ApprovalName())})
+	harness.AwaitSecondAfter(t, first.Spec.At.Time)
+	c.approve()
 	c.reaches(v1alpha1.RolloutSoaking, canary)
 	c.SetNodeReady(t, canary, false)
 	c.reaches(v1alpha1.RolloutCanaryFailed, "did not stay Ready")
@@ -392,7 +394,7 @@ func TestAnUpgradeIsNotHeldUp(t *testing.T) {
 	harness.Eventually(t, "the control plane", master.started(len(master.nodes()), next))
 	c.pausedAt(0, workers)
 
-	t.Log("Nor does the control plane stop if the policy goes half way through.")
+	t.Log("Nor does the control plane stop if the last policy goes half way through.")
 	c.manage(v1alpha1.Managed)
 	master.finishes(next)
 	var repairs []func()
@@ -401,7 +403,8 @@ func TestAnUpgradeIsNotHeldUp(t *testing.T) {
 	}
 	last := master.write("motd", "c")
 	harness.Eventually(t, "its first node", master.started(1, last))
-	harness.Must(t, c.Client.Delete(t.Context(), c.policy()))
+	harness.Must(t, c.Client.DeleteAllOf(t.Context(), &v1alpha1.RolloutPolicy{}))
+	harness.AwaitGone(t, c.Sandbox, webhook())
 	pool := master.live()
 	harness.Await(t, c.Sandbox, pool, "to be let go", func() bool { return !rollout.Guarded(pool) })
 	for _, repair := range repairs {
