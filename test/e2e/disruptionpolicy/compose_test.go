@@ -2,6 +2,7 @@ package disruptionpolicy_test
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"testing"
 
@@ -28,7 +29,9 @@ func TestEachChangeIsOneWrite(t *testing.T) {
 			`{"files":[`+entry("/b", restart)+`,`+entry("/a", none)+`],"sshkey":{"actions":[`+drain+`]}}`, ""))
 	awaitPolicy(t, sb, "/a[None] /b[Drain Restart:chronyd.service] sshkey[Drain]")
 	harness.Eventually(t, "two writes in the audit log", func() error {
-		if got := sb.Operator.Writes(t, start).On("machineconfigurations"); len(got) != 2 {
+		// A write from a cache that lags is refused, and changes nothing.
+		taken := func(r harness.Request) bool { return r.Code != http.StatusConflict }
+		if got := sb.Operator.Writes(t, start).On("machineconfigurations").Where(taken); len(got) != 2 {
 			return fmt.Errorf("it has:\n%s", got)
 		}
 		return nil
