@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -257,12 +256,13 @@ func (t *managedTemplate) edited(
 	}
 	obj.Object = mergeMaps(obj.Object, file.DeepCopy().Object)
 	obj.SetNamespace(id.Namespace)
-	// The API server moves a Secret's stringData into data.
-	if plain, _, _ := unstructured.NestedStringMap(obj.Object, "stringData"); id.Group == "" && id.Kind == "Secret" {
-		for key, value := range plain {
-			_ = unstructured.SetNestedField(obj.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key)
+	// The API server stores a key that has no value as empty.
+	plain := object.MapAt(obj.Object, "stringData")
+	for key, value := range plain {
+		if value == nil {
+			plain[key] = ""
 		}
-		delete(obj.Object, "stringData")
 	}
+	object.FoldStringData(obj)
 	return obj
 }

@@ -3,7 +3,6 @@ package gitsync
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -189,7 +188,7 @@ func normalize(o *unstructured.Unstructured) error {
 	unstructured.RemoveNestedField(o.Object, "metadata", "annotations",
 		"kubectl.kubernetes.io/last-applied-configuration")
 	if o.GetAPIVersion() == "v1" && o.GetKind() == "Secret" {
-		return foldStringData(o.Object)
+		return normalizeSecret(o)
 	}
 	if o.GetAPIVersion() == "authorization.openshift.io/v1" {
 		// That API is a view of RBAC's, through which an apply can neither create an object nor change its subjects.
@@ -198,26 +197,23 @@ func normalize(o *unstructured.Unstructured) error {
 	return nil
 }
 
-// foldStringData moves stringData into data. The server records no owner for what stringData writes, so a key that
+// normalizeSecret moves stringData into data. The server records no owner for what stringData writes, so a key that
 // was taken out of the file would stay in the Secret.
-func foldStringData(secret map[string]any) error {
-	plain, plainOK := secret["stringData"].(map[string]any)
-	data, dataOK := secret["data"].(map[string]any)
-	if !plainOK && secret["stringData"] != nil || !dataOK && secret["data"] != nil {
+func normalizeSecret(secret *unstructured.Unstructured) error {
+	plain := object.MapAt(secret.Object, "stringData")
+	if plain == nil && secret.Object["stringData"] != nil ||
+		object.MapAt(secret.Object, "data") == nil && secret.Object["data"] != nil {
 		return errors.New("data and stringData must be mappings")
-	}
-	if data == nil {
-		data = map[string]any{}
 	}
 	for _, key := range slices.Sorted(maps.Keys(plain)) {
 		text, ok := plain[key].(string)
 		if !ok && plain[key] != nil {
 			return fmt.Errorf("stringData.%s is not a string; put its value in quotes", key)
 		}
-		data[key] = base64.StdEncoding.EncodeToString([]byte(text))
-		secret["data"] = data
+		plain[key] = text
 	}
-	delete(secret, "stringData")
+	object.FoldStringData(secret)
+	unstructured.RemoveNestedField(secret.Object, "stringData") // A null is still there.
 	return nil
 }
 

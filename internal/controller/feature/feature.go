@@ -53,7 +53,7 @@ type Role struct {
 	// yet. Informers that it asks for are synced before the role counts as ready.
 	// The context ends when the role stops.
 	Setup func(context.Context, manager.Manager, Env) error
-	// Stopped, if set, is called once the manager and its reconciles have ended.
+	// Stopped, if set, is called once the manager's reconciles have ended, or its shutdown has timed out.
 	Stopped func()
 }
 

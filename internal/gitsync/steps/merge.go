@@ -51,7 +51,7 @@ func lastApplied(live *unstructured.Unstructured, record string) *unstructured.U
 		return converge.RefOf(live).EmptyObject()
 	}
 	converge.StripServerFields(original)
-	foldStringData(original)
+	object.FoldStringData(original)
 	original.SetNamespace(live.GetNamespace())
 	return original
 }

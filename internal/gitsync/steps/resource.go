@@ -3,7 +3,6 @@ package steps
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 
@@ -83,7 +82,7 @@ func (p *pass) locate(
 ) (desired, live *unstructured.Unstructured, err error) {
 	desired = obj.DeepCopy()
 	converge.StripServerFields(desired)
-	foldStringData(desired)
+	object.FoldStringData(desired)
 	if spec := object.MapAt(desired.Object, "spec"); desired.GetKind() == "Route" && spec["host"] == "" {
 		// Templates leave the host empty to have it generated, but not every server treats empty as absent.
 		delete(spec, "host")
@@ -107,26 +106,6 @@ func (p *pass) locate(
 	desired.SetNamespace(namespace)
 	live, err = p.get(ctx, converge.RefOf(desired))
 	return desired, live, err
-}
-
-// foldStringData moves a Secret's stringData into data, as the server will, so that it can be compared.
-func foldStringData(obj *unstructured.Unstructured) {
-	texts := object.MapAt(obj.Object, "stringData")
-	if obj.GetAPIVersion() != "v1" || obj.GetKind() != "Secret" || texts == nil {
-		return
-	}
-	data := object.MapAt(obj.Object, "data")
-	if data == nil {
-		data = map[string]any{}
-	}
-	for key, value := range texts {
-		if text, ok := value.(string); ok {
-			value = base64.StdEncoding.EncodeToString([]byte(text))
-		}
-		data[key] = value
-	}
-	obj.Object["data"] = data
-	delete(obj.Object, "stringData")
 }
 
 func (p *pass) delete(ctx context.Context, q request, desired *unstructured.Unstructured) error {
