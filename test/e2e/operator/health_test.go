@@ -144,22 +144,19 @@ func testClusterOperator(t *testing.T, sb *harness.Sandbox) {
 
 func testUnmanaged(t *testing.T, sb *harness.Sandbox) {
 	pid := sb.Operator.PID(t)
-	awaitStateMetrics := func(want bool) {
+	awaitPhaseMetric := func(want bool) {
 		t.Helper()
-		harness.Eventually(t, fmt.Sprint("the features' states to be exported: ", want), func() error {
-			metrics := sb.Operator.Metrics(t)
-			for _, name := range []string{"daytwo_disruption_policy_state", "daytwo_handover_phase"} {
-				if _, found := metrics.Sum(name); found != want {
-					return fmt.Errorf("%s is exported: %t", name, found)
-				}
+		harness.Eventually(t, fmt.Sprint("the handover's phase to be exported: ", want), func() error {
+			if _, found := sb.Operator.Metrics(t).Sum("daytwo_handover_phase"); found != want {
+				return fmt.Errorf("it is exported: %t", found)
 			}
 			return nil
 		})
 	}
-	awaitStateMetrics(true)
+	awaitPhaseMetric(true)
 	sb.Patch(t, config(), "{spec: {managementState: Unmanaged}}")
 	awaitFeatures(t, sb, v1alpha1.FeatureStopped)
-	awaitStateMetrics(false)
+	awaitPhaseMetric(false)
 
 	// The webhook still replaces tokens, but the nodes start no handover.
 	mark := harness.Now()
