@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/daytwo-dev/daytwo/internal/gitsync/converge"
+	"github.com/daytwo-dev/daytwo/internal/object/mask"
 	"github.com/daytwo-dev/daytwo/internal/object/safetext"
 )
 
@@ -78,6 +79,7 @@ func TestRecordIsCappedAndSaysSo(t *testing.T) {
 
 func FuzzRecordKeepsTextAsText(f *testing.F) {
 	f.Add("a\n---\naction: delete", "\x1b[2J\u0085---\u202e")
+	f.Add("https://user:password@example.com", "")
 	f.Fuzz(func(t *testing.T, name, value string) {
 		record := Record(time.Now(), []converge.Change{
 			creation("v1", "ConfigMap", name, value), {Action: "command", Command: "oc " + name},
@@ -85,7 +87,8 @@ func FuzzRecordKeepsTextAsText(f *testing.F) {
 		entries := entriesOf(t, record)
 		if len(name) < 1000 &&
 			(len(entries) != 2 || entries[0].Name != safetext.Line(name) ||
-				entries[1].Command != safetext.Line("oc "+name) || strings.ContainsAny(record, "\x1b\r\u202e")) {
+				entries[1].Command != safetext.Line(mask.Text("oc "+name)) ||
+				strings.ContainsAny(record, "\x1b\r\u202e")) {
 			t.Errorf("got %q", record)
 		}
 	})
