@@ -256,13 +256,15 @@ func (t *managedTemplate) edited(
 	}
 	obj.Object = mergeMaps(obj.Object, file.DeepCopy().Object)
 	obj.SetNamespace(id.Namespace)
-	// The API server stores a key that has no value as empty.
-	plain := object.MapAt(obj.Object, "stringData")
-	for key, value := range plain {
-		if value == nil {
-			plain[key] = ""
+	if id.Group == "" && id.Kind == "Secret" {
+		// The API server stores a key that has no value as empty.
+		plain := object.MapAt(obj.Object, "stringData")
+		for key, value := range plain {
+			if value == nil {
+				plain[key] = ""
+			}
 		}
+		object.FoldStringData(obj)
 	}
-	object.FoldStringData(obj)
 	return obj
 }
