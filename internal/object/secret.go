@@ -29,3 +29,13 @@ func FoldStringData(obj *unstructured.Unstructured) {
 	}
 	delete(obj.Object, "stringData")
 }
+
+// SecretValue returns the value that a Secret has under a key, in stringData or else in data. Invalid base64 is left
+// for the API server to refuse.
+func SecretValue(secret *unstructured.Unstructured, key string) string {
+	if text, found, _ := unstructured.NestedString(secret.Object, "stringData", key); found {
+		return text
+	}
+	decoded, _ := base64.StdEncoding.DecodeString(StringAt(secret.Object, "data", key))
+	return string(decoded)
+}

@@ -2,12 +2,9 @@ package argocd
 
 import (
 	"cmp"
-	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/daytwo-dev/daytwo/internal/object"
 	"github.com/daytwo-dev/daytwo/internal/source/carrier"
@@ -35,23 +32,15 @@ func knownClusters(env carrier.Env) []cluster {
 		if kind := object.StringAt(secret.Object, "metadata", "labels",
 			SecretTypeLabel); kind == "cluster" {
 			all = append(all, cluster{
-				name: secretField(secret, "name"), server: secretField(secret, "server"),
-				project: secretField(secret, "project"),
+				name:    object.SecretValue(secret.Unstructured, "name"),
+				server:  object.SecretValue(secret.Unstructured, "server"),
+				project: object.SecretValue(secret.Unstructured, "project"),
 				labels:  secret.GetLabels(), annotations: secret.GetAnnotations(),
 			})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b cluster) int { return cmp.Compare(a.name, b.name) })
 	return slices.CompactFunc(all, func(a, b cluster) bool { return a.name == b.name && a.server == b.server })
-}
-
-func secretField(secret object.Manifest, key string) string {
-	if text, found, _ := unstructured.NestedString(secret.Object, "stringData", key); found {
-		return text
-	}
-	encoded := object.StringAt(secret.Object, "data", key)
-	text, _ := base64.StdEncoding.DecodeString(encoded)
-	return string(text)
 }
 
 // cluster returns the name of the destination, or "" for the cluster that Argo CD runs on.

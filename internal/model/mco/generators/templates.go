@@ -2,7 +2,6 @@ package generators
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -80,13 +79,7 @@ func pullSecretFile(secret *unstructured.Unstructured) file {
 	if secret == nil {
 		return file{text: predict()}
 	}
-	const key = ".dockerconfigjson"
-	encoded := object.StringAt(secret.Object, "data", key)
-	// Invalid base64 is left for the API server to refuse.
-	data, _ := base64.StdEncoding.DecodeString(encoded)
-	if text, ok, _ := unstructured.NestedString(secret.Object, "stringData", key); ok {
-		data = []byte(text)
-	}
+	data := []byte(object.SecretValue(secret, ".dockerconfigjson"))
 	var compact bytes.Buffer
 	if json.Compact(&compact, data) != nil {
 		return file{text: predict(data)}
